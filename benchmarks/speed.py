@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from call_overhead import compare_calls
 from measuring import GPUBUILD, Sample, describe_machine, measure, median, sh
 
 from gpubuild.build.stub import TEMPLATES
@@ -96,16 +97,6 @@ def redis_on_loopback(folder: Path) -> Iterator[str]:
             yield f"redis://127.0.0.1:{port}"
         finally:
             server.terminate()
-
-
-def compare_calls(ours: Path, theirs: Path) -> None:
-    """The two builds take turns, and each has its best round: other load can only add time."""
-    script = Path(__file__).with_name("call_overhead.py")
-    rounds = [[json.loads(sh(venv / "bin/python", script)) for venv in (ours, theirs)] for _ in range(5)]
-    print(f"\nsame exported API: {rounds[0][0]['api'] == rounds[0][1]['api']}")
-    for name in ("kernel launch", "pool allocation"):
-        own, pips = (min(each[side][name] for each in rounds) for side in (0, 1))
-        print(f"{name}: {own:.3f} us, against {pips:.3f} us for pip's build ({own / pips - 1:+.1%})")
 
 
 def main() -> None:
