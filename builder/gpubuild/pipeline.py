@@ -7,6 +7,7 @@ import functools
 import shlex
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,8 +17,9 @@ from gpubuild.cache import Cache
 from gpubuild.console import Console
 from gpubuild.findings import Exit
 from gpubuild.inspect.copies import find_copies
+from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.facts import gather_facts
-from gpubuild.inspect.target import Target, find_target
+from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import Toolkit, obtained_folder
 from gpubuild.install import access
 from gpubuild.install.drift import file_drift, shadows
@@ -57,8 +59,10 @@ class Run:
         return Supplier(self.target, self.request.sources, self.cache, self.work)
 
 
-def build_package(request: BuildRequest, console: Console, report: Report) -> None:
-    target, cache = find_target(request.python), Cache.locate()
+def build_package(
+    request: BuildRequest, target: Target, driver: Future[Driver], console: Console, report: Report
+) -> None:
+    cache = Cache.locate()
     console.say("target", str(target))
     with cache.in_use(console), workspace(cache) as work:
         console.log_folder = cache.new_log_folder(request.package)
@@ -69,7 +73,7 @@ def build_package(request: BuildRequest, console: Console, report: Report) -> No
                 access.require_writable(target)
                 lock.enter_context(access.locked(target, console))
                 report.findings += recover(target, console)
-            plan = _plan(run)
+            plan = _plan(run, driver)
             if request.dry_run:
                 return _show_plan(run, plan)
             if request.download_only:
@@ -83,14 +87,13 @@ def build_package(request: BuildRequest, console: Console, report: Report) -> No
         return _test(run, plan)
 
 
-def _plan(run: Run) -> Plan:
+def _plan(run: Run, driver: Future[Driver]) -> Plan:
     request, recipe = run.request, load_recipe(run.request.package)
     previous = last_built(run.target, recipe)
     settings = recipe.settle(request.options, previous.settings if previous else {})
     earlier_root = Path(previous.cuda_root) if previous and previous.cuda_root else None
-    facts = gather_facts(
-        run.target, recipe.footprint, recipe.toolkit_needs(settings), request.cuda_root, earlier_root
-    )
+    needs = recipe.toolkit_needs(settings)
+    facts = gather_facts(run.target, driver, recipe.footprint, needs, request.cuda_root, earlier_root)
     if matched := recipe.match_version(request, facts):
         request = replace(request, version=matched[0])
         run.console.say("release", f"{matched[0]}, {matched[1]}")
@@ -108,6 +111,9 @@ def _plan(run: Run) -> Plan:
 
 
 def _show_plan(run: Run, plan: Plan) -> None:
+    from gpubuild.obtain.index import require_find_links
+
+    require_find_links(run.request.sources)
     toolkit = view.expected_toolkit(plan)
     files = plan.recipe.configuration(plan, toolkit)
     run.report.fields.update(plan=view.as_json(plan), configuration=files)

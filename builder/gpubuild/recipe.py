@@ -70,6 +70,10 @@ class Recipe(ABC):
         """Check the options and fill in defaults. `previous` is from the last build here, or empty."""
         return {}
 
+    def check_request(self, request: BuildRequest) -> None:
+        """Refuse an option of the recipe's that contradicts one of the engine's."""
+        return
+
     def flags(self, settings: Settings) -> list[str]:
         """The command-line words that give these settings."""
         return []

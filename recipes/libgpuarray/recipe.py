@@ -111,6 +111,12 @@ class LibGpuArray(Recipe):
             raise contradiction("-D", "--prebuilt")
         return {"prebuilt": bool(options.get("prebuilt")), "define": definitions}
 
+    def check_request(self, request: BuildRequest) -> None:
+        if request.options.get("prebuilt") and request.source:
+            raise contradiction("--prebuilt", "--source")
+        if request.options.get("match_pygpu") and request.version:
+            raise contradiction("--match-pygpu", "--version")
+
     def flags(self, settings: Settings) -> list[str]:
         defines = [word for name, value in settings["define"].items() for word in ("-D", f"{name}={value}")]
         return [*["--prebuilt"] * settings["prebuilt"], *defines]
@@ -122,12 +128,8 @@ class LibGpuArray(Recipe):
         return self.prebuilt_releases if settings["prebuilt"] else self.releases
 
     def match_version(self, request: BuildRequest, facts: Facts) -> tuple[str, str] | None:
-        if request.options.get("prebuilt") and request.source:
-            raise contradiction("--prebuilt", "--source")
         if not request.options.get("match_pygpu"):
             return None
-        if request.version:
-            raise contradiction("--match-pygpu", "--version")
         known = [release.version for release in self.releases]
         return versions.match(facts, known, own_source=bool(request.source))
 

@@ -71,6 +71,18 @@ def test_a_mistake_gets_its_fix(sync, content, fix):
     assert cause["code"] == "bad-configuration" and fix in cause["remedy"]
 
 
-def test_a_bad_value_in_a_later_table_stops_it_before_the_first_build(sync):
-    result = sync("[tool.gpubuild]\nlibgpuarray = true\npycuda = { set = { NOTHING = 1 } }", expect=2)
-    assert (result.cause["code"], result.json["packages"]) == ("bad-setting", [])
+@pytest.mark.parametrize(
+    ("tables", "code"),
+    [
+        ("libgpuarray = true\npycuda = { set = { NOTHING = 1 } }", "bad-setting"),
+        ("pycuda = true\nlibgpuarray = { prebuilt = true, source = 'x' }", "bad-usage"),
+        ("pycuda = true\nlibgpuarray = { match-pygpu = true, version = '0.7.6' }", "bad-usage"),
+    ],
+)
+def test_a_bad_value_in_a_later_table_stops_it_before_the_first_build(sync, tables, code):
+    result = sync(f"[tool.gpubuild]\n{tables}", expect=2)
+    assert (result.cause["code"], result.json["packages"]) == (code, [])
+
+
+def test_a_dry_run_refuses_a_folder_that_the_build_would(sync):
+    assert sync(TABLE, "--find-links", "nowhere", expect=2).cause["code"] == "find-links-missing"

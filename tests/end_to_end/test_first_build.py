@@ -55,6 +55,15 @@ def test_the_extension_needs_the_driver_and_no_stub_or_gl_library(first_build):
     assert linkage.search_path == () and not any("GL" in name for name in linkage.needed)
 
 
+def test_calls_within_the_extension_are_direct_and_its_functions_stay_exported(first_build):
+    extension = next(first_build.environment.site.glob("pycuda/_driver*.so"))
+    exported = set(sh("nm", "-D", "--defined-only", "--format=just-symbols", extension).split())
+    relocations = [line.split() for line in sh("objdump", "-R", extension).splitlines()]
+    through_the_loader = {words[2].partition("@")[0] for words in relocations if "_SLOT" in str(words)}
+    assert "cuInit" in through_the_loader and any("pycudaboost" in name for name in exported)
+    assert not exported & through_the_loader
+
+
 def test_the_wheel_holds_no_path_of_this_machine(first_build, cache):
     places = [os.fsencode(path) for path in (first_build.wheels.parent, cache, sys.base_prefix + "/include")]
     with zipfile.ZipFile(next(first_build.wheels.glob("*.whl"))) as wheel:

@@ -23,6 +23,10 @@ TOOLS = ("scikit-build-core>=0.10", "cmake>=3.19", "ninja", "setuptools")
 
 # -O3 compiles more slowly and runs no faster; below -O2, calls into the extension slow down.
 _FLAGS = ("-O2", "-DNDEBUG", "-fwrapv", "-pthread", "-pipe", "-w")
+# Boost's macros expand into millions of tokens, and GCC notes where each came from only for its messages.
+_GCC_FLAGS = ("-ftrack-macro-expansion=0",)
+# Calls within an extension then skip the loader's table, as in pip's builds on Ubuntu. No export is lost.
+_LINK_FLAGS = ("-Wl,-Bsymbolic-functions",)
 # With fewer, every core is busy anyway.
 _JOBS_FOR_LINK_TIME_CODE = 6
 # From the folder in which compilers run.
@@ -82,7 +86,7 @@ def build_project(job: BuildJob, project: Project, schedule: Schedule) -> None:
         shutil.copyfile(licence, folder / licence.name)
     shutil.copyfile(TEMPLATES / "CMakeLists.txt", folder / "CMakeLists.txt")
     (folder / "pyproject.toml").write_text(_pyproject(job, project), encoding="utf-8")
-    flags = _link_time_flags(job)
+    flags = [*_GCC_FLAGS, *_link_time_flags(job)] if job.plan.compiler.family == "gcc" else []
     targets = [_write_target(job, extension, schedule, flags, folder) for extension in project.extensions]
     (folder / "extensions.json").write_text(json.dumps(targets))
 
@@ -100,7 +104,7 @@ def _link_time_flags(job: BuildJob) -> list[str]:
     It does that through make. A compiler cache could not keep that work, and saves more than this does.
     """
     plan = job.plan
-    if plan.jobs < _JOBS_FOR_LINK_TIME_CODE or plan.compiler.family != "gcc" or plan.facts.compilers.launcher:
+    if plan.jobs < _JOBS_FOR_LINK_TIME_CODE or plan.facts.compilers.launcher:
         return []
     flags = [f"-flto={plan.jobs}"]
     trial = [
@@ -133,7 +137,7 @@ def _write_target(
     compile_flags = [*common, *(f"-D{macro}" for macro in extension.macros)]
     compile_flags += ["-I" + os.path.join(_TO_TREE, each) for each in includes]
     link_flags = [*common, *("-L" + os.path.join(_TO_TREE, each) for each in extension.library_dirs)]
-    link_flags += job.plan.compiler.link_flags
+    link_flags += [*_LINK_FLAGS, *job.plan.compiler.link_flags]
     link_flags += [f"-l{library}" for library in extension.libraries]
     _write_response_file(folder / f"{name}.compile", [*compile_flags, *extension.extra_compile_args])
     _write_response_file(folder / f"{name}.link", [*link_flags, *extension.extra_link_args])

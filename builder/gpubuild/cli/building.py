@@ -58,6 +58,7 @@ def build_command(package: str) -> click.Command:
     @run_options
     @reported
     def command(console: Console, report: Report, **options: Any) -> None:
+        # Here too, for a request that is refused.
         begin_build(package, report)
         run_build(build_request(package, options), console, report)
 
@@ -67,9 +68,18 @@ def build_command(package: str) -> click.Command:
 def run_build(request: BuildRequest, console: Console, report: Report) -> None:
     begin_build(request.package, report)
     shared.require_linux()
-    from gpubuild.pipeline import build_package
+    from gpubuild.inspect.driver import inspect_driver
+    from gpubuild.inspect.target import choose_interpreter, describe_target
+    from gpubuild.tasks import Tasks
 
-    build_package(request, console, report)
+    python, why = choose_interpreter(request.python)
+    with Tasks() as tasks:
+        # Starting the driver is most of a run with nothing to do, so it begins before the imports.
+        driver = tasks.start(lambda: inspect_driver(python))
+        target = tasks.start(lambda: describe_target(python, why))
+        from gpubuild.pipeline import build_package
+
+        build_package(request, target.result(), driver, console, report)
 
 
 def parse_options(package: str, words: list[str]) -> dict[str, Any]:
@@ -79,7 +89,8 @@ def parse_options(package: str, words: list[str]) -> dict[str, Any]:
 
 
 def build_request(package: str, options: dict[str, Any]) -> BuildRequest:
-    own = {str(option.name): options.pop(str(option.name)) for option in load_recipe(package).options}
+    recipe = load_recipe(package)
+    own = {str(option.name): options.pop(str(option.name)) for option in recipe.options}
     root, cuda, sha256 = options.pop("cuda_root"), options.pop("cuda"), options.pop("sha256")
     if options["source"] and "://" not in options["source"]:
         options["source"] = os.path.abspath(os.path.expanduser(options["source"]))
@@ -96,7 +107,8 @@ def build_request(package: str, options: dict[str, Any]) -> BuildRequest:
         **options,
     )
     # Only to refuse bad values now, before anything has been done.
-    load_recipe(package).settle(own, {})
+    recipe.settle(own, {})
+    recipe.check_request(request)
     if sha256 is not None and not (request.source and re.fullmatch(r"[0-9a-fA-F]{64}", sha256)):
         raise BadUsage(
             "bad-usage",

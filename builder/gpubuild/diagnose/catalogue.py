@@ -1,7 +1,8 @@
 """The kinds of fault, and the rules that recognise them: rules.toml here, and one in each recipe.
 
 `[kind.CODE]` has a `summary`, a `remedy` and perhaps a `severity`. `any_package` marks a kind that other
-software meets too. In a remedy, {build} stands for the command that builds the package concerned.
+software meets too, and `only_others` one for logs that mention none of our packages. In a remedy, {build}
+stands for the command that builds the package concerned.
 
 `[[kind.CODE.rule]]`, in any of the files, fires when a line of a log fits one of its `match` patterns, some
 line fits one of `with` (if given), and none fits `unless`. The highest `rank` is the main cause: root causes
@@ -60,6 +61,7 @@ class Kind:
     remedy: str
     severity: Severity = "error"
     any_package: bool = False
+    only_others: bool = False
 
     def finding(self, evidence: str, build: str) -> Finding:
         return Finding(

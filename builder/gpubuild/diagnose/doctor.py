@@ -44,7 +44,7 @@ class Diagnosis:
     @property
     def facts(self) -> Facts:
         """The machine, with its toolkits as the most demanding recipe sees them."""
-        return max((patient.facts for patient in self.patients), key=lambda facts: facts.needs.nvcc)
+        return _most_demanding(self.patients).facts
 
 
 def diagnose(target: Target, python: str | None, console: Console) -> Diagnosis:
@@ -67,6 +67,10 @@ def diagnose(target: Target, python: str | None, console: Console) -> Diagnosis:
     if not any(usual_winner(patient.facts.copies) for patient in patients):
         findings.append(_nothing_installed(patients, python))
     return Diagnosis(patients, tuple(main_cause_first(findings)))
+
+
+def _most_demanding(patients: tuple[Patient, ...]) -> Patient:
+    return max(patients, key=lambda patient: patient.facts.needs.nvcc)
 
 
 def _of_the_driver(facts: Facts) -> list[Finding]:
@@ -119,7 +123,7 @@ def _of_foreign_copies(recipe: Recipe, facts: Facts, build: str) -> list[Finding
 
 
 def _nothing_installed(patients: tuple[Patient, ...], python: str | None) -> Finding:
-    usual = max(patients, key=lambda patient: patient.facts.needs.nvcc)
+    usual = _most_demanding(patients)
     build = command_line(*usual.recipe.repair_words(usual.facts, None), python=python)
     titles = ", ".join(patient.recipe.title for patient in patients)
     finding = load_catalogue().kinds["not-installed-in-this-env"].finding(f"looked for {titles}", build)

@@ -41,7 +41,7 @@ def explain(blocks: Iterable[str], package: str | None = None, build: str | None
         if (sighting := _fires(rule, seen))
         and not (of_other_software and (rule.kind.any_package or rule.package))
         and not (own_step and rule.rank <= _HINT)
-        and not (rule.kind.code == "other-software" and package)
+        and not (rule.kind.only_others and package)
     ]
     fired.sort(key=lambda each: (-each[0].rank, each[1]))
     findings: dict[str, Finding] = {}

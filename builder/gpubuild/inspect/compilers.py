@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import shlex
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from gpubuild import process, trees
 from gpubuild.inspect.target import Target
+from gpubuild.tasks import Tasks
 
 LAUNCHERS = ("ccache", "sccache")
 
@@ -45,14 +47,10 @@ class Compilers:
 
 
 def inspect_compilers(target: Target) -> Compilers:
-    default, trouble = None, []
-    for name in _default_names(target):
-        found = _describe(name)
-        if isinstance(found, Compiler):
-            default = found
-            break
-        trouble.append(found)
-    others = [found for found in map(_describe, _versioned_names()) if isinstance(found, Compiler)]
+    with Tasks() as tasks:
+        versioned = [tasks.start(functools.partial(_describe, name)) for name in _versioned_names()]
+        default, trouble = _first_that_works(_default_names(target))
+    others = [found for each in versioned if isinstance(found := each.result(), Compiler)]
     others.sort(key=lambda compiler: (compiler.family != "gcc", -compiler.major))
     launcher = next(filter(None, map(shutil.which, LAUNCHERS)), None)
     return Compilers(
@@ -61,6 +59,16 @@ def inspect_compilers(target: Target) -> Compilers:
         trouble="\n".join(trouble),
         launcher=Path(launcher) if launcher else None,
     )
+
+
+def _first_that_works(names: list[str]) -> tuple[Compiler | None, list[str]]:
+    """And what is wrong with those before it."""
+    trouble: list[str] = []
+    for found in map(_describe, names):
+        if isinstance(found, Compiler):
+            return found, trouble
+        trouble.append(found)
+    return None, trouble
 
 
 def _default_names(target: Target) -> list[str]:

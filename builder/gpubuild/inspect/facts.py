@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import platform
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,13 +39,13 @@ class Facts:
 
 def gather_facts(
     target: Target,
+    driver: Future[Driver],
     footprint: Footprint,
     needs: ToolkitNeeds,
     cuda_root: Path | None = None,
     earlier_root: Path | None = None,
 ) -> Facts:
     with Tasks() as tasks:
-        driver = tasks.start(lambda: inspect_driver(target.python))
         copies = tasks.start(lambda: find_copies(target, footprint))
         compilers = tasks.start(lambda: inspect_compilers(target))
         toolkits = find_toolkits(target, needs, cuda_root, earlier_root)
@@ -73,6 +74,7 @@ def facts_for_each(target: Target, subjects: Sequence[tuple[Footprint, ToolkitNe
         return lambda shared: replace(shared, copies=copies, needs=needs, toolkits=toolkits)
 
     with Tasks() as tasks:
+        driver = tasks.start(lambda: inspect_driver(target.python))
         others = [tasks.start(functools.partial(own, *subject)) for subject in subjects[1:]]
-        first = gather_facts(target, *subjects[0])
+        first = gather_facts(target, driver, *subjects[0])
     return [first, *(other.result()(first) for other in others)]

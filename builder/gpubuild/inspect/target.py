@@ -71,8 +71,12 @@ class Target:
 
 
 def find_target(wanted: str | None) -> Target:
-    python, why = (_interpreter_named(wanted), "--python") if wanted else _default_interpreter()
-    return describe_target(python, why)
+    return describe_target(*choose_interpreter(wanted))
+
+
+def choose_interpreter(wanted: str | None) -> tuple[Path, str]:
+    """The target's Python, and why it is that one."""
+    return (_interpreter_named(wanted), "--python") if wanted else _default_interpreter()
 
 
 def describe_target(python: Path, why: str) -> Target:

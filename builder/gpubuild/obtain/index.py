@@ -33,8 +33,7 @@ class IndexSettings:
     offline: bool = False
 
 
-def read_index_settings(prefix: Path, sources: PackageSources) -> IndexSettings:
-    """pip's settings, with uv's indexes in place of pip's where uv is installed and has any."""
+def require_find_links(sources: PackageSources) -> None:
     for link in sources.find_links:
         if not _is_reachable(link):
             raise BadUsage(
@@ -42,6 +41,11 @@ def read_index_settings(prefix: Path, sources: PackageSources) -> IndexSettings:
                 f"--find-links {link} does not exist",
                 remedy="give a folder of package files",
             )
+
+
+def read_index_settings(prefix: Path, sources: PackageSources) -> IndexSettings:
+    """pip's settings, with uv's indexes in place of pip's where uv is installed and has any."""
+    require_find_links(sources)
     pip = _pip_settings(prefix)
     uv_default, uv_extra, uv_links = _uv_settings() if shutil.which("uv") else (None, [], [])
     indexes = [*uv_extra, uv_default or pip.get("index-url") or None]
