@@ -45,6 +45,10 @@ class Bench:
         target = ["--python", venv or self.environment(), "--cuda-root", self.built["cuda_root"]]
         return measure(*GPUBUILD, "pycuda", "--gl", *target, "--test", "none", *options, env=env)
 
+    def as_after_a_boot(self) -> Sample:
+        shutil.rmtree(Cache.locate().gpus)
+        return self.build(venv=self.first)
+
     def row(
         self, case: str, take: Callable[[], Sample], runs: int | None = None, compare: bool = True
     ) -> None:
@@ -134,6 +138,8 @@ def main() -> None:
                 bench.build("--force", env=remote)
                 bench.row("no cached wheel, warm ccache in Redis", lambda: bench.build("--force", env=remote))
         bench.row("nothing to do", lambda: bench.build(venv=bench.first), runs=9, compare=False)
+        if bench.built["driver"]:
+            bench.row("the same, with no GPUs remembered", bench.as_after_a_boot, runs=9, compare=False)
         bench.row("`--help`", lambda: measure(*GPUBUILD, "--help"), runs=9, compare=False)
         if bench.built["driver"]:
             compare_calls(bench.first, by_pip)

@@ -13,7 +13,7 @@ from gpubuild import locks, manifest, trees
 from gpubuild.console import Console, Step
 from gpubuild.findings import Impossible
 
-KINDS = ("downloads", "indexes", "tools", "toolkits", "wheels", "logs")
+KINDS = ("downloads", "indexes", "tools", "toolkits", "wheels", "gpus", "logs")
 _KEPT_LOG_FOLDERS = 20
 _DAY = 24 * 3600
 
@@ -44,6 +44,10 @@ class Cache:
     @property
     def downloads(self) -> Path:
         return self.root / "downloads"
+
+    @property
+    def gpus(self) -> Path:
+        return self.root / "gpus"
 
     @property
     def indexes(self) -> Path:

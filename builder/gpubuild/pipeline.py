@@ -17,7 +17,7 @@ from gpubuild.cache import Cache
 from gpubuild.console import Console
 from gpubuild.findings import Exit
 from gpubuild.inspect.copies import find_copies
-from gpubuild.inspect.driver import Driver
+from gpubuild.inspect.driver import Driver, inspect_driver
 from gpubuild.inspect.facts import gather_facts
 from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import Toolkit, obtained_folder
@@ -224,11 +224,13 @@ def _test(run: Run, plan: Plan) -> None:
     elif not (report.fields["changed"] or request.depth or request.require_gpu or request.junit):
         outcome = Outcome(reason="nothing changed; --test runs them anyway")
     else:
+        # The plan's GPUs may be remembered ones.
+        asks_driver = request.depth != "none" and plan.facts.driver.gpus
         tests = TestRun(
             recipe=recipe,
             target=run.target,
             version=plan.source.version,
-            driver=plan.facts.driver,
+            driver=inspect_driver(run.target.python) if asks_driver else plan.facts.driver,
             depth=request.depth or "suite",
             sources=run.request.sources,
             cache=run.cache,

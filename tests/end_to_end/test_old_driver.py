@@ -64,3 +64,13 @@ def test_failed_tests_keep_the_install_and_name_the_way_back(first_build, ready,
     smoke = result.json["tests"]["smoke"]
     assert (smoke["kernel"]["status"], smoke["gl"]["status"]) == ("failed", "not-run")
     assert "<failure" in (tmp_path / "junit.xml").read_text() and (ready.site / "pycuda").is_dir()
+
+
+def test_a_driver_that_broke_after_its_gpus_were_remembered_is_named(first_build, ready, tmp_path):
+    called = symbols_of(next(first_build.environment.site.glob("pycuda/_driver*.so")), "undefined")
+    status = 'getenv("BROKEN") ? 999 : 0'
+    driver = stand_in_driver(tmp_path / "driver", 13000, architecture=90, status=status, symbols=called)
+    gpubuild(*first_build.again, "--python", ready, env=driver)
+    options = ["--python", ready, "--test", "smoke", "--require-gpu"]
+    result = gpubuild(*first_build.again, *options, env=driver | {"BROKEN": "1"}, expect=6)
+    assert "sm_90" in result.stderr and result.cause["code"] == "driver-init-failed"

@@ -25,6 +25,7 @@ def plan(copies=(), installed=None, opencl=False, version=None, options=None, **
     facts = machine(needs=RECIPE.toolkit_needs(settings), distributions=distributions, **described)
     facts = replace(facts, copies=copies, has_other_opencl=opencl)
     request = BuildRequest("libgpuarray", options, version=version)
+    RECIPE.check_request(request)
     matched = RECIPE.match_version(request, facts)
     return make_plan(replace(request, version=matched[0]) if matched else request, RECIPE, settings, facts)
 

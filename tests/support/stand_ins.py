@@ -7,6 +7,7 @@ from support.commands import sh
 from support.environments import write_tree
 
 DRIVER_SOURCE = """
+#include <stdlib.h>
 #include <string.h>
 int cuDriverGetVersion(int *version) { *version = VERSION; return 0; }
 int cuInit(unsigned flags) { return STATUS; }

@@ -68,14 +68,15 @@ def build_command(package: str) -> click.Command:
 def run_build(request: BuildRequest, console: Console, report: Report) -> None:
     begin_build(request.package, report)
     shared.require_linux()
-    from gpubuild.inspect.driver import inspect_driver
+    from gpubuild.cache import Cache
+    from gpubuild.inspect.known_gpus import driver_for_planning
     from gpubuild.inspect.target import choose_interpreter, describe_target
     from gpubuild.tasks import Tasks
 
     python, why = choose_interpreter(request.python)
     with Tasks() as tasks:
-        # Starting the driver is most of a run with nothing to do, so it begins before the imports.
-        driver = tasks.start(lambda: inspect_driver(python))
+        # These two wait on child processes, which run while the pipeline is imported.
+        driver = tasks.start(lambda: driver_for_planning(python, Cache.locate().gpus))
         target = tasks.start(lambda: describe_target(python, why))
         from gpubuild.pipeline import build_package
 

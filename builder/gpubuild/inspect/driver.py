@@ -77,8 +77,9 @@ class Driver:
         )
 
 
-def inspect_driver(python: Path) -> Driver:
-    answers = probing.ask(python, _PROBE, "devices", *cuda.SYMBOL_SINCE, timeout=60)
+def inspect_driver(python: Path, *, start: bool = True) -> Driver:
+    """A driver that is not started tells no GPUs and no status."""
+    answers = probing.ask(python, _PROBE, "devices" if start else "version", *cuda.SYMBOL_SINCE, timeout=60)
     found = answers.merged
     crash = "" if answers.child.ok else f"the process that loaded the driver {answers.child.ending}"
     return Driver(

@@ -1,6 +1,7 @@
-"""Usage: driver.py devices|symbols [SYMBOL...]
+"""Usage: driver.py symbols|version|devices [SYMBOL...]
 
-Loads the CUDA driver library and says which of the symbols it lacks; with `devices`, starts it too.
+Loads the CUDA driver library and says which of the symbols it lacks. `version` asks for that too, and
+`devices` also starts the driver.
 """
 
 from __future__ import annotations
@@ -41,11 +42,13 @@ def main() -> None:
         return
     library = [*mapped_libraries("libcuda"), LIBRARY][0]
     emit(library=library, missing=[symbol for symbol in sys.argv[2:] if not hasattr(cuda, symbol)])
-    if sys.argv[1] != "devices":
+    if sys.argv[1] == "symbols":
         return
     version, count = ctypes.c_int(), ctypes.c_int()
     cuda.cuDriverGetVersion(ctypes.byref(version))
     emit(version=version.value)
+    if sys.argv[1] == "version":
+        return
     status = cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count))
     emit(status=status, devices=[describe_device(cuda, i) for i in range(0 if status else count.value)])
 

@@ -1,0 +1,59 @@
+"""Remembers which GPUs the driver saw, since starting it takes from a quarter of a second to several.
+
+Only planning relies on this. Whatever uses a GPU, or judges the driver's health, asks the driver.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import hashlib
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from gpubuild.inspect.driver import Driver, Gpu, inspect_driver
+from gpubuild.trees import read_text
+
+_FORMAT = 1
+_BOOT = Path("/proc/sys/kernel/random/boot_id")
+_DEVICE_NODES = "/dev/nvidia*"
+_VARIABLES = ("CUDA_", "NVIDIA_", "LD_PRELOAD")
+
+
+def driver_for_planning(python: Path, folder: Path) -> Driver:
+    """As `inspect_driver`. Records are kept in `folder`, and only of a driver that saw a GPU."""
+    loaded = inspect_driver(python, start=False)
+    if loaded.library is None:
+        return loaded
+    name = _circumstances(loaded.library)
+    if name and (gpus := _recall(folder / name)):
+        return replace(loaded, gpus=gpus, status=0)
+    driver = inspect_driver(python)
+    if name and driver.gpus:
+        # One that is cut short does not parse, and is written again.
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(json.dumps([vars(gpu) for gpu in driver.gpus]))
+    return driver
+
+
+def _circumstances(library: str) -> str | None:
+    """A hash of all that decides which GPUs a process sees; None where that cannot be told."""
+    boot = read_text(_BOOT)
+    if not boot or not os.path.isfile(library):
+        return None
+    file = os.stat(library)
+    # A scheduler or a container grants GPUs by their device files.
+    nodes = sorted(node for node in glob.glob(_DEVICE_NODES) if os.access(node, os.R_OK | os.W_OK))
+    variables = sorted(pair for pair in os.environ.items() if pair[0].startswith(_VARIABLES))
+    inputs = [_FORMAT, boot, library, file.st_size, file.st_mtime_ns, nodes, variables]
+    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:20]
+
+
+def _recall(record: Path) -> tuple[Gpu, ...]:
+    try:
+        return tuple(Gpu(**fields) for fields in json.loads(read_text(record)))
+    except (ValueError, TypeError):
+        return ()
