@@ -23,9 +23,9 @@ TOOLS = ("scikit-build-core>=0.10", "cmake>=3.19", "ninja", "setuptools")
 
 # -O3 compiles more slowly and runs no faster; below -O2, calls into the extension slow down.
 _FLAGS = ("-O2", "-DNDEBUG", "-fwrapv", "-pthread", "-pipe", "-w")
-# Boost's macros expand into millions of tokens, and GCC notes where each came from only for its messages.
+# Noting where each token of Boost's macros came from takes GCC a third of its memory, only for messages.
 _GCC_FLAGS = ("-ftrack-macro-expansion=0",)
-# Calls within an extension then skip the loader's table, as in pip's builds on Ubuntu. No export is lost.
+# Calls within an extension then skip the loader's table, as pip's do on Debian. No export is lost.
 _LINK_FLAGS = ("-Wl,-Bsymbolic-functions",)
 # With fewer, every core is busy anyway.
 _JOBS_FOR_LINK_TIME_CODE = 6
