@@ -10,6 +10,8 @@ from gpubuild.inspect.driver import inspect_driver
 from support.commands import gpubuild
 from support.stand_ins import DRIVER_SOURCE, stand_in_library, stand_in_toolkit
 
+pytestmark = pytest.mark.slow
+
 WATCHED = """
 #include <stdio.h>
 #include <unistd.h>
@@ -80,7 +82,6 @@ def test_a_failure_is_not_remembered(machine):
     assert machine.ask().gpus
 
 
-@pytest.mark.slow
 def test_plans_use_the_record_and_doctor_does_not(machine, venv, tmp_path):
     plan = [
         "pycuda",

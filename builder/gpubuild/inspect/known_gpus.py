@@ -1,6 +1,6 @@
-"""Remembers which GPUs the driver saw, since starting it takes from a quarter of a second to several.
+"""Remembers which GPUs the driver saw, since starting it takes as long as all else in a plan.
 
-Only planning relies on this. Whatever uses a GPU, or judges the driver's health, asks the driver.
+This is for planning a build. Testing an install, or judging the driver's health, asks the driver.
 """
 
 from __future__ import annotations

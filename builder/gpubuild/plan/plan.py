@@ -19,7 +19,7 @@ from gpubuild.plan.toolkit import ToolkitChoice, choose_toolkit, host_compiler_f
 from gpubuild.recipe import Patch, Recipe, Release, Settings
 from gpubuild.request import BuildRequest, command_line
 
-# Measured on template-heavy C++: the largest unit takes up to 1.1 GB, and the others at about half that.
+# Measured on template-heavy C++: the largest unit takes up to 1.1 GB, and the others about half that.
 _FIRST_JOB_MEMORY = int(1.2 * GIB)
 _FURTHER_JOB_MEMORY = int(0.6 * GIB)
 
