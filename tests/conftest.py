@@ -91,6 +91,10 @@ class FirstBuild:
     pins: list
 
     @property
+    def driver_calls(self):
+        return symbols_of(self.environment.pycuda_extension, "undefined")
+
+    @property
     def again(self):
         """The arguments that install the same wheel from the cache."""
         return ["pycuda", "--offline", "--test", "none", "--cuda-root", self.toolkit, "--json"]
@@ -146,11 +150,10 @@ def loadable(first_build, tmp_path_factory, driver):
     """Variables under which the first build's extension loads: a stand-in driver, if there is no real one."""
     if driver.library:
         return {}
-    extension = next(first_build.environment.site.glob("pycuda/_driver*.so"))
     return stand_in_driver(
         tmp_path_factory.mktemp("driver"),
         13000,
-        symbols=[*symbols_of(extension, "undefined"), "cuPointerGetAttribute"],
+        symbols=[*first_build.driver_calls, "cuPointerGetAttribute"],
     )
 
 

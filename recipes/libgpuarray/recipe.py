@@ -13,7 +13,7 @@ from gpubuild.findings import BadUsage, Failure, Impossible, contradiction
 from gpubuild.inspect.copies import Copy, Footprint
 from gpubuild.inspect.distributions import Distribution
 from gpubuild.inspect.toolkits import Toolkit, ToolkitNeeds
-from gpubuild.plan.release import within
+from gpubuild.plan.release import fitting_releases, within
 from gpubuild.recipe import Patch, Recipe, Release, Settings
 from gpubuild.request import BuildRequest
 
@@ -236,8 +236,8 @@ class LibGpuArray(Recipe):
 
     def repair_words(self, facts: Facts, copy: Copy | None) -> list[str]:
         """The same release where conda-forge's build of it suits this Python, since that needs no GitHub."""
-        installed, python = versions.of_copies(facts.copies), facts.target.full_version
-        fitting = [each.version for each in self.prebuilt_releases if within(python, each.python)]
+        installed = versions.of_copies(facts.copies)
+        fitting = [each.version for each in fitting_releases(self.prebuilt_releases, facts.target)]
         matched = installed and installed[0] in (fitting or [each.version for each in self.releases])
         return [self.name, *["--match-pygpu"] * bool(matched), *["--prebuilt"] * bool(fitting)]
 

@@ -14,7 +14,7 @@ from gpubuild.findings import BadUsage, Impossible
 from gpubuild.inspect.copies import Copy, Footprint
 from gpubuild.inspect.distributions import Distribution
 from gpubuild.inspect.toolkits import Toolkit, ToolkitNeeds
-from gpubuild.plan.release import within
+from gpubuild.plan.release import fitting_releases, within
 from gpubuild.recipe import Recipe, Settings
 from gpubuild.trees import read_text
 
@@ -170,7 +170,7 @@ class PyCuda(Recipe):
 
     def repair_words(self, facts: Facts, copy: Copy | None) -> list[str]:
         """A project that pinned a release keeps it."""
-        fitting = [each.version for each in RELEASES if within(facts.target.full_version, each.python)]
+        fitting = [each.version for each in fitting_releases(RELEASES, facts.target)]
         return [
             self.name,
             "--gl",

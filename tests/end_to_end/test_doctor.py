@@ -21,10 +21,6 @@ PyObject *PyInit__driver(void) { PyType_Ready(&type); return 0; }
 """
 
 
-def extension(environment):
-    return next(environment.site.glob("pycuda/_driver*.so"))
-
-
 @pytest.fixture
 def doctor(first_build):
     def run(environment, *options, env=None, expect=1, **more):
@@ -50,7 +46,7 @@ def gpu(first_build, tmp_path):
     def make(version=13000, architecture=90, without=(), **results):
         called = [
             name
-            for name in symbols_of(extension(first_build.environment), "undefined")
+            for name in symbols_of(first_build.environment.pycuda_extension, "undefined")
             if name not in without
         ]
         results = dict.fromkeys(called, 0) | results
@@ -80,11 +76,11 @@ def test_a_good_install_on_a_machine_with_no_gpu_has_no_error(first_build, docto
 def unlinked(environment):
     if not shutil.which("patchelf"):
         pytest.skip("patchelf is not installed")
-    sh("patchelf", "--remove-needed", "libcuda.so.1", extension(environment))
+    sh("patchelf", "--remove-needed", "libcuda.so.1", environment.pycuda_extension)
 
 
 def old_boost(environment):
-    stand_in_library(extension(environment), OLD_BOOST, "-I", sysconfig.get_path("include"))
+    stand_in_library(environment.pycuda_extension, OLD_BOOST, "-I", sysconfig.get_path("include"))
 
 
 @pytest.mark.parametrize(

@@ -50,13 +50,13 @@ def test_the_environment_gets_no_build_tool(first_build):
 
 
 def test_the_extension_needs_the_driver_and_no_stub_or_gl_library(first_build):
-    linkage = read_linkage(next(first_build.environment.site.glob("pycuda/_driver*.so")))
+    linkage = read_linkage(first_build.environment.pycuda_extension)
     assert {"libcuda.so.1", "libcurand.so.10"} <= set(linkage.needed)
     assert linkage.search_path == () and not any("GL" in name for name in linkage.needed)
 
 
 def test_calls_within_the_extension_are_direct_and_its_functions_stay_exported(first_build):
-    extension = next(first_build.environment.site.glob("pycuda/_driver*.so"))
+    extension = first_build.environment.pycuda_extension
     exported = set(sh("nm", "-D", "--defined-only", "--format=just-symbols", extension).split())
     relocations = [line.split() for line in sh("objdump", "-R", extension).splitlines()]
     through_the_loader = {words[2].partition("@")[0] for words in relocations if "_SLOT" in str(words)}

@@ -45,9 +45,10 @@ def test_status_sees_that_the_driver_has_gone_back(first_build, old_driver):
 def test_a_driver_that_lacks_a_symbol_fails_verification_whatever_version_it_tells(
     first_build, ready, tmp_path
 ):
-    called = symbols_of(next(first_build.environment.site.glob("pycuda/_driver*.so")), "undefined")
     liar = stand_in_driver(
-        tmp_path / "driver", 13000, symbols=[name for name in called if name != "cuMemAlloc_v2"]
+        tmp_path / "driver",
+        13000,
+        symbols=[name for name in first_build.driver_calls if name != "cuMemAlloc_v2"],
     )
     before = ready.snapshot()
     cause = gpubuild(*first_build.again, "--python", ready, env=liar, expect=4).cause
@@ -56,8 +57,9 @@ def test_a_driver_that_lacks_a_symbol_fails_verification_whatever_version_it_tel
 
 
 def test_failed_tests_keep_the_install_and_name_the_way_back(first_build, ready, tmp_path):
-    called = symbols_of(next(first_build.environment.site.glob("pycuda/_driver*.so")), "undefined")
-    useless_gpu = stand_in_driver(tmp_path / "driver", 13000, architecture=90, symbols=called)
+    useless_gpu = stand_in_driver(
+        tmp_path / "driver", 13000, architecture=90, symbols=first_build.driver_calls
+    )
     options = ["--python", ready, "--test", "suite", "--junit", tmp_path / "junit.xml"]
     result = gpubuild(*first_build.again, *options, env=useless_gpu, expect=5)
     assert f"gpubuild rollback pycuda --python {ready}" in result.cause["remedy"]
@@ -67,9 +69,10 @@ def test_failed_tests_keep_the_install_and_name_the_way_back(first_build, ready,
 
 
 def test_a_driver_that_broke_after_its_gpus_were_remembered_is_named(first_build, ready, tmp_path):
-    called = symbols_of(next(first_build.environment.site.glob("pycuda/_driver*.so")), "undefined")
     status = 'getenv("BROKEN") ? 999 : 0'
-    driver = stand_in_driver(tmp_path / "driver", 13000, architecture=90, status=status, symbols=called)
+    driver = stand_in_driver(
+        tmp_path / "driver", 13000, architecture=90, status=status, symbols=first_build.driver_calls
+    )
     gpubuild(*first_build.again, "--python", ready, env=driver)
     options = ["--python", ready, "--test", "smoke", "--require-gpu"]
     result = gpubuild(*first_build.again, *options, env=driver | {"BROKEN": "1"}, expect=6)

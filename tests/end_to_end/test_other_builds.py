@@ -46,7 +46,7 @@ def test_an_air_gapped_build_needs_nothing_but_the_folder(first_build, venv, tmp
     gpubuild(*options, *offline, env=bare, under=no_network)
     assert snapshot(checkout) == before
     assert "without GL" in gpubuild("pycuda", "--python", venv, "--dry-run").stderr
-    symbols = sh("nm", "-D", next(venv.site.glob("pycuda/_driver*.so")))
+    symbols = sh("nm", "-D", venv.pycuda_extension)
     assert "cuInit" in symbols and "cuGraphicsGLRegisterBuffer" not in symbols and " curandGet" not in symbols
 
 

@@ -53,6 +53,10 @@ class Environment:
     def snapshot(self):
         return snapshot(self.root)
 
+    @property
+    def pycuda_extension(self):
+        return next(self.site.glob("pycuda/_driver*.so"))
+
     def clone(self, folder):
         """Its files are hard links: replace them, and never write into one."""
         sh("cp", "-al", self.root, folder)

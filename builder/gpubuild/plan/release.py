@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
@@ -14,9 +16,13 @@ def within(version: str, wanted: str) -> bool:
     return SpecifierSet(wanted).contains(version, prereleases=True)
 
 
+def fitting_releases(releases: Iterable[Release], target: Target) -> list[Release]:
+    return [release for release in releases if within(target.full_version, release.python)]
+
+
 def choose_release(recipe: Recipe, settings: Settings, wanted: str | None, target: Target) -> Release:
     releases = recipe.releases_for(settings)
-    fitting = [release for release in releases if within(target.full_version, release.python)]
+    fitting = fitting_releases(releases, target)
     if not fitting:
         newest = releases[0]
         raise Impossible(
