@@ -1,0 +1,61 @@
+"""A program that was written against the release keeps working."""
+
+import json
+import re
+
+import pytest
+
+from support import CHECKOUT
+from support.commands import gpubuild, sh
+from support.contract import run_situation
+from support.released import recorded, shape
+
+INTERFACE = recorded("interface")
+
+
+@pytest.mark.parametrize("command", INTERFACE["flags"])
+def test_each_command_has_its_flags(command):
+    text = gpubuild(*command.split(), "--help").stdout.partition("Options:")[2]
+    flags = re.findall(r"(?:^  |, | / )(--?[A-Za-z][\w-]*)", text, re.MULTILINE)
+    assert set(INTERFACE["flags"][command]) - set(flags) == set()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", INTERFACE["situations"])
+def test_each_situation_has_its_exit_code_errors_and_keys(name, tmp_path):
+    released, result = INTERFACE["situations"][name], run_situation(name, tmp_path)
+    errors = [each["code"] for each in result.json["findings"] if each["severity"] == "error"]
+    assert (result.status, errors) == (released["exit"], released["errors"]), result
+    assert set(released["keys"]) - shape(result.json) == set()
+
+
+@pytest.mark.slow
+def test_a_real_build_reports_and_stores_every_key(first_build, without_driver):
+    environment = first_build.environment
+    now = {
+        "build": first_build.result.json,
+        "status": gpubuild("status", "--python", environment, "--json").json,
+        "journal": json.loads(min(environment.root.glob("share/gpubuild/journal/*/plan.json")).read_text()),
+    }
+    for name, keys in INTERFACE["real build"].items():
+        assert set(keys) - shape(now[name]) == set(), name
+    for name, pattern in (("gpubuild", "pycuda-*/gpubuild.json"), ("_toolkit", "pycuda/_toolkit.json")):
+        assert shape(recorded(name)) <= shape(json.loads(next(environment.site.glob(pattern)).read_text()))
+
+
+def test_no_finding_code_has_left_the_source():
+    files = [
+        file
+        for folder in ("builder/gpubuild", "recipes")
+        for pattern in ("*.py", "rules.toml")
+        for file in (CHECKOUT / folder).rglob(pattern)
+    ]
+    codes = {
+        code for file in files for code in re.findall(r'(?:"|\[kind\.)([a-z0-9-]+)["\]]', file.read_text())
+    }
+    assert set(INTERFACE["finding codes"]) - codes == set()
+
+
+def test_the_makefile_has_its_targets():
+    listed = re.findall(r"^  ([a-z-]+) ", sh("make", "help", cwd=CHECKOUT), re.MULTILINE)
+    assert set(INTERFACE["make targets"]) - set(listed) == set()

@@ -1,0 +1,76 @@
+"""What the release stored opens whole."""
+
+import json
+import shutil
+
+import pytest
+
+from support.commands import gpubuild
+from support.contract import released_environment
+from support.environments import write_tree
+from support.released import RECORDS, recorded, released_program, restore
+from support.stand_ins import stand_in_wheel
+
+
+def status_of(package, environment, **options):
+    packages = gpubuild("status", "--python", environment, "--json", expect=None, **options).json["packages"]
+    return next(each for each in packages if each["package"] == package)
+
+
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    return whole == part
+
+
+def test_provenance_is_read(venv):
+    write_tree(venv.site, {"pycuda/__init__.py": "", "pycuda-2026.1.dist-info/RECORD": ""})
+    shutil.copy(RECORDS / "gpubuild.json", venv.site / "pycuda-2026.1.dist-info")
+    assert holds(status_of("pycuda", venv)["build"], recorded("gpubuild"))
+
+
+def test_the_journal_is_read_and_its_backup_restored(tmp_path):
+    venv = released_environment(tmp_path / "venv")
+    stored = json.loads(next(venv.site.glob("scikit_cuda-*/gpubuild.json")).read_text())
+    found = status_of("scikit-cuda", venv)
+    assert found["backups"] == 1 and holds(found["build"], stored)
+    gpubuild("rollback", "--python", venv)
+    assert sorted(path.name for path in venv.site.glob("s*/*")) == ["METADATA", "__init__.py"]
+    assert (venv.site / "skcuda/__init__.py").read_text() == "old = True\n"
+    assert not (venv.root / "share").exists()
+
+
+def test_a_change_that_was_cut_short_is_recovered(tmp_path):
+    venv = released_environment(tmp_path / "venv")
+    state = next(venv.root.glob("share/gpubuild/journal/*/committed"))
+    state.rename(state.with_name("swapping"))
+    assert gpubuild("status", "--python", venv, "--json", expect=1).cause["code"] == "unfinished-change"
+    gpubuild("rollback", "--python", venv)
+    assert (venv.site / "skcuda/__init__.py").read_text() == "old = True\n"
+
+
+def test_a_cache_entry_is_listed_and_pruned(tmp_path):
+    restore(recorded("cache"), tmp_path)
+    (entry,), cache = (tmp_path / "wheels").iterdir(), {"GPUBUILD_CACHE_DIR": tmp_path}
+    listed = gpubuild("cache", "list", "--json", env=cache).json["entries"]
+    assert [(each["kind"], each["name"]) for each in listed] == [("wheels", entry.name)]
+    assert gpubuild("cache", "prune", "--all", "--json", env=cache).json["removed"] == [str(entry)]
+    assert not entry.exists()
+
+
+@pytest.mark.slow
+def test_a_real_install_by_the_release_is_read_left_alone_and_rolled_back(venv, tmp_path, without_driver):
+    venv.pip("install", "--no-index", stand_in_wheel(tmp_path, "pycuda", "1.0"))
+    before, release = venv.snapshot(), released_program(tmp_path / "release")
+    build = ["pycuda", "--gl", "--cuda", "13.0", "--python", venv, "--json"]
+    gpubuild(*build, program=release)
+    installed = venv.snapshot()
+
+    assert holds(status_of("pycuda", venv), status_of("pycuda", venv, program=release))
+    gpubuild("doctor", "--python", venv)
+    assert not gpubuild(*build, "--offline").json["changed"]
+    assert not gpubuild("pycuda", "--python", venv, "--offline", "--json").json["changed"]
+    assert venv.snapshot() == installed
+
+    gpubuild("rollback", "--python", venv)
+    assert venv.snapshot() == before
