@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from gpubuild.findings import Impossible
 
 KINDS = ("downloads", "indexes", "tools", "toolkits", "wheels", "gpus", "logs")
 _KEPT_LOG_FOLDERS = 20
-_DAY = 24 * 3600
+DAY = 24 * 3600
+_FOLDERS_OF_PIP = {"http", "http-v2", "selfcheck", "wheels"}
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,9 @@ class Cache:
 
     def new_log_folder(self, label: str) -> Path:
         logs = self.root / "logs"
-        for old in trees.children(logs)[:-_KEPT_LOG_FOLDERS]:
+        for old in self._own("logs")[:-_KEPT_LOG_FOLDERS]:
             with contextlib.suppress(OSError):
-                if time.time() - old.stat().st_mtime > _DAY:
+                if time.time() - old.stat().st_mtime > DAY:
                     trees.remove(old)
         folder = logs / f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{os.getpid()}"
         folder.mkdir(exist_ok=True)
@@ -102,6 +104,13 @@ class Cache:
         """A folder, locked for the block; `fill` is given an empty one if it is missing or damaged."""
         folder = self.root / kind / name
         with self.locked(name, step):
+            # A name that ends in a hash is no coincidence, so that entry has only lost its manifest.
+            if trees.exists(folder) and not (manifest.is_in(folder) or re.search(r"-[0-9a-f]{8,}$", name)):
+                raise Impossible(
+                    "cache-not-writable",
+                    f"{folder} is in the way, and gpubuild did not make it",
+                    remedy="move it, or set GPUBUILD_CACHE_DIR to a folder for gpubuild alone",
+                )
             if folder.exists() and not refill and not manifest.is_intact(folder, thorough=kind == "wheels"):
                 step.announce(f"the cached {name} is damaged, and is made again")
                 refill = True
@@ -112,7 +121,9 @@ class Cache:
                 try:
                     fill(partial)
                     manifest.write(partial)
-                    trees.remove(folder)
+                    if folder.exists():
+                        folder.rename(partial / ".replaced")
+                        trees.remove(partial / ".replaced")
                     partial.rename(folder)
                 finally:
                     trees.remove(partial)
@@ -121,30 +132,61 @@ class Cache:
     def entries(self) -> list[CacheEntry]:
         entries = []
         for kind in KINDS:
-            for path in trees.children(self.root / kind):
+            for path in self._own(kind):
                 # Another run may replace an entry while it is being measured.
                 with contextlib.suppress(FileNotFoundError):
-                    if not path.name.startswith("."):
-                        entries.append(CacheEntry(kind, path, trees.size(path), self._last_use(path)))
+                    entries.append(CacheEntry(kind, path, trees.size(path), self._last_use(path)))
         return entries
 
     def prune(self, days: int, console: Console) -> list[CacheEntry]:
         """Remove what no run has used for that long, and whatever killed runs left half made."""
         with self.in_use(console, alone=True):
             stale = [
-                entry for entry in self.entries() if not days or entry.last_use < time.time() - days * _DAY
+                entry for entry in self.entries() if not days or entry.last_use < time.time() - days * DAY
             ]
             for entry in stale:
                 # Renamed first, so that an interrupted removal leaves nothing that looks like an entry.
+                (self.root / "locks" / entry.path.name).touch()
                 trees.remove(partial := entry.path.with_name(f".{entry.path.name}.partial"))
                 entry.path.rename(partial)
-                trees.remove(entry.path.with_name(f".{entry.path.name}.sha256"))
-                trees.remove(self.root / "locks" / entry.path.name)
-            for partial in [path for kind in KINDS for path in (self.root / kind).glob(".*.partial")]:
-                trees.remove(partial)
+                if entry.kind == "downloads":
+                    trees.remove(entry.path.with_name(f".{entry.path.name}.sha256"))
+            # Whatever gpubuild leaves half made has a lock of the same name.
+            for lock in trees.children(self.root / "locks"):
+                partials = [
+                    p for kind in KINDS if trees.exists(p := self.root / kind / f".{lock.name}.partial")
+                ]
+                for partial in partials:
+                    trees.remove(partial)
+                if partials and not any(trees.exists(self.root / kind / lock.name) for kind in KINDS):
+                    lock.unlink()
         return stale
+
+    def _own(self, kind: str) -> list[Path]:
+        """GPUBUILD_CACHE_DIR may name a folder that holds the user's files too, under the same names."""
+        return [path for path in trees.children(self.root / kind) if _is_own(kind, path)]
 
     def _last_use(self, path: Path) -> float:
         return max(
             each.lstat().st_mtime for each in (path, self.root / "locks" / path.name) if trees.exists(each)
         )
+
+
+def _is_own(kind: str, path: Path) -> bool:
+    name = path.name
+    if name.startswith(".") or path.is_symlink():
+        return False
+    if kind == "downloads":
+        is_solution = re.fullmatch(r"conda-solution-[0-9a-f]{12}\.json", name)
+        return bool(is_solution) or (path.is_file() and path.with_name(f".{name}.sha256").is_file())
+    if kind == "gpus":
+        return bool(re.fullmatch(r"[0-9a-f]{20}", name)) and path.is_file()
+    inside = {child.name for child in trees.children(path)}
+    if kind == "indexes":
+        return (name == "uv" and "CACHEDIR.TAG" in inside) or (
+            name == "pip" and path.is_dir() and inside <= _FOLDERS_OF_PIP
+        )
+    if kind == "logs":
+        is_named = path.is_dir() and re.fullmatch(r"[0-9]{8}-[0-9]{6}-.+-[0-9]+", name)
+        return bool(is_named) and all(re.fullmatch(r"[0-9]{2,}-[a-z0-9-]+\.log", log) for log in inside)
+    return manifest.is_in(path)

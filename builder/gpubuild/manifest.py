@@ -23,6 +23,10 @@ def write(folder: Path) -> None:
     (folder / _NAME).write_text(json.dumps({"format": _FORMAT, "files": files}))
 
 
+def is_in(folder: Path) -> bool:
+    return os.path.isfile(folder / _NAME)
+
+
 def is_intact(folder: Path, *, thorough: bool = False) -> bool:
     """Unless `thorough`, a file with its recorded size and time is not read: toolkits are large."""
     try:

@@ -55,7 +55,9 @@ def _private_folder(place: Path) -> Path:
     folder = place / f"gpubuild-{os.getuid()}"
     with contextlib.suppress(FileExistsError):
         folder.mkdir(mode=0o700)
-    if trees.is_folder(folder) and folder.lstat().st_uid == os.getuid():
+    # With any other mode, it is a folder of the user's that happens to have this name.
+    status = folder.lstat()
+    if trees.is_folder(folder) and status.st_uid == os.getuid() and status.st_mode & 0o777 == 0o700:
         return folder
     return Path(tempfile.mkdtemp(prefix="gpubuild-", dir=place))
 
