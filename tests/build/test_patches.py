@@ -26,6 +26,20 @@ def test_a_patch_applies_whole_wherever_its_lines_stand_once(tmp_path, two, appl
     assert (tmp_path / "one").read_text() == ("new\n" if applies else "old\n")
 
 
+def test_two_sections_for_one_file_both_apply(tmp_path):
+    sections = [f"--- a/one\n+++ b/one\n@@ -1,1 +1,1 @@\n-{word}\n+{word.upper()}\n" for word in "ab"]
+    write_tree(tmp_path, {"fix.patch": "".join(sections), "one": "a\nb\n"})
+    assert apply_patch(tmp_path / "fix.patch", tmp_path) is None
+    assert (tmp_path / "one").read_text() == "A\nB\n"
+
+
+@pytest.mark.parametrize("text", ["", "no diff at all\n", PATCH.replace("+new\n--- a/two", "--- a/two")])
+def test_a_patch_that_does_not_parse_says_so_and_changes_nothing(tmp_path, text):
+    write_tree(tmp_path, {"fix.patch": text, "one": "old\n", "two": "old\n"})
+    assert "not a well-formed" in apply_patch(tmp_path / "fix.patch", tmp_path)
+    assert (tmp_path / "two").read_text() == "old\n"
+
+
 RECIPES = {name: load_recipe(name) for name in recipe_names()}
 # libgpuarray's tarballs are on GitHub alone. Its patches are to files that conda-forge's packages have too.
 SETTINGS = {"prebuilt": True}

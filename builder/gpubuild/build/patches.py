@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import shutil
 from pathlib import Path
 
@@ -34,13 +35,16 @@ def apply_patch(file: Path, tree: Path) -> str | None:
     """
     import patch_ng
 
+    parsed = patch_ng.PatchSet()
+    if not parsed.parse(io.BytesIO(file.read_bytes())) or parsed.warnings:
+        return f"{file.name} is not a well-formed unified diff"
     edited: dict[Path, bytes] = {}
-    for item in patch_ng.fromfile(str(file)).items:
+    for item in parsed.items:
         name = item.target.decode().removeprefix("b/")
         path = tree / name
         if not path.is_file():
             return f"there is no {name}"
-        text = b"\n" + path.read_bytes().replace(b"\r\n", b"\n")
+        text = b"\n" + edited.get(path, path.read_bytes().replace(b"\r\n", b"\n"))
         for hunk in item.hunks:
             old = b"\n" + b"".join(line[1:] for line in hunk.text if not line.startswith(b"+"))
             new = b"\n" + b"".join(line[1:] for line in hunk.text if not line.startswith(b"-"))
