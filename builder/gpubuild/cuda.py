@@ -27,11 +27,22 @@ class CudaVersion(NamedTuple):
 
 # The newest major version of each host compiler that the release's crt/host_config.h accepts.
 NEWEST_HOST_COMPILER: dict[CudaVersion, dict[str, int]] = {
+    CudaVersion(10, 0): {"gcc": 7, "clang": 6},
+    CudaVersion(10, 1): {"gcc": 8, "clang": 8},
+    CudaVersion(10, 2): {"gcc": 8, "clang": 8},
+    CudaVersion(11, 0): {"gcc": 9, "clang": 9},
+    CudaVersion(11, 1): {"gcc": 10, "clang": 10},
+    CudaVersion(11, 2): {"gcc": 10, "clang": 11},
+    CudaVersion(11, 3): {"gcc": 10, "clang": 11},
+    CudaVersion(11, 4): {"gcc": 11, "clang": 12},
+    CudaVersion(11, 5): {"gcc": 11, "clang": 12},
+    CudaVersion(11, 6): {"gcc": 11, "clang": 13},
+    CudaVersion(11, 7): {"gcc": 11, "clang": 13},
     CudaVersion(11, 8): {"gcc": 11, "clang": 14},
     CudaVersion(12, 0): {"gcc": 12, "clang": 14},
     CudaVersion(12, 1): {"gcc": 12, "clang": 15},
-    CudaVersion(12, 2): {"gcc": 12, "clang": 16},
-    CudaVersion(12, 3): {"gcc": 12, "clang": 16},
+    CudaVersion(12, 2): {"gcc": 12, "clang": 15},
+    CudaVersion(12, 3): {"gcc": 12, "clang": 15},
     CudaVersion(12, 4): {"gcc": 13, "clang": 17},
     CudaVersion(12, 5): {"gcc": 13, "clang": 17},
     CudaVersion(12, 6): {"gcc": 13, "clang": 18},
@@ -47,6 +58,9 @@ NEWEST_HOST_COMPILER: dict[CudaVersion, dict[str, int]] = {
 
 # Newest first. Before CUDA 12, no nvcc can be had without NVIDIA's installer.
 OBTAINABLE = tuple(version for version in reversed(NEWEST_HOST_COMPILER) if version.major >= 12)
+
+# From this major version on, a driver also serves the later minor versions.
+FIRST_WITH_MINOR_COMPATIBILITY = 11
 
 # By major version: the oldest driver branch, and the oldest GPU architecture (75 is sm_75).
 OLDEST_DRIVER = {10: 410, 11: 450, 12: 525, 13: 580}

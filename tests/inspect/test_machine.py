@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from gpubuild.inspect import toolkits
 from gpubuild.inspect.driver import inspect_driver
 from gpubuild.inspect.resources import GIB, inspect_resources
 from gpubuild.inspect.target import find_target
@@ -44,6 +45,16 @@ def test_nvidias_wheels_of_mixed_versions_are_not_a_toolkit(tmp_path):
     root = stand_in_toolkit(tmp_path / "nvidia/cu13", "13.0")
     (tmp_path / "nvidia_nvvm-13.5.1.dist-info").mkdir()
     assert describe_toolkit(root, "", NEEDS).faults == ("mixes 13.0 headers with nvidia-nvvm 13.5.1",)
+
+
+def test_cuda_10_2_has_its_cublas_among_the_systems_libraries(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        toolkits, "_SYSTEM_LIBRARIES", write_tree(tmp_path / "usr", {"lib64/libcublas.so.10": ""})
+    )
+    found = describe_toolkit(
+        stand_in_toolkit(tmp_path / "cuda", "10.2"), "", ToolkitNeeds(libraries=("cublas",))
+    )
+    assert (found.libraries, found.faults) == ((tmp_path / "usr/lib64/libcublas.so.10",), ())
 
 
 @pytest.mark.parametrize(

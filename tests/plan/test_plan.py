@@ -1,6 +1,6 @@
 import pytest
 
-from gpubuild.cuda import CudaVersion
+from gpubuild.cuda import CudaVersion, accepts_compiler
 from gpubuild.findings import Failure
 from gpubuild.inspect.resources import GIB, Resources
 from gpubuild.plan.plan import fit_jobs, make_plan
@@ -57,6 +57,9 @@ def test_kernels_get_an_older_host_compiler_where_the_default_is_too_new():
     ("facts", "cuda", "code", "fix"),
     [
         (machine("11.4", 75, ["12.0"]), None, "toolkit-unobtainable", "CUDA 11.4 toolkit"),
+        (machine("11.2", 75, ["11.2"], gcc=[11]), (11, 2), "toolkit-unobtainable", "--cuda-root"),
+        (machine("10.2", 75, ["10.2"], gcc=[9]), None, "toolkit-unobtainable", "CUDA 10.2 toolkit"),
+        (machine("10.1", 75, ["10.2"], gcc=[8]), None, "toolkit-unobtainable", "CUDA 10.1 toolkit"),
         (machine("12.4", 86, gcc=[15]), None, "host-compiler-too-new", "g++-13"),
         (machine("12.4", 86), (13, 0), "driver-older-than-headers", "gpubuild pycuda --gl --cuda 12.4"),
         (machine("13.0", 61), (13, 0), "gpu-arch-unsupported", "--cuda 12.9"),
@@ -67,6 +70,11 @@ def test_kernels_get_an_older_host_compiler_where_the_default_is_too_new():
 def test_a_machine_that_nothing_suits_is_told_what_would(facts, cuda, code, fix):
     finding = refusal(facts, cuda=cuda and CudaVersion(*cuda))
     assert finding.code == code and fix in finding.remedy
+
+
+@pytest.mark.parametrize("version", [(12, 2), (12, 3)])
+def test_clang_16_is_too_new_for(version):
+    assert [accepts_compiler(CudaVersion(*version), "clang", major) for major in (15, 16)] == [True, False]
 
 
 def test_with_no_driver_the_oldest_driver_and_gpu_are_named():

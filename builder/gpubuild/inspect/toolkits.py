@@ -19,6 +19,9 @@ from gpubuild.trees import read_text
 
 OBTAINED = "obtained by gpubuild"
 _USUAL_FOLDERS = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/opt/cuda-*", "/usr/lib/cuda", "/usr")
+# These releases' packages put cuBLAS with the system's libraries.
+_CUBLAS_APART = (CudaVersion(10, 1), CudaVersion(10, 2))
+_SYSTEM_LIBRARIES = Path("/usr")
 _WHEELS_THAT_MUST_MATCH = ("nvidia-cuda-nvcc", "nvidia-nvvm", "nvidia-cuda-crt")
 
 
@@ -116,6 +119,9 @@ def describe_toolkit(root: Path, found_by: str, needs: ToolkitNeeds) -> Toolkit:
     version = _header_version(include)
     if not needs.headers:
         version = _library_version(folders) or version
+    if version in _CUBLAS_APART and libraries.get("cublas", root) is None:
+        system = [_SYSTEM_LIBRARIES / name for name in (f"lib/{machine}-linux-gnu", "lib64")]
+        libraries["cublas"] = _find_library("cublas", system, ".10")
 
     lacking = ["bin/nvcc"] if needs.nvcc and not nvcc else []
     headers = ("cuda.h", *needs.headers) if needs.headers else ()
@@ -191,9 +197,9 @@ def _library_version(folders: list[Path]) -> CudaVersion | None:
     return next(filter(None, (CudaVersion.parse(name.partition(".so.")[2]) for name in names)), None)
 
 
-def _find_library(name: str, folders: list[Path]) -> Path | None:
+def _find_library(name: str, folders: list[Path], major: str = ".") -> Path | None:
     for folder in folders:
-        versioned = [path for path in folder.glob(f"lib{name}.so.*") if os.path.isfile(path)]
+        versioned = [path for path in folder.glob(f"lib{name}.so{major}*") if os.path.isfile(path)]
         if versioned:
             return min(versioned, key=lambda path: len(path.name))
     return None

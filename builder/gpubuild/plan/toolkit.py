@@ -82,7 +82,8 @@ def toolkit_notes(version: CudaVersion | None, facts: Facts) -> list[Finding]:
         summary = "this machine has OpenCL and no NVIDIA driver, so no CUDA libraries were obtained"
         return [Finding("opencl-only", "info", summary, remedy="to have them anyway, use --cuda X.Y")]
     if facts.driver.version is None:
-        driver = None if facts.needs.writes_ptx else cuda.OLDEST_DRIVER.get(version.major)
+        exact = facts.needs.writes_ptx or version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
+        driver = None if exact else cuda.OLDEST_DRIVER.get(version.major)
         needs = f"driver {driver}" if driver else f"a driver for CUDA {version}"
         return [
             Finding(
@@ -124,12 +125,15 @@ def object_to_version(version: CudaVersion, facts: Facts) -> Objection | None:
         return Objection(
             "driver-older-than-headers", reason, "the driver could not load the PTX that it writes"
         )
-    if ceiling and version.major > ceiling.major:
+    needs_its_own_minor = version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
+    if ceiling and (version > ceiling if needs_its_own_minor else version.major > ceiling.major):
         lacks = f"{cuda.DRIVER_LIBRARY} lacks {' and '.join(driver.lacks)}"
         return Objection(
             "driver-older-than-headers",
             f"is too new for this driver ({ceiling})",
-            lacks if driver.lacks else f"its kernels need a CUDA {version.major} driver",
+            lacks
+            if driver.lacks
+            else f"its kernels need a CUDA {version if needs_its_own_minor else version.major} driver",
         )
     for gpu in driver.gpus:
         if not cuda.knows_architecture(version, gpu.architecture):
