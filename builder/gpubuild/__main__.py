@@ -1,3 +1,21 @@
-from gpubuild.cli import main
+"""The program's start, which imports nothing slow before an interrupt is provided for."""
 
-main()
+import os
+import signal
+import sys
+
+
+def main() -> None:
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    # Python has None for a stream that was closed. Each of these takes the lowest free descriptor, its own.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    from gpubuild import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

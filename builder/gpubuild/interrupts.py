@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import signal
 import threading
@@ -11,10 +12,23 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if
 
 
 def treat_termination_as_interrupt() -> None:
+    """Only the first counts: another would cut short the clean-up that the first began."""
+
+    def interrupt(number: int, frame: object) -> None:
+        ignore()
+        raise KeyboardInterrupt
+
     for number in _SIGNALS:
         # nohup ignores SIGHUP on purpose.
         if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+            signal.signal(number, interrupt)
+
+
+def ignore() -> None:
+    for number in _SIGNALS:
+        # Not SIG_IGN at once: Python complains of a signal that had arrived, and finds no handler.
+        signal.signal(number, lambda *_: None)
+    atexit.register(lambda: [signal.signal(number, signal.SIG_IGN) for number in _SIGNALS])
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from gpubuild.build.key import wheel_key
 from gpubuild.cache import Cache
 from gpubuild.console import Console
-from gpubuild.findings import Exit
+from gpubuild.findings import BuildFailed, Exit, Failure, Finding, Impossible
 from gpubuild.inspect.copies import find_copies
 from gpubuild.inspect.driver import Driver, inspect_driver
 from gpubuild.inspect.facts import gather_facts
@@ -23,16 +23,16 @@ from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import Toolkit, obtained_folder
 from gpubuild.install import access
 from gpubuild.install.drift import file_drift, shadows
-from gpubuild.install.provenance import Provenance, find_installed, last_built
-from gpubuild.install.rollback import recover
+from gpubuild.install.provenance import Installed, Provenance, find_installed, last_built
+from gpubuild.install.rollback import recover, unfinished_changes
 from gpubuild.install.stage import Stage, is_written
 from gpubuild.plan import view
 from gpubuild.plan.plan import Plan, make_plan
 from gpubuild.plan.toolkit import toolkit_notes
-from gpubuild.recipe import load_recipe
+from gpubuild.recipe import Settings, load_recipe
 from gpubuild.report import Report
-from gpubuild.request import BuildRequest
-from gpubuild.testing.outcome import Outcome, write_junit
+from gpubuild.request import BuildRequest, command_line
+from gpubuild.testing.outcome import Outcome
 from gpubuild.testing.runner import TestRun, judge, run_tests
 from gpubuild.workspace import workspace
 
@@ -72,25 +72,30 @@ def build_package(
                 access.require_permission(target, request.break_system_packages)
                 access.require_writable(target)
                 lock.enter_context(access.locked(target, console))
-                report.findings += recover(target, console)
+                recover(target, console, report)
             plan = _plan(run, driver)
             if request.dry_run:
                 return _show_plan(run, plan)
+            may_stay = request.install and not (request.force or request.download_only)
+            installed = _already_installed(run, plan) if may_stay else None
+            plan = installed or _with_its_source_in_reach(run, plan)
+            report.fields.update(plan.recipe.report_fields(plan.settings))
             if request.download_only:
                 return _download(run, plan, request.download_only)
-            up_to_date = request.install and not request.force and _is_installed(plan)
-            if request.wheel_dir or not up_to_date:
-                _build(run, plan, install=request.install and not up_to_date)
-            if up_to_date:
+            if request.wheel_dir or not installed:
+                _build(run, plan, install=request.install and not installed)
+            if installed:
                 report.fields["cache"] = report.fields["cache"] or "hit"
                 console.show(f"{plan.title} is already installed in {target.root}")
-        return _test(run, plan)
+        return _test(run, plan, is_new=request.install and not installed)
 
 
 def _plan(run: Run, driver: Future[Driver]) -> Plan:
     request, recipe = run.request, load_recipe(run.request.package)
     previous = last_built(run.target, recipe)
-    settings = recipe.settle(request.options, previous.settings if previous else {})
+    options = {**request.options, "own_source": bool(request.source)}
+    settings = recipe.settle(options, previous.settings if previous else {})
+    run.report.fields.update(recipe.report_fields(settings))
     earlier_root = Path(previous.cuda_root) if previous and previous.cuda_root else None
     needs = recipe.toolkit_needs(settings)
     facts = gather_facts(run.target, driver, recipe.footprint, needs, request.cuda_root, earlier_root)
@@ -110,10 +115,49 @@ def _plan(run: Run, driver: Future[Driver]) -> Plan:
     return plan
 
 
+def _replanned(plan: Plan, settings: Settings) -> Plan:
+    """For the same release."""
+    again = make_plan(replace(plan.request, version=plan.source.version), plan.recipe, settings, plan.facts)
+    return replace(again, request=plan.request)
+
+
+def _with_its_source_in_reach(run: Run, plan: Plan) -> Plan:
+    """The plan itself, or its recipe's fallback if the release cannot be downloaded."""
+    fallback = plan.recipe.fallback(plan.request, plan.settings)
+    if fallback is None or plan.source.release is None:
+        return plan
+    from gpubuild.obtain.source import release_archives
+
+    try:
+        with run.console.step("source") as step:
+            release_archives(plan.recipe, plan.source.release, run.supplier, step)
+        return plan
+    except Impossible as failure:
+        found = failure.finding
+        if found.code != "download-failed":
+            raise
+    settings, warning = fallback
+    try:
+        plan = _replanned(plan, settings)
+    except Failure as refusal:
+        evidence = f"{found.evidence}\nand there is nothing to fall back to: {refusal}".strip()
+        raise Impossible(found.code, found.summary, evidence, refusal.finding.remedy) from None
+    run.report.findings.append(replace(warning, evidence=found.evidence or found.summary))
+    run.console.say("package", f"{plan.title}, since {found.summary}")
+    return plan
+
+
 def _show_plan(run: Run, plan: Plan) -> None:
     from gpubuild.obtain.index import require_find_links
 
     require_find_links(run.request.sources)
+    if run.request.install:
+        try:
+            access.require_permission(run.target, run.request.break_system_packages)
+            access.require_writable(run.target)
+        except Impossible as refusal:
+            summary = f"the install would be refused: {refusal}"
+            run.report.findings.append(replace(refusal.finding, severity="warning", summary=summary))
     toolkit = view.expected_toolkit(plan)
     files = plan.recipe.configuration(plan, toolkit)
     run.report.fields.update(plan=view.as_json(plan), configuration=files)
@@ -127,23 +171,49 @@ def _show_plan(run: Run, plan: Plan) -> None:
 def _download(run: Run, plan: Plan, folder: Path) -> None:
     from gpubuild.obtain.supplies import download_everything
 
+    if run.request.wheel_dir:
+        summary = "--download-only builds nothing, so --wheel-dir gets no wheel"
+        remedy = "for the wheel, run the build again with --no-install in place of --download-only"
+        run.report.findings.append(Finding("option-ignored", "warning", summary, remedy=remedy))
     run.report.fields["downloaded"] = download_everything(plan, run.supplier, folder, run.console)
     run.console.show(f"to build with no network, add: --offline --find-links {shlex.quote(str(folder))}")
 
 
-def _is_installed(plan: Plan) -> bool:
-    """Whether installing would change nothing."""
-    installed, toolkit = find_installed(plan.facts.target, plan.recipe), plan.toolkit.installed
-    if installed is None or toolkit is None or plan.missing_requirements:
-        return False
-    if plan.request.evict_user_site and any(copy.place == "user site" for copy in plan.facts.copies):
-        return False
-    site = installed.distribution.metadata.parent
+def _already_installed(run: Run, plan: Plan) -> Plan | None:
+    """The plan, or its fallback, if that is what the environment has."""
+    installed = find_installed(run.target, plan.recipe)
+    if installed is None:
+        return None
+    built, fallback = installed.provenance, plan.recipe.fallback(plan.request, plan.settings)
+    if fallback and fallback[0] == built.settings and plan.source.version == built.version:
+        plan = _replanned(plan, fallback[0])
+    toolkit = plan.toolkit.installed
+    if toolkit is None or not _has_the_inputs(installed, plan, toolkit):
+        return None
+    if built.key == wheel_key(plan, toolkit, built.numpy):
+        return plan
+    # What differs is gpubuild's own code, or a detail of the machine. That is no reason to touch what works.
+    try:
+        _verify(run, plan, toolkit, run.target.sites, staged=False)
+    except BuildFailed:
+        return None
+    summary = f"this {plan.recipe.title} works, and was left alone, though a build now would differ in detail"
+    remedy = "to have it built anew, add --force"
+    run.report.findings.append(Finding("built-earlier", "info", summary, f"it is from {built.time}", remedy))
+    return plan
+
+
+def _has_the_inputs(installed: Installed, plan: Plan, toolkit: Toolkit) -> bool:
+    built, facts = installed.provenance, plan.facts
+    evicts = plan.request.evict_user_site and any(copy.place == "user site" for copy in facts.copies)
     return (
-        installed.provenance.key == wheel_key(plan, toolkit, plan.facts.distributions["numpy"].version)
-        and installed.provenance.python == plan.facts.target.full_version
-        and is_written(site, plan.recipe.machine_files(plan, toolkit))
-        and not file_drift(plan.recipe, installed, plan.facts, "")
+        not (plan.missing_requirements or evicts)
+        and (built.source_sha256, built.python) == (plan.source.sha256, facts.target.full_version)
+        and (built.numpy, built.cuda) == (facts.distributions["numpy"].version, str(toolkit.version or ""))
+        and built.compiler == plan.compiler.identity
+        and {**plan.recipe.settle({}, {}), **built.settings} == plan.settings
+        and is_written(installed.distribution.metadata.parent, plan.recipe.machine_files(plan, toolkit))
+        and not file_drift(plan.recipe, installed, facts, "")
     )
 
 
@@ -177,7 +247,15 @@ def _build(run: Run, plan: Plan, *, install: bool) -> None:
         run.console.show(f"installed {plan.title} in {run.target.root}")
 
     check = functools.partial(_verify, run, plan, toolkit, run.target.sites, staged=False)
-    run.report.findings += install_stage(plan, stage, extras, provenance, run.console, check, announce)
+    try:
+        run.report.findings += install_stage(plan, stage, extras, provenance, run.console, check, announce)
+    finally:
+        if unfinished_changes(run.target):
+            undo = command_line("rollback", python=run.request.python)
+            run.report.fields["changed"], run.report.aftermath = (
+                True,
+                f"The change is unfinished. Run: {undo}",
+            )
 
 
 def _note_toolkit(run: Run, plan: Plan, toolkit: Toolkit) -> None:
@@ -211,17 +289,17 @@ def _export(run: Run, wheel: Path) -> None:
     run.console.show(f"built {wheel}")
 
 
-def _test(run: Run, plan: Plan) -> None:
+def _test(run: Run, plan: Plan, *, is_new: bool) -> None:
     request, recipe, report = run.request.tests, plan.recipe, run.report
     if run.request.install:
-        copies = find_copies(run.target, recipe.footprint) if report.fields["changed"] else plan.facts.copies
+        copies = find_copies(run.target, recipe.footprint) if is_new else plan.facts.copies
         report.findings += (rivals := shadows(recipe, copies))
         report.aftermath = f"{plan.title} stays installed."
     if not run.request.install:
         outcome = Outcome(reason="--no-install was given")
     elif any(rival.severity == "error" for rival in rivals):
         report.exit, outcome = Exit.PROBLEM, Outcome(reason="another copy wins the import")
-    elif not (report.fields["changed"] or request.depth or request.require_gpu or request.junit):
+    elif not (is_new or request.depth or request.require_gpu or request.junit):
         outcome = Outcome(reason="nothing changed; --test runs them anyway")
     else:
         # The plan's GPUs may be remembered ones.
@@ -236,9 +314,9 @@ def _test(run: Run, plan: Plan) -> None:
             cache=run.cache,
             scratch=run.work / "test",
             console=run.console,
+            verified=is_new,
         )
         outcome = run_tests(tests)
         judge(tests, outcome, request, run.request.python, report)
     report.fields["tests"] = outcome.as_json()
-    if request.junit:
-        write_junit(request.junit, [(recipe.name, outcome)])
+    report.outcomes[recipe.name] = outcome

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gpubuild.findings import BadUsage, Failure, spelling_hint
+from gpubuild.findings import BadUsage, Failure, Finding, spelling_hint
 
 if TYPE_CHECKING:
     import click
@@ -49,8 +49,8 @@ class Patch:
     file: str
     versions: str = ""
     adds: str = ""
-    # If given, it applies only where this setting is true.
-    setting: str = ""
+    # If given, it applies only where this is true of the settings.
+    when: Callable[[Settings], bool] | None = None
 
 
 class Recipe(ABC):
@@ -67,7 +67,18 @@ class Recipe(ABC):
     download_remedy = ""
 
     def settle(self, options: Mapping[str, Any], previous: Settings) -> Settings:
-        """Check the options and fill in defaults. `previous` is from the last build here, or empty."""
+        """Check the options and fill in defaults. `previous` is from the last build here, or empty.
+
+        Among the options, `own_source` says whether --source was given.
+        """
+        return {}
+
+    def fallback(self, request: BuildRequest, settings: Settings) -> tuple[Settings, Finding] | None:
+        """The settings to go on with if the release cannot be downloaded, and the warning to give then."""
+        return None
+
+    def report_fields(self, settings: Settings) -> dict[str, Any]:
+        """Further keys for a build's JSON."""
         return {}
 
     def check_request(self, request: BuildRequest) -> None:
@@ -139,6 +150,10 @@ class Recipe(ABC):
     @abstractmethod
     def test(self, run: TestRun) -> None:
         """Run the smoke checks and upstream's suite through `run`."""
+
+    @abstractmethod
+    def test_without_device(self, run: TestRun) -> None:
+        """Run the smoke checks that need no device."""
 
     @abstractmethod
     def examine(self, examination: Examination) -> None:

@@ -41,3 +41,7 @@ def redact(text: str) -> str:
 
 def printable(text: str) -> str:
     return _CONTROL.sub("?", _COLOUR.sub("", redact(text)))
+
+
+def without_secrets(url: str) -> str:
+    return _USERINFO.sub("", url).partition("?")[0]

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpubuild.findings import Exit, Finding, main_cause_first
+
+if TYPE_CHECKING:
+    from gpubuild.testing.outcome import Outcome
 
 SCHEMA = 1
 
@@ -16,6 +19,8 @@ class Report:
     findings: list[Finding] = field(default_factory=list)
     # The command's own JSON keys.
     fields: dict[str, Any] = field(default_factory=dict)
+    # Of testing, by package.
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
     # What has become of the environment: the last line after an error.
     aftermath: str = ""
     # Whether the findings are the command's result, and so belong on stdout.

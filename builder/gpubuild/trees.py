@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterator
@@ -22,10 +24,13 @@ def is_folder(path: Path) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
-def children(folder: Path) -> list[Path]:
-    """A folder's entries in order; none if it is absent or unreadable."""
+def children(folder: Path, pattern: str = "") -> list[Path]:
+    """A folder's entries in order; none if it is absent or unreadable.
+
+    With thousands of entries, it is much quicker to give a `pattern` that their names must start with.
+    """
     try:
-        return [folder / name for name in sorted(os.listdir(folder))]
+        return [folder / name for name in sorted(filter(re.compile(pattern).match, os.listdir(folder)))]
     except OSError:
         return []
 
@@ -87,23 +92,28 @@ def size(root: Path) -> int:
     return sum(path.lstat().st_size for _, path in walk(root) if not is_folder(path))
 
 
-def copy(source: Path, destination: Path, *, hard_link: bool = False) -> None:
-    """Copy with modes and times. With `hard_link`, files are shared where the filesystem allows it."""
+def copy(source: Path, destination: Path, *, hard_link: bool = False, grant: int = 0) -> None:
+    """Copy with modes and times. With `hard_link`, files are shared where the filesystem allows it.
+
+    Of the permissions in `grant`, the copy also has those that the source gives its owner.
+    """
+    mode = stat.S_IMODE(source.lstat().st_mode)
+    wanted = mode | (grant & (mode >> 6 & 0o7) * 0o111)
     if is_folder(source):
         destination.mkdir()
         for name in os.listdir(source):
-            copy(source / name, destination / name, hard_link=hard_link)
+            copy(source / name, destination / name, hard_link=hard_link, grant=grant)
         shutil.copystat(source, destination)
-        return
-    if hard_link and not source.is_symlink():
-        try:
-            os.link(source, destination)
-            return
-        except OSError:
-            pass
-    if exists(destination):
-        raise FileExistsError(f"{destination} is in the way")
-    shutil.copy2(source, destination, follow_symlinks=False)
+    else:
+        if hard_link and wanted == mode and not source.is_symlink():
+            with contextlib.suppress(OSError):
+                return os.link(source, destination)
+        if exists(destination):
+            raise FileExistsError(f"{destination} is in the way")
+        shutil.copy2(source, destination, follow_symlinks=False)
+    if wanted != mode and not source.is_symlink():
+        destination.chmod(wanted)
+    return None
 
 
 def remove(path: Path) -> None:

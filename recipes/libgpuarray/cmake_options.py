@@ -14,9 +14,10 @@ from .layout import TEMPLATES
 FILE_NAME = "gpubuild-options.cmake"
 DEFAULTS = {
     "CMAKE_BUILD_TYPE": "Release",
-    # The code is older than C23's keywords, and than the errors that GCC 14 made of these warnings.
-    "CMAKE_C_FLAGS": "-std=gnu11 -Wno-error=implicit-function-declaration "
-    "-Wno-error=incompatible-pointer-types -Wno-error=int-conversion",
+    # The code is older than C23's keywords, and than the errors that GCC 14 made of these warnings. A
+    # compiler ignores -Wno-X where it does not know X, but refuses -Wno-error=X.
+    "CMAKE_C_FLAGS": "-std=gnu11 -Wno-implicit-function-declaration "
+    "-Wno-incompatible-pointer-types -Wno-int-conversion",
     # With MPI, the C tests gain two that need several GPUs.
     "CMAKE_DISABLE_FIND_PACKAGE_MPI": "ON",
 }

@@ -23,9 +23,13 @@ def build_from_source(job: BuildJob) -> Path:
     """Returns a folder that has the library in lib/ and its headers in include/."""
     objects, prefix = job.folder / "library", job.folder / "prefix"
     configure = ["cmake", "-C", cmake_options.FILE_NAME, "-S", ".", "-B", str(objects)]
-    if "CMAKE_C_COMPILER" not in job.plan.settings["define"]:
+    defined = job.plan.settings["define"]
+    # RPATH, since a RUNPATH would lose to any libnvrtc.so or stub libcuda.so on LD_LIBRARY_PATH.
+    link_flags = [defined.get("CMAKE_SHARED_LINKER_FLAGS", ""), "-Wl,--disable-new-dtags"]
+    if "CMAKE_C_COMPILER" not in defined:
         configure.append(f"-DCMAKE_C_COMPILER={job.plan.compiler.for_c}")
-        configure.append(f"-DCMAKE_SHARED_LINKER_FLAGS_INIT={' '.join(job.plan.compiler.link_flags)}")
+        link_flags += job.plan.compiler.link_flags
+    configure.append(f"-DCMAKE_SHARED_LINKER_FLAGS={' '.join(link_flags).strip()}")
     if launcher := job.plan.facts.compilers.launcher:
         configure.append(f"-DCMAKE_C_COMPILER_LAUNCHER={launcher}")
     job.run(*configure, or_else="could not be configured")

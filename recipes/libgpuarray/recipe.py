@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gpubuild.findings import BadUsage, Failure, Impossible, contradiction
+from gpubuild.findings import BadUsage, Failure, Finding, Impossible, contradiction
 from gpubuild.inspect.copies import Copy, Footprint
 from gpubuild.inspect.distributions import Distribution
 from gpubuild.inspect.toolkits import Toolkit, ToolkitNeeds
@@ -30,11 +30,16 @@ if TYPE_CHECKING:
 
 # It cuts an architecture's name to two digits, so that sm_100 and sm_120 become sm_10 and sm_12.
 FIRST_UNUSABLE_ARCHITECTURE = 100
+_ROUTE_FLAGS = {"prebuilt": "--prebuilt", "from_source": "--from-source"}
 WORKING_ENVIRONMENT = (
     "make an environment where it, and Theano, work:\n"
     "conda create -n theano -c conda-forge python=3.9 numpy=1.21 && conda activate theano\n"
     "gpubuild libgpuarray --prebuilt"
 )
+
+
+def is_prebuilt(settings: Settings) -> bool:
+    return bool(settings["prebuilt"] or settings.get("fallback"))
 
 
 def suits_numpy(version: str) -> bool:
@@ -89,27 +94,48 @@ class LibGpuArray(Recipe):
         Patch("working-test.patch"),
         Patch("run_suite.py", adds="pygpu/tests/run_suite.py"),
         Patch("old_cython_on_311.h", adds=layout.OLD_CYTHON_HEADER),
-        Patch("generators-on-311.patch", "==0.7.6", setting="prebuilt"),
+        Patch("generators-on-311.patch", "==0.7.6", when=is_prebuilt),
     )
     options = (
         click.Option(["--match-pygpu"], is_flag=True, help="Build the release of the installed pygpu."),
         click.Option(
             ["--prebuilt"], is_flag=True, help="Take the library from conda-forge, not from source."
         ),
+        click.Option(["--from-source"], is_flag=True, help="Never fall back to conda-forge's library."),
         click.Option(
             ["-D", "--define", "definitions"], metavar="NAME=VALUE", multiple=True, help="Set a CMake option."
         ),
     )
     download_remedy = (
-        "the tarball is on GitHub alone; without that, add --prebuilt to use conda-forge's build\n"
+        "the tarball is on GitHub alone; without that, use --prebuilt for conda-forge's build\n"
         "or fetch the tarball elsewhere, and add --source FILE"
     )
 
     def settle(self, options: Mapping[str, Any], previous: Settings) -> Settings:
         definitions = cmake_options.parse_definitions(options.get("definitions", ()))
-        if definitions and options.get("prebuilt"):
-            raise contradiction("-D", "--prebuilt")
-        return {"prebuilt": bool(options.get("prebuilt")), "define": definitions}
+        for_source = {
+            "-D": definitions,
+            "--from-source": options.get("from_source"),
+            "--source": options.get("own_source"),
+        }
+        flag = next((flag for flag, given in for_source.items() if given), None)
+        if flag and options.get("prebuilt"):
+            raise contradiction(flag, "--prebuilt")
+        route = options if flag or options.get("prebuilt") else previous
+        chosen = {key: bool(route.get(key)) for key in ("prebuilt", "from_source")}
+        return {**chosen, "define": definitions, "fallback": False}
+
+    def fallback(self, request: BuildRequest, settings: Settings) -> tuple[Settings, Finding] | None:
+        if request.source or any(settings.values()):
+            return None
+        summary = (
+            "libgpuarray's source could not be fetched, so this is conda-forge's library of the same release"
+        )
+        remedy = "to build it from source, add --from-source where GitHub can be reached, or --source FILE"
+        return {**settings, "fallback": True}, Finding("prebuilt-fallback", "warning", summary, remedy=remedy)
+
+    def report_fields(self, settings: Settings) -> dict[str, Any]:
+        return {"route": "prebuilt" if is_prebuilt(settings) else "source"}
 
     def check_request(self, request: BuildRequest) -> None:
         if request.options.get("prebuilt") and request.source:
@@ -119,13 +145,13 @@ class LibGpuArray(Recipe):
 
     def flags(self, settings: Settings) -> list[str]:
         defines = [word for name, value in settings["define"].items() for word in ("-D", f"{name}={value}")]
-        return [*["--prebuilt"] * settings["prebuilt"], *defines]
+        return [*(flag for key, flag in _ROUTE_FLAGS.items() if settings.get(key)), *defines]
 
     def describe(self, settings: Settings) -> str:
-        return "(prebuilt) with pygpu" if settings["prebuilt"] else "with pygpu"
+        return "(prebuilt) with pygpu" if is_prebuilt(settings) else "with pygpu"
 
     def releases_for(self, settings: Settings) -> tuple[Release, ...]:
-        return self.prebuilt_releases if settings["prebuilt"] else self.releases
+        return self.prebuilt_releases if is_prebuilt(settings) else self.releases
 
     def match_version(self, request: BuildRequest, facts: Facts) -> tuple[str, str] | None:
         if not request.options.get("match_pygpu"):
@@ -136,7 +162,7 @@ class LibGpuArray(Recipe):
     def refusal(self, request: BuildRequest, settings: Settings, facts: Facts) -> Failure | None:
         target, numpy = facts.target, facts.distributions.get("numpy")
         if not within(target.full_version, self.releases_for(settings)[0].python):
-            what = "conda-forge's pygpu" if settings["prebuilt"] else "pygpu"
+            what = "conda-forge's pygpu" if is_prebuilt(settings) else "pygpu"
             summary = f"{what} does not compile for Python {target.short_version}"
             return Impossible("python-unsupported", summary, remedy=WORKING_ENVIRONMENT)
         if numpy and not suits_numpy(numpy.version):
@@ -154,7 +180,7 @@ class LibGpuArray(Recipe):
                 "use a GPU of sm_90 or older\n"
                 "or build for OpenCL alone: CUDA_VISIBLE_DEVICES= gpubuild libgpuarray",
             )
-        if settings["prebuilt"] and platform.machine() != "x86_64":
+        if is_prebuilt(settings) and platform.machine() != "x86_64":
             summary = f"--prebuilt is for x86-64, and this is {platform.machine()}"
             return Impossible("platform-unsupported", summary, remedy="leave out --prebuilt")
         return None
@@ -173,7 +199,7 @@ class LibGpuArray(Recipe):
     def build_tools(self, settings: Settings) -> tuple[str, ...]:
         from gpubuild.build.extensions import TOOLS
 
-        if settings["prebuilt"]:
+        if is_prebuilt(settings):
             return TOOLS
         # CMake 4 rejects upstream's policies, and Cython 3 its integer division.
         return (*TOOLS, "cmake<4", "Cython>=0.29.37,<3", "mako")
@@ -196,20 +222,20 @@ class LibGpuArray(Recipe):
     def configuration(self, plan: Plan, toolkit: Toolkit) -> dict[str, str]:
         return (
             {}
-            if plan.settings["prebuilt"]
+            if is_prebuilt(plan.settings)
             else {cmake_options.FILE_NAME: cmake_options.render(plan.settings)}
         )
 
     def build(self, job: BuildJob) -> None:
         from . import bindings, library
 
-        prefix = job.tree if job.plan.settings["prebuilt"] else library.build_from_source(job)
+        prefix = job.tree if is_prebuilt(job.plan.settings) else library.build_from_source(job)
         bindings.build_wheel(job, prefix)
 
     def build_remedy(self, settings: Settings) -> str:
         if settings["define"]:
             return "check the values given with -D, or build without them"
-        return "read the log" + "; --prebuilt takes conda-forge's build instead" * (not settings["prebuilt"])
+        return "read the log" + "; --prebuilt takes conda-forge's build instead" * (not is_prebuilt(settings))
 
     def machine_files(self, plan: Plan, toolkit: Toolkit) -> Mapping[str, str | Path]:
         return {f"{layout.LIBRARIES}/{layout.link_to(each.name)}": each.parent for each in toolkit.libraries}
@@ -228,6 +254,9 @@ class LibGpuArray(Recipe):
         from .testing import test
 
         test(run)
+
+    def test_without_device(self, run: TestRun) -> None:
+        run.smoke(layout.PROBES / "health.py", "load")
 
     def examine(self, examination: Examination) -> None:
         from .examining import examine

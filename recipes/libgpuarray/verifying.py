@@ -24,8 +24,8 @@ _WHAT_FAILED = {
 def verify(verification: Verification) -> None:
     plan, version, package = verification.plan, verification.toolkit.version, verification.sites[0] / "pygpu"
     arguments = [str(package), plan.source.version]
+    _check_linkage(verification)
     if verification.staged:
-        _check_linkage(verification)
         _check_headers(verification)
         verification.step.summary = (
             "its own library and headers win" + ", and NVRTC compiles a kernel" * bool(version)
@@ -58,6 +58,8 @@ def _check_linkage(verification: Verification) -> None:
         raise wrong(
             f"the run-time path of {soname} is {':'.join(library.search_path) or 'empty'}, not $ORIGIN"
         )
+    if library.runpath:
+        raise wrong(f"{soname} has a RUNPATH, which would lose to LD_LIBRARY_PATH")
     for name in _MODULES:
         module = verification.extension(f"pygpu.{name}")
         if module.rpath[:1] != (layout.EXTENSION_RPATH,) or module.runpath:

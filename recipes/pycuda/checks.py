@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from gpubuild import cuda
+from gpubuild.elf import linkage_if_elf
 from gpubuild.findings import Finding
 from gpubuild.recipe import Settings
 from gpubuild.testing.runner import TestRun
@@ -53,6 +54,13 @@ def test(run: TestRun) -> None:
             summary = "GL is compiled in, but this machine gave no GL context to try it with"
             run.notes.append(Finding("gl-context-failed", "warning", summary, check.detail, remedy))
     run.pytest_suite(heavy=_HEAVY_TESTS, conftest=PROBES / "suite_conftest.py")
+
+
+def test_without_device(run: TestRun) -> None:
+    extensions = [path for site in run.target.sys_path for path in site.glob("pycuda/_driver*.so")]
+    called = {name for linkage in map(linkage_if_elf, extensions) if linkage for name in linkage.undefined}
+    architecture = max(cuda.OLDEST_ARCHITECTURE.values())
+    run.smoke(PROBES / "health.py", f"sm_{architecture}", "0", driver_symbols=cuda.driver_symbols(called))
 
 
 def _features(settings: Settings) -> list[str]:

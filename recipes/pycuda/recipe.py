@@ -163,6 +163,11 @@ class PyCuda(Recipe):
 
         test(run)
 
+    def test_without_device(self, run: TestRun) -> None:
+        from .checks import test_without_device
+
+        test_without_device(run)
+
     def examine(self, examination: Examination) -> None:
         from .examining import examine
 

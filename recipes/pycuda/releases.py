@@ -41,6 +41,7 @@ PATCHES = (
     Patch("find_toolkit.py", adds="pycuda/_toolkit.py"),
     Patch("take-without-textures.patch"),
     Patch("take.py", adds="pycuda/_take.py"),
+    Patch("curandom-without-curand.patch"),
     Patch("cuda-13-context.patch", "<=2025.1.1"),
     Patch("cuda-12-targets.patch", "<=2022.2"),
     Patch("cuda-12-helpers.patch", "<=2024.1"),

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gpubuild.build.job import BuildJob
     from gpubuild.diagnose.examination import Examination
     from gpubuild.inspect.facts import Facts
+    from gpubuild.inspect.target import Target
     from gpubuild.plan.plan import Plan
     from gpubuild.testing.runner import TestRun
     from gpubuild.verify.verification import Verification
@@ -95,7 +96,7 @@ class ScikitCuda(Recipe):
         return {"skcuda/_toolkit.json": json.dumps(record, indent=1)}
 
     def verify(self, verification: Verification) -> None:
-        symbols = _driver_symbols(verification.plan.facts)
+        symbols = _driver_symbols(verification.plan.facts.target)
         verification.require_checks(_CHECKS, meanings={"load": "does not load"}, driver_symbols=symbols)
         verification.step.summary = "skcuda.fft and skcuda.misc load" * verification.staged
 
@@ -105,17 +106,22 @@ class ScikitCuda(Recipe):
         if run.settings is not None:
             run.pytest_suite()
 
+    def test_without_device(self, run: TestRun) -> None:
+        run.smoke(_CHECKS, driver_symbols=_driver_symbols(run.target))
+
     def examine(self, examination: Examination) -> None:
         if "pycuda" in examination.facts.distributions:
-            examination.judge(examination.ask(_CHECKS, driver_symbols=_driver_symbols(examination.facts)))
+            examination.judge(
+                examination.ask(_CHECKS, driver_symbols=_driver_symbols(examination.facts.target))
+            )
         else:
             remedy = command_line("pycuda", python=examination.facts.target.python)
             examination.note("not-installed-in-this-env", "", summary=_NO_PYCUDA, remedy=remedy)
 
 
-def _driver_symbols(facts: Facts) -> list[str]:
+def _driver_symbols(target: Target) -> list[str]:
     """Those that loading it asks for: PyCUDA's, and one of its own."""
-    extensions = [path for site in facts.target.sys_path for path in site.glob("pycuda/_driver*.so")]
+    extensions = [path for site in target.sys_path for path in site.glob("pycuda/_driver*.so")]
     called = [name for linkage in map(linkage_if_elf, extensions) if linkage for name in linkage.undefined]
     return cuda.driver_symbols({*called, "cuPointerGetAttribute"})
 

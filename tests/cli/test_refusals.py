@@ -181,3 +181,29 @@ def test_a_relative_source_is_remembered_by_its_whole_path(tmp_path, monkeypatch
     assert build_request("pycuda", parse_options("pycuda", ["--source", "tree"])).source == str(
         tmp_path / "tree"
     )
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *([command, "--python", ""] for command in ("status", "doctor", "test", "rollback", "sync")),
+        *(
+            ["pycuda", "--dry-run", flag, ""]
+            for flag in ("--python", "--source", "--cuda-root", "--wheel-dir")
+        ),
+        ["cache", "prune", "--backups", "--python", ""],
+        ["rollback", ""],
+    ],
+    ids=" ".join,
+)
+def test_an_empty_value_is_not_taken_for_the_default(venv, words):
+    cause = gpubuild(*words, "--json", env={"VIRTUAL_ENV": venv}, expect=2).cause
+    assert cause["code"] == "bad-usage" and "is empty" in cause["summary"]
+
+
+def test_a_dry_run_says_that_the_install_would_be_refused(bare_python, tmp_path):
+    python, stdlib = bare_python
+    (stdlib / "EXTERNALLY-MANAGED").touch()
+    write_tree(python.root, {f"include/{stdlib.name}/Python.h": ""})
+    result = gpubuild("pycuda", "--python", python, "--dry-run", "--json")
+    assert "--break-system-packages" in result.finding("externally-managed")["remedy"]

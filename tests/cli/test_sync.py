@@ -64,6 +64,8 @@ def test_packages_are_built_in_order_and_the_command_line_wins(sync):
         ("[tool.gpubuild.pycuda]\ngl = 'yes'", "true or false"),
         ("[tool.gpubuild.pycuda]\ncuda = 12.4", "in quotes"),
         ("[tool.gpubuild]\nformat = 2", "upgrade gpubuild"),
+        ('[tool.gpubuild]\nformat = "1"', "write format = 1"),
+        ("[tool.gpubuild.pycuda]\nset = { CXXFLAGS = { a = 1 } }", "a table of strings"),
     ],
 )
 def test_a_mistake_gets_its_fix(sync, content, fix):
@@ -74,6 +76,7 @@ def test_a_mistake_gets_its_fix(sync, content, fix):
 @pytest.mark.parametrize(
     ("tables", "code"),
     [
+        ('libgpuarray = true\npycuda = { cuda-root = "a\\u0000b" }', "bad-usage"),
         ("libgpuarray = true\npycuda = { set = { NOTHING = 1 } }", "bad-setting"),
         ("pycuda = true\nlibgpuarray = { prebuilt = true, source = 'x' }", "bad-usage"),
         ("pycuda = true\nlibgpuarray = { match-pygpu = true, version = '0.7.6' }", "bad-usage"),

@@ -57,5 +57,5 @@ def test_no_finding_code_has_left_the_source():
 
 
 def test_the_makefile_has_its_targets():
-    listed = re.findall(r"^  ([a-z-]+) ", sh("make", "help", cwd=CHECKOUT), re.MULTILINE)
+    listed = re.findall(r"^ *([a-z-]+) ", sh("make", "help", cwd=CHECKOUT), re.MULTILINE)
     assert set(INTERFACE["make targets"]) - set(listed) == set()

@@ -1,5 +1,6 @@
 """What needs no package to be built. A stand-in plays the package."""
 
+import os
 import sys
 
 import pytest
@@ -9,7 +10,7 @@ from gpubuild.diagnose import examination
 from gpubuild.diagnose.doctor import diagnose
 from gpubuild.inspect.target import find_target
 from support.commands import gpubuild
-from support.environments import write_tree
+from support.environments import make_venv, write_tree
 from support.stand_ins import stand_in_driver
 
 # Python as Windows has it, as far as imports go.
@@ -70,3 +71,21 @@ def test_scikit_cuda_alone_is_told_to_build_pycuda(venv):
         .cause["remedy"]
         .startswith("gpubuild pycuda ")
     )
+
+
+@pytest.mark.slow
+def test_the_fix_for_another_package_stays_on_the_named_target(venv, tmp_path):
+    active = make_venv(tmp_path / "active")
+    files = {
+        "skcuda/__init__.py": """raise ImportError("No module named 'pycuda.compyte'")""",
+        "pycuda-1.0.dist-info/METADATA": "",
+    }
+    write_tree(venv.site, files)
+    before = active.snapshot()
+    options = ["--fix", "--yes", "--python", venv, "--json"]
+    # With a cache that cannot be written, the build stops as soon as it has named its target.
+    result = gpubuild(
+        "doctor", *options, env={"VIRTUAL_ENV": active, "GPUBUILD_CACHE_DIR": os.devnull}, expect=3
+    )
+    assert result.json["fixes"] == [f"gpubuild pycuda --gl --python {venv}"]
+    assert f"the venv in {venv}" in result.stderr and active.snapshot() == before

@@ -79,3 +79,12 @@ def test_a_toolkit_that_has_gone_is_seen_and_replaced(ready, first_build, tmp_pa
     assert status(ready, 1).cause["code"] == "toolkit-changed"
     assert gpubuild(*first_build.again, "--python", ready).json["changed"]
     status(ready, 0)
+
+
+def test_the_repair_command_for_a_private_source_has_neither_its_secret_nor_a_mask(installed):
+    file = installed.site / "pycuda-2026.1.dist-info/gpubuild.json"
+    stored = json.loads(file.read_text())
+    words = [*stored["words"], "--source", "https://****@example.test/pycuda.tar.gz?****"]
+    file.write_text(json.dumps(stored | {"words": words}))
+    wanted = f"--source https://example.test/pycuda.tar.gz --sha256 {stored['source_sha256']}"
+    assert wanted in status(installed, 1).cause["remedy"]

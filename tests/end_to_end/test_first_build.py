@@ -87,10 +87,12 @@ def test_a_second_run_changes_nothing(first_build):
 
 def test_with_no_gpu_tests_are_not_run_and_require_gpu_fails(first_build, without_driver, tmp_path):
     target = ["--python", first_build.environment, "--json"]
-    assert gpubuild("test", *target).json["tests"]["status"] == "not-run"
+    tests = gpubuild("test", *target).json["tests"]
+    assert (tests["status"], tests["checks"]["pycuda: compiler"]["status"]) == ("not-run", "passed")
     result = gpubuild("pycuda", *target, "--require-gpu", "--junit", tmp_path / "junit.xml", expect=6)
     assert result.cause["code"] == "driver-library-missing"
-    assert 'skipped message="not run: there is no NVIDIA driver here"' in (tmp_path / "junit.xml").read_text()
+    junit = (tmp_path / "junit.xml").read_text()
+    assert 'skipped message="not run: there is no NVIDIA driver here"' in junit and "<failure" in junit
 
 
 def test_no_install_leaves_the_environment_alone(first_build, venv):

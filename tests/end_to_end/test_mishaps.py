@@ -120,3 +120,15 @@ def test_nothing_outside_the_environment_and_the_cache_is_written(first_build, v
     variables = {"HOME": home, "XDG_CACHE_HOME": None, "RUSTUP_HOME": tmp_path / "rustup"}
     gpubuild(*first_build.again, "--python", venv, env=variables, cwd=here)
     assert list(home.iterdir()) == list(here.iterdir()) == []
+
+
+def test_a_toolkit_that_was_cached_under_umask_077_is_installed_readable(
+    first_build, ready, own_cache, cache, without_driver
+):
+    sh("cp", "-a", cache / "toolkits", own_cache)
+    sh("chmod", "-R", "go-rwx", own_cache / "toolkits", own_cache / "wheels")
+    before = set(ready.root.rglob("*"))
+    gpubuild(
+        "pycuda", "--python", ready, "--cuda", "13.0", "--offline", env={"GPUBUILD_CACHE_DIR": own_cache}
+    )
+    assert [path for path in set(ready.root.rglob("*")) - before if not path.stat().st_mode & 0o004] == []

@@ -46,3 +46,9 @@ def test_both_ways_into_a_texture_give_the_same_pixels(installed):
     (installed.site / "torch.pth").write_text(found.stdout)
     outputs = {sh(installed.python, example) for example in CHECKOUT.glob("examples/torch_to_gl_*.py")}
     assert len(outputs) == 1 and outputs.pop().startswith("the texture holds the tensor")
+
+
+@pytest.mark.parametrize(("option", "absent"), [("--no-curand", "curand"), ("--no-gl", "gl")])
+def test_a_feature_that_was_left_out_is_not_tested_and_the_rest_pass(ready, option, absent):
+    tests = gpubuild("pycuda", option, "--python", ready, "--require-gpu", "--json").json["tests"]
+    assert tests["smoke"][absent]["status"] == "not-run" and tests["passed"] > 290

@@ -8,6 +8,7 @@ import pytest
 
 from support.commands import gpubuild, sh
 from support.environments import make_conda, make_venv, snapshot
+from support.stand_ins import stand_in_driver, symbols_of
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +35,8 @@ def test_without_build_isolation_missing_tools_are_named(first_build, ready):
 def test_an_air_gapped_build_needs_nothing_but_the_folder(first_build, venv, tmp_path, cache, loadable):
     """It also builds a checkout, without GL or cuRAND."""
     options = ["pycuda", "--no-gl", "--no-curand", "--python", venv, "--test", "none"]
-    gpubuild(*options, "--download-only", tmp_path / "gathered")
+    gather = ["--download-only", tmp_path / "gathered", "--wheel-dir", tmp_path / "wheels", "--json"]
+    assert "option-ignored" in gpubuild(*options, *gather, env={"CXX": "absent"}).codes
     assert list(venv.site.iterdir()) == []
     sh("tar", "xf", tmp_path / "gathered/pycuda-2026.1.tar.gz", cwd=tmp_path)
     checkout = tmp_path / "pycuda-2026.1"
@@ -48,6 +50,10 @@ def test_an_air_gapped_build_needs_nothing_but_the_folder(first_build, venv, tmp
     assert "without GL" in gpubuild("pycuda", "--python", venv, "--dry-run").stderr
     symbols = sh("nm", "-D", venv.pycuda_extension)
     assert "cuInit" in symbols and "cuGraphicsGLRegisterBuffer" not in symbols and " curandGet" not in symbols
+    driver = stand_in_driver(
+        tmp_path / "driver", 13000, symbols=symbols_of(venv.pycuda_extension, "undefined")
+    )
+    assert venv.run("import pycuda.curandom as r; print(r.get_curand_version())", env=driver) == "None"
 
 
 @pytest.mark.extended

@@ -11,7 +11,7 @@ from gpubuild.inspect.copies import Footprint, copies_inside
 from gpubuild.inspect.target import find_target
 from gpubuild.install.journal import Heading
 from gpubuild.install.moves import plan_moves
-from gpubuild.install.rollback import recover, roll_back
+from gpubuild.install.rollback import roll_back
 from gpubuild.install.stage import Stage
 from gpubuild.install.transaction import Move, transact
 from gpubuild.report import Report
@@ -136,7 +136,7 @@ def test_a_build_recovers_before_it_looks_at_the_environment(old, tmp_path):
     before = old.snapshot()
     kill_during_the_swap(Scene(old, tmp_path))
     result = gpubuild("pycuda", "--python", old, "--cuda-root", tmp_path / "none", expect=3)
-    assert "was cut short, and has been undone" in result.stderr
+    assert "was cut short, and has been undone" in result.stderr and "was not changed" not in result.stderr
     assert old.snapshot() == before
 
 
@@ -158,6 +158,9 @@ def test_a_crash_that_was_built_over_is_set_aside_with_its_backup(old, tmp_path)
     (old.site / "demo/theirs.py").write_text("someone has run pip since")
 
     assert gpubuild("rollback", "--python", old, "--json", expect=3).cause["code"] == "files-changed"
-    assert [finding.code for finding in recover(scene.target, Console(-1))] == ["change-abandoned"]
+    assert (
+        "change-abandoned"
+        in gpubuild("pycuda", "--python", old, "--cuda-root", "/nowhere", "--json", expect=3).codes
+    )
     assert list(old.root.glob("share/gpubuild/journal/*/slot-*/gone.py"))
     gpubuild("status", "--python", old)

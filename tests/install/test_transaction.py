@@ -51,10 +51,9 @@ def test_rollback_of_one_package_leaves_a_later_change_of_another(old, tmp_path)
     [
         lambda site: (site / "pycuda/__init__.py").write_text("edited"),
         lambda site: (site / "pycuda/extra.py").touch(),
-        lambda site: shutil.rmtree(site / "pycuda"),
         lambda site: next(site.parents[2].glob("share/*/journal/*/slot-*/__init__.py")).write_text("rotten"),
     ],
-    ids=["edited", "added to", "removed", "backup damaged"],
+    ids=["edited", "added to", "backup damaged"],
 )
 def test_rollback_changes_nothing_once_files_have_changed(old, tmp_path, meddle):
     change(old, tmp_path, "new")
@@ -63,6 +62,7 @@ def test_rollback_changes_nothing_once_files_have_changed(old, tmp_path, meddle)
     result = gpubuild("rollback", "--python", old, "--json", expect=3)
     assert result.cause["code"] == "files-changed" and str(old.site / "pycuda") in result.cause["evidence"]
     assert not result.json["changed"] and old.snapshot() == before
+    assert f"backup is in {old.root}/share/gpubuild/journal/" in result.cause["evidence"]
 
 
 def test_bytecode_is_not_a_change(old, tmp_path):
@@ -112,6 +112,16 @@ def test_backups_are_bounded_for_each_package_and_can_be_pruned(old, tmp_path):
     ]
     assert len(gpubuild("cache", "prune", "--backups", "--python", old, "--json").json["removed"]) == 4
     assert content(old) == "4" and not (old.root / "share").exists()
+
+
+def test_pruning_backups_spares_the_young_and_tells_what_it_freed(old, tmp_path):
+    change(old, tmp_path, "last year's")
+    for file in old.root.glob("share/gpubuild/journal/*/*"):
+        os.utime(file, (0, 0))
+    change(old, tmp_path, "today's")
+    prune = ["cache", "prune", "--backups", "--python", old, "--json", "--older-than", "30"]
+    assert [len(gpubuild(*prune).json["removed"]) for _ in range(2)] == [1, 0]
+    assert gpubuild(*prune, "--all").json["freed"] > len("last year's") and read_changes(old.root) == []
 
 
 @pytest.mark.parametrize("damage", ["", "{", '{"format": 1}', "[]", "edit"])

@@ -1,14 +1,15 @@
 """The source route. Upstream's tarball is on GitHub alone, so all but the last test use a stand-in tree."""
 
 import hashlib
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 from support.commands import attempt, gpubuild, sh
-from support.environments import make_conda, snapshot
-from support.stand_ins import tarball
+from support.environments import make_conda, make_venv, snapshot, write_tree
+from support.stand_ins import stand_in_library, tarball
 
 pytestmark = pytest.mark.slow
 
@@ -19,6 +20,7 @@ greeting = ctypes.CDLL("libgpuarray.so.3").stand_in_greeting
 greeting.restype = ctypes.c_char_p
 print(pygpu.__version__, pygpu.halves.half(7), greeting().decode())
 """
+OPEN_A_DEVICE = "import pygpu; pygpu.init('opencl0:0'); print('opened')"
 
 
 @pytest.fixture
@@ -43,15 +45,50 @@ def conda(broken_pygpu, tmp_path):
     return broken_pygpu.clone(tmp_path / "env")
 
 
-def test_a_tarball_builds_with_the_users_options_and_computes(tree, conda, tmp_path):
+@pytest.fixture
+def without_cmake(tmp_path):
+    """A folder to have as PATH, with every other program of the system's."""
+    (folder := tmp_path / "programs").mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if program.name not in ("cmake", "ctest", "ninja"):
+            (folder / program.name).symlink_to(program)
+    return folder
+
+
+@pytest.fixture
+def older_gcc(tmp_path):
+    """A stand-in for one that does not know the newer warnings: the real one, given other names for them."""
+    script = '#!/bin/bash\nexec gcc "${@//int-conversion/a-warning-of-the-future}"\n'
+    (program := write_tree(tmp_path, {"older-gcc": script}) / "older-gcc").chmod(0o755)
+    return program
+
+
+def test_a_tarball_builds_with_no_cmake_and_the_users_options_and_computes(
+    tree, conda, tmp_path, without_cmake
+):
     archive = tarball(tree, tmp_path / "source.tar.gz")
     source = ["--source", archive, "--sha256", hashlib.sha256(archive.read_bytes()).hexdigest()]
     options = ["--match-pygpu", "-D", f"GREETING={GREETING}", "--python", conda, "--test", "smoke", "--json"]
-    result = gpubuild("libgpuarray", *source, *options)
-    assert result.json["tests"]["status"] == "passed"
+    result = gpubuild("libgpuarray", *source, *options, env={"PATH": without_cmake})
+    assert (result.json["tests"]["status"], result.json["route"]) == ("passed", "source")
     assert conda.run(USE) == f"0.7.6 3 {GREETING}"
     has_check = attempt("pkg-config", "check").status == 0
     assert ("C tests passed" if has_check else "were not run") in result.finding("c-tests")["summary"]
+
+    stand_in_library(tmp_path / "stubs/libOpenCL.so", "")
+    assert conda.run(OPEN_A_DEVICE, env={"LD_LIBRARY_PATH": tmp_path / "stubs"}) == "opened"
+
+
+def test_with_cmake_4_first_and_an_older_compiler_it_gets_as_far_as_a_cmake_error_that_is_quoted(
+    tree, conda, tmp_path, older_gcc
+):
+    cmake = make_venv(tmp_path / "cmake")
+    cmake.uv("install", "cmake>=4")
+    with (tree / "CMakeLists.txt").open("a") as file:
+        file.write('message(FATAL_ERROR "the last line was reached")\n')
+    options = ["--source", tree, "-D", f"CMAKE_C_COMPILER={older_gcc}", "--python", conda, "--json"]
+    result = gpubuild("libgpuarray", *options, env={"PATH": f"{cmake}/bin:{os.environ['PATH']}"}, expect=4)
+    assert "the last line was reached" in result.cause["evidence"]
 
 
 @pytest.mark.parametrize(
@@ -82,14 +119,9 @@ def test_condas_own_compiler_leaves_no_path_in_the_wheel(tree, tmp_path):
     assert not [path for path in conda.site.glob("pygpu/**/*.so*") if bytes(conda.root) in path.read_bytes()]
 
 
-def test_when_the_tarball_cannot_be_had_the_other_ways_are_offered(conda, pocl):
-    cause = gpubuild("libgpuarray", "--offline", "--python", conda, "--json", expect=3).cause
-    assert "--prebuilt" in cause["remedy"] and "--source" in cause["remedy"]
-
-
 @pytest.mark.upstream
 @pytest.mark.parametrize("version", ["0.7.6", "0.7.5"])
 def test_upstreams_own_tarball(with_numpy, version):
     venv = with_numpy("3.9", "1.21")
-    result = gpubuild("libgpuarray", "--version", version, "--python", venv, "--json")
+    result = gpubuild("libgpuarray", "--from-source", "--version", version, "--python", venv, "--json")
     assert (result.json["version"], result.json["tests"]["status"]) == (version, "passed")

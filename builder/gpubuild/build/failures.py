@@ -10,7 +10,7 @@ from gpubuild.plan.plan import Plan
 
 def explained(failure: BuildFailed, output: str, plan: Plan, step: Step) -> BuildFailed:
     """The same failure under the name of its cause, if that is known."""
-    cause = cause_in(output, plan.recipe.name, "{build}")
+    cause = cause_in(output, plan.recipe.name, "{build}", plan.request.python)
     if cause is None:
         return failure
     # To build with gpubuild is no advice for one who just did.

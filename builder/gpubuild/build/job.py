@@ -28,7 +28,11 @@ _IGNORED_VARIABLES = (
 )
 _TIMEOUT = 4 * 3600
 _NINJA_PROGRESS = re.compile(r"\[([0-9]+)/([0-9]+)\] ")
-_ERROR_LINE = re.compile(r"\berror\b[: ]|\w+Error: |CMake Error|cannot find -l|undefined reference")
+# The last form is a failure in the C test framework `check`.
+_ERROR_LINE = re.compile(
+    r"\berror\b[: ]|\w+Error: |CMake Error|cannot find -l|undefined reference|:[0-9]+:[EF]:"
+)
+_CMAKE_ERROR = re.compile(r"^CMake Error.*\n(?:(?:  .*)?\n){0,12}", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -140,8 +144,10 @@ class BuildJob:
 
     def _environment(self) -> dict[str, str]:
         (self.folder / "tmp").mkdir(exist_ok=True)
+        # CMake's wheel keeps its programs in its package, and has only entry points in bin/.
+        cmake = [folder for layer in self.tools.layers for folder in layer.glob("cmake/data/bin")]
         return probing.environment_without(*_IGNORED_VARIABLES) | {
-            "PATH": os.pathsep.join([str(self.tools.programs), *os.get_exec_path()]),
+            "PATH": os.pathsep.join([*map(str, [*cmake, self.tools.programs]), *os.get_exec_path()]),
             "TMPDIR": str(self.folder / "tmp"),
             "CMAKE_BUILD_PARALLEL_LEVEL": str(self.plan.jobs),
             "CMAKE_GENERATOR": "Ninja",
@@ -159,7 +165,9 @@ class BuildJob:
 
     def failure(self, result: process.Completed, what: str) -> BuildFailed:
         result.raise_if_disk_full(self.folder)
-        errors = [line[:300] for line in result.lines if _ERROR_LINE.search(line) and len(line) < 1000]
+        # CMake's heading says where, and the indented lines below it say what.
+        output = _CMAKE_ERROR.sub(lambda error: " ".join(error[0].split()) + "\n", result.output + "\n")
+        errors = [line[:400] for line in output.splitlines() if _ERROR_LINE.search(line) and len(line) < 2000]
         evidence = self.step.with_log("\n".join(errors[:4]) or result.tail())
         if "Killed signal" in result.output or "virtual memory exhausted" in result.output:
             remedy = "free some memory (one job needs about 1.2 GB), and use --jobs 1"

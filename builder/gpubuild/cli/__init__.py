@@ -59,14 +59,20 @@ for _command in (
 
 
 def main() -> None:
-    interrupts.treat_termination_as_interrupt()
     try:
-        status = gpubuild.main(prog_name="gpubuild", standalone_mode=False)
+        interrupts.treat_termination_as_interrupt()
+        status = _run()
+        interrupts.ignore()
+    except (KeyboardInterrupt, click.Abort):
+        status = Exit.INTERRUPTED
+    sys.exit(int(status))
+
+
+def _run() -> Exit:
+    try:
+        return Exit(gpubuild.main(prog_name="gpubuild", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
-        status = Exit.USAGE
+        return Exit.USAGE
     except click.UsageError as error:
-        status = report_usage_error(error, as_json="--json" in sys.argv)
-    except click.Abort:
-        status = Exit.INTERRUPTED
-    sys.exit(int(status or 0))
+        return report_usage_error(error, sys.argv)

@@ -91,6 +91,7 @@ def parse_options(package: str, words: list[str]) -> dict[str, Any]:
 
 def build_request(package: str, options: dict[str, Any]) -> BuildRequest:
     recipe = load_recipe(package)
+    shared.require_values(options)
     own = {str(option.name): options.pop(str(option.name)) for option in recipe.options}
     root, cuda, sha256 = options.pop("cuda_root"), options.pop("cuda"), options.pop("sha256")
     if options["source"] and "://" not in options["source"]:

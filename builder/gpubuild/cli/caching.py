@@ -39,25 +39,33 @@ def show_entries(console: Console, report: Report) -> None:
 
 
 @cache.command()
-@click.option("--older-than", metavar="DAYS", type=click.IntRange(min=0), default=30, help="Default: 30.")
+@click.option(
+    "--older-than", metavar="DAYS", type=click.IntRange(min=0), help="Default: 30; with --backups, 0."
+)
 @click.option("--all", "everything", is_flag=True, help="Remove every entry.")
 @click.option("--backups", is_flag=True, help="Delete the environment's backups instead; ends rollback.")
 @shared.python_option
 @reported
 def prune(
-    older_than: int, everything: bool, backups: bool, python: str | None, console: Console, report: Report
+    older_than: int | None,
+    everything: bool,
+    backups: bool,
+    python: str | None,
+    console: Console,
+    report: Report,
 ) -> None:
     """Remove entries that have not been used lately. Nothing installed depends on them."""
     shared.require_linux()
+    from gpubuild.cache import DAY, Cache
+
+    days = 0 if everything else older_than
     if backups:
         from gpubuild.inspect.target import find_target
         from gpubuild.install.rollback import delete_backups
 
-        delete_backups(find_target(python), console, report)
+        delete_backups(find_target(python), days * DAY if days else None, console, report)
         return
-    from gpubuild.cache import Cache
-
-    removed = Cache.locate().prune(0 if everything else older_than, console)
+    removed = Cache.locate().prune(30 if days is None else days, console)
     freed = sum(entry.size for entry in removed)
     report.fields.update(removed=[entry.path for entry in removed], freed=freed)
     console.show(f"removed {len(removed)} entries ({_megabytes(freed)})")

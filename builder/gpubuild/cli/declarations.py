@@ -28,10 +28,10 @@ def declared_builds(file: Path) -> dict[str, dict[str, Any]]:
     example = f"add a table [tool.gpubuild.NAME], for {', '.join(recipe_names())}"
     if not isinstance(table, dict):
         raise BadUsage("bad-configuration", f"there is no [tool.gpubuild] in {file}", remedy=example)
-    if table.get("format", FORMAT) != FORMAT:
-        raise BadUsage(
-            "bad-configuration", f"{file} asks for format {table['format']}", remedy="upgrade gpubuild"
-        )
+    asked = table.get("format", FORMAT)
+    if asked != FORMAT or isinstance(asked, bool):
+        remedy = "upgrade gpubuild" if type(asked) is int and asked > FORMAT else f"write format = {FORMAT}"
+        raise BadUsage("bad-configuration", f"{file} asks for format {asked!r}", remedy=remedy)
     _require_known(table, ["format", *_SHARED_KEYS, *recipe_names()], "[tool.gpubuild]")
     shared = {key: table[key] for key in _SHARED_KEYS if key in table}
     builds = {}
@@ -73,13 +73,20 @@ def _words(key: str, value: object, option: click.Parameter, package: str) -> li
         flag = f"--{key}" if value else f"--no-{key}"
         return [flag] * (flag in (*option.opts, *option.secondary_opts))
     if option.multiple:
-        if not isinstance(value, dict):
-            raise refuse('a table, such as { NAME = "value" }')
+        if not isinstance(value, dict) or not all(map(_is_plain, value.values())):
+            raise refuse(
+                'a table of strings, numbers, booleans or lists of strings, such as { NAME = "value" }'
+            )
         return [f"--{key}={name}={item}" for name, item in value.items()]
     # As a number, version 12.10 would be 12.1.
     if not isinstance(value, int if key == "jobs" else str):
         raise refuse("a whole number" if key == "jobs" else "a string, in quotes")
     return [f"--{key}={value}"]
+
+
+def _is_plain(value: object) -> bool:
+    is_words = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return is_words or isinstance(value, str | int | float)
 
 
 def _require_known(table: Mapping[str, Any], known: list[str], where: str) -> None:

@@ -82,7 +82,8 @@ def _mend(commands: list[str], python: str | None, console: Console, report: Rep
             if name == "rollback":
                 roll_back(find_target(python), None, console, own)
             else:
-                run_build(build_request(name, parse_options(name, words)), console, own)
+                options = parse_options(name, words) | {"python": python}
+                run_build(build_request(name, options), console, own)
         finally:
             report.fields["changed"] |= bool(own.fields.get("changed"))
         report.findings += [finding for finding in own.findings if own.exit == Exit.TESTS_FAILED]

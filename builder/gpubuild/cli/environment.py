@@ -43,8 +43,9 @@ def status(python: str | None, console: Console, report: Report) -> None:
 @click.command()
 @click.argument("package", required=False)
 @shared.python_option
+@click.option("--force", is_flag=True, help="Go on where files have changed since, and set those aside.")
 @reported
-def rollback(package: str | None, python: str | None, console: Console, report: Report) -> None:
+def rollback(package: str | None, python: str | None, force: bool, console: Console, report: Report) -> None:
     """Undo the last change. Needs no network."""
     report.fields.update(package=package, changed=False)
     report.aftermath = UNCHANGED
@@ -55,4 +56,4 @@ def rollback(package: str | None, python: str | None, console: Console, report: 
     name = package and load_recipe(package).name
     target = find_target(python)
     console.say("target", str(target))
-    roll_back(target, name, console, report)
+    roll_back(target, name, console, report, force=force)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from gpubuild.findings import Impossible, contradiction
+from gpubuild.findings import BadUsage, Impossible, contradiction
 from gpubuild.request import PackageSources, TestRequest
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,6 +23,8 @@ class OutputPath(click.Path):
         super().__init__(file_okay=not folder, dir_okay=folder, writable=True)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not value:
+            self.fail("it is empty; if it came from a variable, set that", param, ctx)
         path = Path(os.path.abspath(os.path.expanduser(value)))
         super().convert(path, param, ctx)
         existing = next(each for each in (path, *path.parents) if os.path.lexists(each))
@@ -61,6 +63,16 @@ test_options = together(
         "--junit", metavar="FILE", type=OutputPath(folder=False), help="Write the results as JUnit XML."
     ),
 )
+
+
+def require_values(options: Mapping[str, Any]) -> None:
+    """An empty value, as from an unset variable, must not pass for an option that was left out."""
+    for name, given in options.items():
+        for value in given if isinstance(given, tuple) else (given,):
+            if isinstance(value, str) and (not value.strip() or "\0" in value):
+                fault = "has a NUL character" if value.strip() else "is empty"
+                remedy = "give it a value, or leave it out; if it came from a variable, set that"
+                raise BadUsage("bad-usage", f"the value of {name.replace('_', '-')} {fault}", remedy=remedy)
 
 
 def take_sources(options: dict[str, Any]) -> PackageSources:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import errno
 import functools
+import itertools
 import sys
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
 from gpubuild import interrupts
+from gpubuild.cli.options import require_values
 from gpubuild.console import Console
 from gpubuild.findings import Exit, Failure, Finding, main_cause_first
 from gpubuild.recipe import recipe_names
@@ -29,8 +32,13 @@ def reported(command: Callable[..., None]) -> Callable[..., Exit]:
     @functools.wraps(command, updated=())
     def run(as_json: bool, verbose: bool, quiet: bool, **options: Any) -> Exit:
         console, report = Console(verbose - quiet, as_json), Report()
+        junit = options.get("junit")
         try:
-            command(console=console, report=report, **options)
+            try:
+                require_values(options)
+                command(console=console, report=report, **options)
+            finally:
+                interrupts.ignore()
         except Failure as failure:
             report.fail(failure.exit, failure.finding)
         except KeyboardInterrupt:
@@ -39,7 +47,7 @@ def reported(command: Callable[..., None]) -> Callable[..., Exit]:
             report.fail(
                 Exit.PROBLEM if report.fields.get("changed") else Exit.IMPOSSIBLE, _unforeseen(error, console)
             )
-        return _conclude(report, console)
+        return _conclude(report, console, junit)
 
     return run
 
@@ -53,7 +61,7 @@ def begin_build(package: str, report: Report) -> None:
     report.aftermath = UNCHANGED
 
 
-def report_usage_error(error: click.UsageError, as_json: bool) -> Exit:
+def report_usage_error(error: click.UsageError, words: list[str]) -> Exit:
     remedy = f"see {error.ctx.command_path if error.ctx else 'gpubuild'} --help"
     if isinstance(error, click.NoSuchOption) and error.ctx and error.ctx.parent is None:
         remedy = f"put options after the command: gpubuild COMMAND {error.option_name}"
@@ -61,11 +69,16 @@ def report_usage_error(error: click.UsageError, as_json: bool) -> Exit:
     report = Report(Exit.USAGE, [finding])
     if error.ctx and error.ctx.command.name in recipe_names():
         begin_build(str(error.ctx.command.name), report)
-    return _conclude(report, Console(as_json=as_json))
+    # The results of an earlier run must not stay there.
+    pairs = [*itertools.pairwise(words), *(word.partition("=")[::2] for word in words)]
+    junit = next((Path(value) for flag, value in pairs if flag == "--junit" and value[:1] not in "-"), None)
+    return _conclude(report, Console(as_json="--json" in words), junit)
 
 
-def _conclude(report: Report, console: Console) -> Exit:
+def _conclude(report: Report, console: Console, junit: Path | None) -> Exit:
     with interrupts.held():
+        if junit:
+            _write_junit(junit, report, console)
         if console.as_json:
             console.show_json(report.as_json())
         else:
@@ -78,6 +91,16 @@ def _conclude(report: Report, console: Console) -> Exit:
         if report.exit != Exit.OK and report.aftermath:
             console.conclude(report.aftermath)
     return report.exit
+
+
+def _write_junit(file: Path, report: Report, console: Console) -> None:
+    from gpubuild.testing.outcome import write_junit
+
+    cause = main_cause_first(report.findings)[0] if report.exit != Exit.OK else None
+    try:
+        write_junit(file, list(report.outcomes.items()), cause)
+    except OSError as error:
+        report.fail(report.exit or Exit.PROBLEM, _unforeseen(error, console))
 
 
 def _unforeseen(error: Exception, console: Console) -> Finding:

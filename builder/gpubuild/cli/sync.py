@@ -12,7 +12,7 @@ from gpubuild.cli.building import build_request, run_build, run_options
 from gpubuild.cli.declarations import declared_builds
 from gpubuild.cli.reporting import UNCHANGED, reported
 from gpubuild.console import Console
-from gpubuild.findings import BadUsage, Exit
+from gpubuild.findings import Exit
 from gpubuild.recipe import load_recipe
 from gpubuild.report import Report
 
@@ -27,18 +27,12 @@ def sync(console: Console, report: Report, **given: Any) -> None:
     report.aftermath = UNCHANGED
     overrides = {name: value for name, value in given.items() if value}
     declared = declared_builds(Path("pyproject.toml").absolute())
-    if given["junit"] and len(declared) > 1:
-        raise BadUsage(
-            "bad-usage",
-            "--junit holds one build's tests",
-            remedy="run `gpubuild test --junit FILE` after sync",
-        )
     # Every request is checked before the first build starts.
     requests = [build_request(package, options | overrides) for package, options in declared.items()]
     recipes = list(map(load_recipe, declared))
     constraints = tuple(text for each in recipes for text in each.requirements(each.releases[0].version))
     for request in requests:
-        own = Report(findings=report.findings)
+        own = Report(findings=report.findings, outcomes=report.outcomes)
         builds.append(own.fields)
         try:
             run_build(replace(request, constraints=constraints), console, own)

@@ -95,7 +95,7 @@ def _examine(recipe: Recipe, facts: Facts, python: str | None, scratch: Path, st
 
     scratch.mkdir()
     settings = installed.provenance.settings if installed and winner.place == "environment" else None
-    examination = Examination(recipe, facts, winner, settings, build, scratch, step)
+    examination = Examination(recipe, facts, winner, settings, build, python, scratch, step)
     recipe.examine(examination)
     # The build's own record shows the cause, and the examination meets its effects; but where that knows
     # that a rebuild is not enough, its advice stands.

@@ -29,6 +29,8 @@ class Examination:
     settings: Settings | None
     # The command that builds it again.
     build: str
+    # The target as the user named it, for other commands.
+    python: str | None
     scratch: Path
     step: Step
     findings: list[Finding] = field(default_factory=list)
@@ -85,7 +87,9 @@ class Examination:
 
     def _cause_of(self, check: probing.Check, answers: probing.Answers) -> Finding:
         title = self.recipe.title
-        if cause := cause_in(f"{answers.child.output}\n{check.detail}", self.recipe.name, self.build):
+        if cause := cause_in(
+            f"{answers.child.output}\n{check.detail}", self.recipe.name, self.build, self.python
+        ):
             # That this machine has no driver is told once, and is no fault of the package.
             absent = cause.code == "driver-library-missing" and self.facts.driver.library is None
             return replace(cause, severity="info") if absent else cause

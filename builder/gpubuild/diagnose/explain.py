@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -22,9 +23,11 @@ class _Sighting:
     line: str
 
 
-def explain(blocks: Iterable[str], package: str | None = None, build: str | None = None) -> list[Finding]:
+def explain(
+    blocks: Iterable[str], package: str | None = None, build: str | None = None, python: str | None = None
+) -> list[Finding]:
     """Main cause first. For the output of one of our own steps, the caller knows the `package` concerned,
-    and the command that builds it; hints are of no use there."""
+    the command that builds it and the `python` that was named; hints are of no use there."""
     catalogue = load_catalogue()
     seen = _first_sightings(blocks, catalogue.patterns | {_SOME_PACKAGE})
     mentioned = {
@@ -51,14 +54,17 @@ def explain(blocks: Iterable[str], package: str | None = None, build: str | None
             continue
         lines.add(sighting.line)
         usual = catalogue.builds.get(rule.package or package or "", "gpubuild doctor --fix")
+        usual += f" --python {shlex.quote(python)}" if python else ""
         command = build if build and rule.package in (None, package) else usual
         findings.setdefault(rule.kind.code, rule.kind.finding(sighting.line, command))
     return list(findings.values())[:_MOST_FINDINGS]
 
 
-def cause_in(output: str, package: str, build: str) -> Finding | None:
+def cause_in(output: str, package: str, build: str, python: str | None = None) -> Finding | None:
     """The installation fault that explains one of our own steps' failing, if any does."""
-    return next((each for each in explain([plain(output)], package, build) if each.severity == "error"), None)
+    return next(
+        (each for each in explain([plain(output)], package, build, python) if each.severity == "error"), None
+    )
 
 
 def _fires(rule: Rule, seen: Mapping[Pattern, _Sighting]) -> _Sighting | None:

@@ -21,8 +21,12 @@ class CondaRecord:
         prefix = self.path.parent.parent
         return [Path(os.path.normpath(prefix / name)) for name in self._strings("files") if "\0" not in name]
 
+    def depends(self) -> list[str]:
+        """Each is a name, and perhaps a range and a build."""
+        return [spec for spec in self._strings("depends") if spec.strip()]
+
     def depends_on(self) -> list[str]:
-        return [spec.split()[0] for spec in self._strings("depends") if spec.strip()]
+        return [spec.split()[0] for spec in self.depends()]
 
     def _strings(self, key: str) -> list[str]:
         try:

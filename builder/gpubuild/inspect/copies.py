@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from packaging.utils import canonicalize_name
 
 from gpubuild import probing, trees
 from gpubuild.inspect.conda import conda_records
-from gpubuild.inspect.distributions import Distribution, distributions_in
+from gpubuild.inspect.distributions import Distribution, distributions_in, name_pattern
 from gpubuild.inspect.target import Target
 from gpubuild.trees import read_text
 
@@ -121,7 +122,7 @@ def copies_inside(target: Target, footprint: Footprint) -> list[Copy]:
 
 def pth_lines(site: Path) -> Iterator[tuple[Path, str, Path]]:
     """Each line of a .pth file that names a folder or an egg: the file, the line, and what it names."""
-    for file in sorted(site.glob("*.pth")):
+    for file in trees.children(site, r".*\.pth$"):
         for line in read_text(file).splitlines(keepends=True):
             if line.strip() and not line.startswith(("#", "import ", "import\t")) and "\0" not in line:
                 yield file, line, Path(os.path.realpath(site / line.rstrip()))
@@ -135,19 +136,15 @@ def _copies_in(folder: Path, place: Place, footprint: Footprint) -> list[Copy]:
 
     code = _code_in(folder, footprint)
     copies = []
-    for found in distributions_in(folder):
-        if found.name == name:
-            is_egg = found.metadata.suffix == ".egg"
-            copies.append(
-                _egg(found, place, footprint) if is_egg else _installed(found, place, footprint, code)
-            )
+    for found in distributions_in(folder, name):
+        is_egg = found.metadata.suffix == ".egg"
+        copies.append(_egg(found, place, footprint) if is_egg else _installed(found, place, footprint, code))
     if code and not any(set(code) <= set(copy.paths) for copy in copies):
         copies.append(Copy("bare folder", place, code[0], paths=code, code=code))
-    for path in trees.children(folder):
-        if path.suffix == ".egg-link" and canonicalize_name(path.stem) == name:
-            source = Path(os.path.realpath(folder / read_text(path).partition("\n")[0].strip()))
-            linked = _code_in(source, footprint)
-            copies.append(Copy("egg-link", place, path, paths=(path,), code=linked, path_entries=(source,)))
+    for path in trees.children(folder, name_pattern(name) + r"\.egg-link$"):
+        source = Path(os.path.realpath(folder / read_text(path).partition("\n")[0].strip()))
+        linked = _code_in(source, footprint)
+        copies.append(Copy("egg-link", place, path, paths=(path,), code=linked, path_entries=(source,)))
     return copies
 
 
@@ -188,9 +185,9 @@ def _editable_source(found: Distribution) -> Path | None:
 def _code_in(folder: Path, footprint: Footprint) -> tuple[Path, ...]:
     return tuple(
         path
-        for path in trees.children(folder)
-        if path.name.partition(".")[0] in footprint.modules
-        and (path.suffix in (".py", ".pyc", ".so", ".pyd") or (not path.suffix and os.path.isdir(path)))
+        for module in footprint.modules
+        for path in trees.children(folder, re.escape(module) + r"(\.|$)")
+        if path.suffix in (".py", ".pyc", ".so", ".pyd") or (not path.suffix and os.path.isdir(path))
     )
 
 

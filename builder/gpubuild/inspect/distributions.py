@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.markers import default_environment
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
@@ -62,8 +61,15 @@ class Distribution:
         return [Path(os.path.normpath(path)) for path in paths]
 
 
-def distributions_in(folder: Path) -> list[Distribution]:
-    return [found for path in trees.children(folder) if (found := Distribution.at(path))]
+def distributions_in(folder: Path, name: str | None = None) -> list[Distribution]:
+    start = name_pattern(name) if name else ""
+    listed = map(Distribution.at, trees.children(folder, start + r".*\.(dist-info|egg-info|egg)$"))
+    return [found for found in listed if found and (name is None or found.name == canonicalize_name(name))]
+
+
+def name_pattern(name: str) -> str:
+    """Matches each spelling of a distribution's name."""
+    return "(?i)" + "[-_.]+".join(map(re.escape, canonicalize_name(name).split("-")))
 
 
 def visible_distributions(target: Target) -> dict[str, Distribution]:
@@ -87,13 +93,12 @@ def parse_requirements(lines: Iterable[str]) -> list[Requirement]:
 
 
 def applies(requirement: Requirement, target: Target, extra: str = "") -> bool:
-    environment = {key: str(value) for key, value in default_environment().items()}
-    environment.update(
-        python_version=target.short_version,
-        python_full_version=target.full_version,
-        implementation_version=target.full_version,
-        extra=extra,
-    )
+    environment = {
+        "python_version": target.short_version,
+        "python_full_version": target.full_version,
+        "implementation_version": target.full_version,
+        "extra": extra,
+    }
     return requirement.marker is None or requirement.marker.evaluate(environment)
 
 
@@ -105,7 +110,7 @@ def unmet(wanted: Iterable[str], visible: Mapping[str, Distribution], target: Ta
         if not applies(requirement, target):
             continue
         found = visible.get(canonicalize_name(requirement.name))
-        if found is None or not _fits(found.version, requirement):
+        if found is None or not fits(found.version, requirement):
             missing.append(f"{requirement.name}{requirement.specifier}")
         elif found.name not in expanded:
             expanded.add(found.name)
@@ -113,7 +118,7 @@ def unmet(wanted: Iterable[str], visible: Mapping[str, Distribution], target: Ta
     return list(dict.fromkeys(missing))
 
 
-def _fits(version: str, requirement: Requirement) -> bool:
+def fits(version: str, requirement: Requirement) -> bool:
     try:
         return not requirement.specifier or requirement.specifier.contains(version, prereleases=True)
     except InvalidVersion:

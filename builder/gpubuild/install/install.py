@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -46,7 +45,8 @@ def seal(stage: Stage, plan: Plan, built: Built, toolkit: Toolkit, provenance: P
         }
     )
     if built.suite.exists():
-        suite = Path(shutil.copytree(built.suite, distribution.metadata / SUITE_FOLDER))
+        suite = distribution.metadata / SUITE_FOLDER
+        trees.copy(built.suite, suite, grant=distribution.metadata.stat().st_mode & 0o055)
         files += [path for _, path in trees.walk(suite) if path.is_file()]
     add_to_record(distribution, files)
 

@@ -8,7 +8,8 @@ import json
 import os
 import re
 import secrets
-from dataclasses import asdict, dataclass
+import time
+from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,9 @@ from gpubuild.install.swap import Swap
 FORMAT = 1
 # The plan is stored twice, each with its checksum, so that damage to one loses nothing.
 _PLAN_FILES = ("plan.json", "plan-copy.json")
+# What format 1 stores. A key that is added later needs a default, and earlier releases cannot read it.
+_HEADING_KEYS = ("package", "title", "time", "present", "provenance")
+_ENTRY_KEYS = ("path", "old", "new", "beside", "owners")
 
 
 class State(Enum):
@@ -84,6 +88,17 @@ class Change:
         return found or (None if trees.children(self.folder) else State.PRUNED)
 
     @property
+    def age(self) -> float:
+        """In seconds."""
+        made = next(filter(trees.exists, (self.folder / name for name in _PLAN_FILES)), self.folder)
+        return time.time() - made.lstat().st_mtime
+
+    @property
+    def size(self) -> int:
+        beside = [slot for swap in self.swaps for slot in swap.slots if slot.parent != self.folder]
+        return sum(map(trees.size, filter(trees.exists, [self.folder, *beside])))
+
+    @property
     def swaps(self) -> list[Swap]:
         swaps = []
         for number, entry in enumerate(self.entries):
@@ -99,7 +114,10 @@ class Change:
         assert self.heading
         self.folder.mkdir(parents=True)
         (self.folder / State.STAGING.value).touch()
-        plan = {"heading": asdict(self.heading), "entries": [asdict(entry) for entry in self.entries]}
+        plan = {
+            "heading": {key: getattr(self.heading, key) for key in _HEADING_KEYS},
+            "entries": [{key: getattr(entry, key) for key in _ENTRY_KEYS} for entry in self.entries],
+        }
         for name in _PLAN_FILES:
             (self.folder / name).write_text(
                 json.dumps({"format": FORMAT, "sha256": _checksum(plan), "plan": plan})

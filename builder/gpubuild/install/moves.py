@@ -52,7 +52,7 @@ def plan_moves(
         for path, source in sources.items()
     ]
     moves.sort(key=lambda move: (not move.owners, _rank(move, target, footprint)))
-    return [*(Move(path, source) for path, source in extras.items()), *moves]
+    return [*(Move(path, source, from_cache=True) for path, source in extras.items()), *moves]
 
 
 def _real(stage: Stage, staged: Path) -> Path:

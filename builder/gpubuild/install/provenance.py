@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import time
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from gpubuild import __version__
@@ -14,12 +15,26 @@ from gpubuild.inspect.toolkits import Toolkit, ToolkitNeeds
 from gpubuild.install.journal import State, read_changes
 from gpubuild.plan.plan import Plan, build_words
 from gpubuild.recipe import Recipe
-from gpubuild.redact import redact
+from gpubuild.redact import redact, without_secrets
 
 FORMAT = 1
 FILE_NAME = "gpubuild.json"
 # Beside that file: upstream's tests, so that testing needs no download.
 SUITE_FOLDER = "gpubuild-suite"
+
+
+# The keys of format 1, and their types. A key that is added later goes in _LATER_KEYS, with the value that
+# an earlier record stands for.
+_KEYS: dict[str, Any] = {
+    **dict.fromkeys(("version", "source_sha256", "key", "python", "numpy", "cuda", "cuda_root"), str),
+    **dict.fromkeys(("compiler", "time", "gpubuild"), str),
+    "settings": dict,
+    "words": list,
+    "patches": list,
+    "driver": str | None,
+    "format": int,
+}
+_LATER_KEYS: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -50,7 +65,7 @@ class Provenance:
         return cls(
             version=plan.source.version,
             settings=dict(plan.settings),
-            words=[redact(word) for word in build_words(plan.request, plan.recipe, plan.settings)],
+            words=_without_secrets(build_words(plan.request, plan.recipe, plan.settings), plan.source.sha256),
             source_sha256=plan.source.sha256,
             patches=[patch.file for patch in plan.patches],
             key=key,
@@ -66,21 +81,15 @@ class Provenance:
     @classmethod
     def from_json(cls, stored: Any) -> Provenance | None:
         """None for anything but a whole record in a format that this release reads."""
-        kinds: dict[str, Any] = {
-            "settings": dict,
-            "words": list,
-            "patches": list,
-            "driver": str | None,
-            "format": int,
-        }
-        names = [field.name for field in fields(cls)]
-        whole = isinstance(stored, dict) and all(
-            isinstance(stored.get(n, ...), kinds.get(n, str)) for n in names
-        )
-        return cls(**{name: stored[name] for name in names}) if whole and stored["format"] == FORMAT else None
+        whole = isinstance(stored, dict) and all(isinstance(stored.get(k, ...), t) for k, t in _KEYS.items())
+        if not whole or stored["format"] != FORMAT:
+            return None
+        values = {key: stored.get(key, _LATER_KEYS.get(key)) for key in (*_KEYS, *_LATER_KEYS)}
+        values["words"] = _without_secrets(list(map(str, values["words"])), values["source_sha256"])
+        return cls(**values)
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: getattr(self, key) for key in (*_KEYS, *_LATER_KEYS)}
 
 
 @dataclass(frozen=True)
@@ -92,8 +101,8 @@ class Installed:
 def find_installed(target: Target, recipe: Recipe) -> Installed | None:
     """The copy that gpubuild put in the environment, if its metadata is still there."""
     for site in target.sites:
-        for found in distributions_in(site):
-            if found.name == recipe.footprint.distribution and (provenance := _read(found)):
+        for found in distributions_in(site, recipe.footprint.distribution):
+            if provenance := read_provenance(found):
                 return Installed(found, provenance)
     return None
 
@@ -113,8 +122,16 @@ def needs_here(target: Target, recipe: Recipe) -> ToolkitNeeds:
     return recipe.toolkit_needs(built.settings if built else recipe.settle({}, {}))
 
 
-def _read(distribution: Distribution) -> Provenance | None:
+def read_provenance(distribution: Distribution) -> Provenance | None:
     try:
         return Provenance.from_json(json.loads(distribution.read(FILE_NAME)))
     except ValueError:
         return None
+
+
+def _without_secrets(words: list[str], sha256: str) -> list[str]:
+    """An address loses its password and query, or the masks for them. Its hash then finds it in the cache."""
+    source = dict(itertools.pairwise(words)).get("--source", "")
+    plain = [without_secrets(word) if word == source and "://" in word else redact(word) for word in words]
+    is_cut = source and source not in plain and "--sha256" not in words
+    return [*plain, "--sha256", sha256] if is_cut else plain

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Collection, Iterable, Sequence
@@ -44,7 +45,7 @@ def plan_removal(target: Target, copies: Sequence[Copy]) -> Removal:
         and _may_take(target, copy, path)
     }
     if claimed:
-        claimed -= _claimed_by_others(target, {copy.location for copy in copies})
+        claimed -= _claimed_by_others(target, {copy.location for copy in copies}, claimed)
     paths = _with_emptied_folders(target, whole | claimed)
     edits = _pth_edits(copies, paths)
     refuse_system_files(target, [*paths, *edits])
@@ -86,14 +87,21 @@ def _may_take(target: Target, copy: Copy, path: Path) -> bool:
     return target.contains(path) and not (_is_within(path, vital) or is_launcher or is_structure)
 
 
-def _claimed_by_others(target: Target, going: Collection[Path]) -> set[Path]:
+def _claimed_by_others(target: Target, going: Collection[Path], paths: Collection[Path]) -> set[Path]:
+    """Only the lists that mention one of the `paths` by name are parsed, since there may be thousands."""
+    names = {path.name for path in paths}
+    # Any other name may be quoted or escaped there.
+    plain = all(re.fullmatch(r"[\w.+-]+", name, re.ASCII) for name in names)
+    mention = re.compile("|".join(map(re.escape, names)) if plain else "")
     lists = [
         found.files()
         for site in target.sites
         for found in distributions_in(site)
         if found.metadata not in going
+        and mention.search(found.read("RECORD") + found.read("installed-files.txt"))
     ]
-    lists += [record.files() for record in conda_records(target.prefix) if record.path not in going]
+    others = [record for record in conda_records(target.prefix) if record.path not in going]
+    lists += [record.files() for record in others if mention.search(read_text(record.path))]
     return {path for files in lists for path in files}
 
 

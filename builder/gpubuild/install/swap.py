@@ -38,21 +38,17 @@ class Swap:
         """Where a copy is made. It is never trusted, and is renamed once it is whole."""
         return Path(f"{self.stem}-partial")
 
-    def stock(self, source: Path) -> None:
-        """Put the new content in a slot."""
-        self._copy(source, self.slots[0], hard_link=True)
+    def stock(self, source: Path, grant: int = 0) -> None:
+        """Put the new content in a slot. `grant` is as for `trees.copy`."""
+        self._copy(source, self.slots[0], hard_link=True, grant=grant)
 
-    def obstacle(self, wanted: str | None, *, interrupted: bool) -> str | None:
-        """Why `bring` cannot work, if it cannot. Changes nothing."""
+    def is_changed(self, *, interrupted: bool) -> bool:
+        """Whether the path holds something that is someone else's, and that `bring` would destroy."""
         current = trees.digest(self.path)
-        if current == wanted:
-            return None
-        half_done = interrupted and (current is None or self._is_remnant())
-        if current not in (self.old, self.new) and not half_done:
-            return f"{self.path} has been {'changed' if current else 'removed'}"
-        if wanted and not self._slot_holding(wanted):
-            return f"the backup of {self.path} is missing or damaged"
-        return None
+        return current not in (self.old, self.new, None) and not (interrupted and self._is_remnant())
+
+    def can_bring(self, wanted: str | None) -> bool:
+        return not wanted or trees.digest(self.path) == wanted or bool(self._slot_holding(wanted))
 
     def bring(self, wanted: str | None) -> None:
         current = trees.digest(self.path)
@@ -63,8 +59,11 @@ class Swap:
             return
         if current:
             self._put_aside(current)
-        if source and not _renamed(source, self.path):
-            self._copy(source, self.path)
+        if source:
+            # An uninstaller takes the folders that it empties.
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if not _renamed(source, self.path):
+                self._copy(source, self.path)
 
     def _put_aside(self, current: str) -> None:
         if current in (self.old, self.new) and not self._slot_holding(current):
@@ -77,9 +76,9 @@ class Swap:
             self._copy(self.path, free)
         trees.remove(self.path)
 
-    def _copy(self, source: Path, destination: Path, *, hard_link: bool = False) -> None:
+    def _copy(self, source: Path, destination: Path, *, hard_link: bool = False, grant: int = 0) -> None:
         trees.remove(self.partial)
-        trees.copy(source, self.partial, hard_link=hard_link)
+        trees.copy(source, self.partial, hard_link=hard_link, grant=grant)
         for _, path in trees.walk(self.partial):
             if not path.is_symlink():
                 trees.flush(path)
@@ -94,6 +93,12 @@ class Swap:
         left = trees.listing(self.path).items()
         copies = [self._slot_holding(content) for content in (self.old, self.new) if content]
         return any(left <= trees.listing(copy).items() for copy in copies if copy)
+
+
+def move(source: Path, destination: Path) -> None:
+    if not _renamed(source, destination):
+        trees.copy(source, destination)
+        trees.remove(source)
 
 
 def exchange(one: Path, other: Path) -> bool:

@@ -25,6 +25,7 @@ class Move:
     # What is to be there; None to remove the path.
     source: Path | None
     owners: tuple[str, ...] = ()
+    from_cache: bool = False
 
 
 def transact(
@@ -39,10 +40,14 @@ def transact(
     change = new_change(root, heading, tuple(entries.values()))
     try:
         change.begin()
+        # What comes from the cache may have been made under another umask than this new folder.
+        readable = change.folder.stat().st_mode & 0o055
         for move, swap in zip(entries, change.swaps, strict=True):
             if move.source:
-                swap.stock(move.source)
-        _require_unobstructed([(swap, swap.new) for swap in change.swaps], "while gpubuild was installing")
+                swap.stock(move.source, readable if move.from_cache else 0)
+        if changed := [f"{s.path} has been changed" for s in change.swaps if trees.digest(s.path) != s.old]:
+            summary = "files have changed while gpubuild was installing"
+            raise Impossible("files-changed", summary, first_few(changed), "run the build again")
         with interrupts.held():
             change.enter(State.SWAPPING)
             _bring([(swap, swap.new) for swap in change.swaps])
@@ -56,35 +61,66 @@ def transact(
         raise
 
 
-def undo(change: Change, keep: Collection[str] = ()) -> None:
-    """Restore the old content of every path but those of the dependencies in `keep`, and drop the journal."""
+def undo(change: Change, keep: Collection[Entry] = ()) -> None:
+    """Restore the old content of every path but those in `keep`, and drop the journal."""
     with interrupts.held():
         if change.state not in (State.STAGING, State.UNDONE, State.PRUNED):
-            if change.heading is None:
-                raise Impossible(
-                    "journal-damaged",
-                    "the record of the last change is damaged, so it cannot be undone",
-                    f"neither plan in {change.folder} can be read; the earlier files are still there",
-                    "run the build again, which replaces whatever is installed",
-                )
-            pairs = zip(change.entries, change.swaps, strict=True)
-            wanted = [(swap, swap.old) for entry, swap in pairs if not set(entry.owners) & set(keep)][::-1]
-            _require_unobstructed(wanted, f"since {change}", interrupted=change.state != State.COMMITTED)
+            require_backup(change, keep)
+            if changed := changed_paths(change, keep):
+                raise files_changed(change, changed)
             change.enter(State.UNDOING)
-            _bring(wanted)
+            _bring([(swap, swap.old) for swap in reversed(_swaps_without(change, keep))])
             change.enter(State.UNDONE)
         change.delete()
 
 
-def prune(root: Path, keep: int) -> list[Finding]:
-    """Delete all but the newest `keep` backups of each package."""
+def require_backup(change: Change, keep: Collection[Entry]) -> None:
+    remedy = "run the build again, which replaces whatever is installed"
+    if change.heading is None:
+        raise Impossible(
+            "journal-damaged",
+            "the record of the last change is damaged, so it cannot be undone",
+            f"neither plan in {change.folder} can be read; the earlier files are still there",
+            remedy,
+        )
+    if lost := [swap for swap in _swaps_without(change, keep) if not swap.can_bring(swap.old)]:
+        evidence = first_few([f"the backup of {swap.path} is missing or damaged" for swap in lost])
+        raise Impossible(
+            "files-changed",
+            f"{change} can no longer be undone",
+            f"{evidence}\nwhat is left of the backup is in {change.folder}",
+            f"keep this install, or install the earlier package as it was first installed\nor {remedy}",
+        )
+
+
+def changed_paths(change: Change, keep: Collection[Entry] = ()) -> list[Path]:
+    interrupted = change.state != State.COMMITTED
+    return [swap.path for swap in _swaps_without(change, keep) if swap.is_changed(interrupted=interrupted)]
+
+
+def files_changed(change: Change, paths: Sequence[Path], remedy: str = "") -> Impossible:
+    evidence = first_few([f"{path} has been changed" for path in paths])
+    return Impossible(
+        "files-changed",
+        f"files have changed since {change}",
+        f"{evidence}\nthe backup is in {change.folder}",
+        remedy,
+    )
+
+
+def _swaps_without(change: Change, keep: Collection[Entry]) -> list[Swap]:
+    return [swap for entry, swap in zip(change.entries, change.swaps, strict=True) if entry not in keep]
+
+
+def prune(root: Path, keep: int, min_age: float | None = None) -> list[Finding]:
+    """Delete all but the newest `keep` backups of each package, sparing any under `min_age` seconds old."""
     seen: dict[str | None, int] = {}
     stuck = []
     for change in reversed(read_changes(root)):
         if change.state in (State.COMMITTED, State.ABANDONED):
             package = change.package
             seen[package] = seen.get(package, 0) + 1
-            if seen[package] > keep:
+            if seen[package] > keep and (min_age is None or change.age > min_age):
                 change.enter(State.PRUNED)
         if change.state == State.PRUNED:
             stuck += change.delete()
@@ -121,21 +157,6 @@ def _mount(folder: Path) -> tuple[int, list[str]]:
         return os.fstat(descriptor).st_dev, re.findall(r"mnt_id:\s*([0-9]+)", details)
     finally:
         os.close(descriptor)
-
-
-def _require_unobstructed(
-    wanted: Sequence[tuple[Swap, str | None]], when: str, interrupted: bool = False
-) -> None:
-    obstacles = [
-        found for swap, content in wanted if (found := swap.obstacle(content, interrupted=interrupted))
-    ]
-    if obstacles:
-        raise Impossible(
-            "files-changed",
-            f"files have changed {when}",
-            first_few(obstacles),
-            "put those files back as they were, or run the build again to replace them",
-        )
 
 
 def _bring(wanted: Sequence[tuple[Swap, str | None]]) -> None:

@@ -43,13 +43,16 @@ class Plan:
     source: Source
     patches: tuple[Patch, ...]
     toolkit: ToolkitChoice
-    compiler: Compiler
     missing_requirements: tuple[str, ...]
     jobs: int
 
     @property
     def title(self) -> str:
         return f"{self.recipe.title} {self.recipe.label(self.source.version, self.settings)}"
+
+    @property
+    def compiler(self) -> Compiler:
+        return _require_compiler(self.facts)
 
     def host_compiler(self, version: CudaVersion | None) -> Compiler:
         for_nvcc = (
@@ -67,8 +70,10 @@ def make_plan(
     if source is None:
         release = choose_release(recipe, settings, request.version, facts.target)
         source = Source(release.version, release.sha256, release=release)
-    compiler = _require_compiler(facts)
-    _require_python_headers(facts)
+    _require_cpython(facts)
+    if not request.download_only:
+        _require_compiler(facts)
+        _require_python_headers(facts)
     command = command_line(*build_words(request, recipe, settings), python=request.python)
     return Plan(
         request=request,
@@ -78,7 +83,6 @@ def make_plan(
         source=source,
         patches=patches_for(recipe, source.version, settings),
         toolkit=choose_toolkit(request, facts, command),
-        compiler=compiler,
         missing_requirements=_missing(recipe.requirements(source.version), request.constraints, facts),
         jobs=request.jobs or fit_jobs(facts.resources),
     )
@@ -118,7 +122,7 @@ def _require_compiler(facts: Facts) -> Compiler:
     )
 
 
-def _require_python_headers(facts: Facts) -> None:
+def _require_cpython(facts: Facts) -> None:
     target = facts.target
     if target.implementation != "cpython" or target.free_threaded:
         kind = "a free-threaded build" if target.free_threaded else target.implementation
@@ -127,6 +131,10 @@ def _require_python_headers(facts: Facts) -> None:
             f"{target.python} is {kind}",
             remedy="make an environment with an ordinary CPython, and name it with --python",
         )
+
+
+def _require_python_headers(facts: Facts) -> None:
+    target = facts.target
     if not facts.has_python_headers:
         name = f"python{target.short_version}"
         raise Impossible(

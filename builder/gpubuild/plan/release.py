@@ -63,5 +63,5 @@ def patches_for(recipe: Recipe, version: str, settings: Settings) -> tuple[Patch
     return tuple(
         patch
         for patch in recipe.patches
-        if within(version, patch.versions) and (not patch.setting or settings[patch.setting])
+        if within(version, patch.versions) and (not patch.when or patch.when(settings))
     )

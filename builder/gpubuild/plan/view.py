@@ -20,12 +20,13 @@ def headline(plan: Plan) -> list[tuple[str, str]]:
     """The choices that every build announces."""
     toolkit = expected_toolkit(plan)
     how = toolkit.found_by if plan.toolkit.installed else "to be obtained: no installed one fits"
-    compiler, host = plan.compiler, plan.host_compiler(toolkit.version)
+    compiler = plan.facts.compilers.default
+    host = compiler and plan.host_compiler(toolkit.version)
     return [
         ("driver", str(plan.facts.driver)),
         ("toolkit", f"{toolkit} ({how})" if toolkit.version else "none"),
         *(("", reason) for reason in plan.toolkit.passed_over),
-        ("compiler", str(compiler) + ("" if host == compiler else f"; for kernels, {host}")),
+        ("compiler", str(compiler or "none") + ("" if host == compiler else f"; for kernels, {host}")),
         ("package", plan.title),
     ]
 
@@ -61,7 +62,7 @@ def as_json(plan: Plan) -> dict[str, Any]:
             "obtain": plan.toolkit.installed is None,
             "passed_over": plan.toolkit.passed_over,
         },
-        "compiler": plan.compiler.path,
+        "compiler": plan.facts.compilers.default and plan.compiler.path,
         "jobs": plan.jobs,
         "add": plan.missing_requirements,
         "remove": [copy.location for copy in plan.facts.copies if copy.place == "environment"],

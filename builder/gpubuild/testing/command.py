@@ -15,7 +15,7 @@ from gpubuild.install.provenance import find_installed
 from gpubuild.recipe import load_recipe, recipe_names
 from gpubuild.report import Report
 from gpubuild.request import PackageSources, TestRequest, command_line
-from gpubuild.testing.outcome import Outcome, write_junit
+from gpubuild.testing.outcome import Outcome
 from gpubuild.testing.runner import TestRun, judge, run_tests
 from gpubuild.workspace import workspace
 
@@ -48,7 +48,7 @@ def test_installed(
         )
 
     cache, driver = Cache.locate(), inspect_driver(target.python)
-    outcomes: dict[str, Outcome] = {}
+    outcomes = report.outcomes
     runs = []
     with cache.in_use(console), workspace(cache) as work:
         console.log_folder = cache.new_log_folder("test")
@@ -65,15 +65,19 @@ def test_installed(
             )
             outcomes[recipe.name] = run_tests(runs[-1])
 
-    on_gpu = [outcomes[run.recipe.name] for run in runs if run.cases and run.device and run.device.is_gpu]
+    on_gpu = [outcomes[run.recipe.name] for run in runs if run.device and run.device.is_gpu]
     if any(outcome.status != "not-run" for outcome in on_gpu):
         request = replace(request, require_gpu=False)
     for run in runs:
         judge(run, outcomes[run.recipe.name], request, python, report)
     leading = max([*on_gpu, *outcomes.values()], key=lambda outcome: bool(outcome.cases))
-    total = replace(leading, cases=tuple(case for outcome in outcomes.values() for case in outcome.cases))
+    total = replace(
+        leading,
+        cases=tuple(case for outcome in outcomes.values() for case in outcome.cases),
+        checks=tuple(
+            replace(c, name=f"{name}: {c.name}") for name, each in outcomes.items() for c in each.checks
+        ),
+    )
     report.fields.update(
         tests=total.as_json(), packages={name: outcome.as_json() for name, outcome in outcomes.items()}
     )
-    if request.junit:
-        write_junit(request.junit, list(outcomes.items()))

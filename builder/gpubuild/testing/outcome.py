@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import xml.etree.ElementTree as ElementTree
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from gpubuild.findings import Finding
 from gpubuild.redact import printable
 
 Status = Literal["passed", "failed", "not-run"]
@@ -36,19 +37,25 @@ class Case:
 class Outcome:
     cases: tuple[Case, ...] = ()
     device: str | None = None
-    # Why nothing ran, if nothing did.
+    # Why nothing ran on a device, if nothing did.
     reason: str | None = None
+    # Those that need no device. They can fail an outcome, but never pass one.
+    checks: tuple[Case, ...] = ()
 
     @property
     def status(self) -> Status:
-        return "failed" if self.count("failed") else "passed" if self.count("passed") else "not-run"
+        return "failed" if self.failures else "passed" if self.count("passed") else "not-run"
+
+    @property
+    def failures(self) -> list[Case]:
+        return [case for case in (*self.checks, *self.cases) if case.result == "failed"]
 
     def count(self, result: Result) -> int:
-        return sum(case.result == result for case in self.cases)
+        return len(self.failures) if result == "failed" else sum(case.result == result for case in self.cases)
 
     def __str__(self) -> str:
         if not self.cases:
-            return f"not run: {self.reason}"
+            return f"the {self.failures[0].name} check failed" if self.failures else f"not run: {self.reason}"
         counts = [
             f"{self.count('passed')} passed",
             f"{self.count('failed')} failed",
@@ -66,15 +73,16 @@ class Outcome:
             "failed": self.count("failed"),
             "skipped": self.count("skipped"),
             "expected_failures": self.count("expected failure"),
-            "smoke": {
-                case.name: {
-                    "status": "not-run" if case.result == "skipped" else case.result,
-                    "detail": case.detail,
-                }
-                for case in self.cases
-                if case.group == "smoke"
-            },
+            "smoke": _by_name(case for case in self.cases if case.group == "smoke"),
+            "checks": _by_name(self.checks),
         }
+
+
+def _by_name(cases: Iterable[Case]) -> dict[str, dict[str, str]]:
+    return {
+        case.name: {"status": "not-run" if case.result == "skipped" else case.result, "detail": case.detail}
+        for case in cases
+    }
 
 
 def read_junit(file: Path) -> list[Case]:
@@ -92,12 +100,24 @@ def read_junit(file: Path) -> list[Case]:
     return cases
 
 
-def write_junit(file: Path, outcomes: Sequence[tuple[str, Outcome]]) -> None:
-    """One suite for each package. Where nothing ran, a single skipped case says why."""
+def write_junit(file: Path, outcomes: Sequence[tuple[str, Outcome]], cause: Finding | None = None) -> None:
+    """One suite for each package. Where nothing ran on a device, a skipped case says why.
+
+    The `cause` of a command's failing is a failed case, unless a test is: the file agrees with the exit code.
+    """
+    suites = {
+        package: (
+            *outcome.checks,
+            *(outcome.cases or [Case(package, "all", "skipped", f"not run: {outcome.reason}")]),
+        )
+        for package, outcome in outcomes
+    }
+    if cause and not any(outcome.failures for _, outcome in outcomes):
+        detail = "\n".join(filter(None, [cause.summary, cause.evidence, cause.remedy]))
+        suites["gpubuild"] = (Case("gpubuild", cause.code, "failed", detail),)
     root = ElementTree.Element("testsuites")
-    for package, outcome in outcomes:
-        cases = outcome.cases or (Case(package, "all", "skipped", str(outcome)),)
-        failures, passes = outcome.count("failed"), outcome.count("passed")
+    for package, cases in suites.items():
+        failures, passes = (sum(case.result == result for case in cases) for result in ("failed", "passed"))
         totals = {
             "tests": len(cases),
             "failures": failures,

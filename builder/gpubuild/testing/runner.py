@@ -6,14 +6,16 @@ import contextlib
 import functools
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpubuild import probing
+from gpubuild.build.stub import with_driver_stub
 from gpubuild.cache import Cache
 from gpubuild.console import Console, Step
 from gpubuild.findings import Exit, Finding, Impossible, Severity, first_few
+from gpubuild.inspect.compilers import inspect_compilers
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.resources import inspect_resources
@@ -48,6 +50,8 @@ class TestRun:
     cases: list[Case] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)
     device: Device | None = None
+    # Whether it has just been verified, which covers the checks that need no device.
+    verified: bool = False
 
     @property
     def first_gpu(self) -> Device | None:
@@ -71,16 +75,25 @@ class TestRun:
         installed = find_installed(self.target, self.recipe)
         return installed.provenance.settings if installed else None
 
-    def smoke(self, script: Path, *arguments: str) -> list[probing.Check]:
-        """Run a probe's checks, in a process of their own."""
+    def smoke(self, script: Path, *arguments: str, driver_symbols: Sequence[str] = ()) -> list[probing.Check]:
+        """Run a probe's checks in their own process; with no driver, against a stub of `driver_symbols`."""
         with self.console.step("smoke") as step:
             step.progress(script.stem)
+            env = self.env
+            if driver_symbols and self.driver.library is None:
+                compiler = inspect_compilers(self.target).default
+                if compiler is None:
+                    self.cases.append(
+                        Case("smoke", "load", "skipped", "there is no driver, nor a compiler for a stub")
+                    )
+                    return []
+                env = with_driver_stub(env, self.scratch, driver_symbols, compiler, step)
             checks = probing.ask(
                 self.target.python,
                 script,
                 *arguments,
                 timeout=600,
-                env=self.env,
+                env=env,
                 cwd=self.scratch,
                 log=step.log,
             ).checks
@@ -171,7 +184,10 @@ def run_tests(run: TestRun) -> Outcome:
     run.device = run.recipe.test_device(run)
     if run.device is None:
         no_gpu = run.driver.why_no_gpu("info")
-        return Outcome(reason=no_gpu.summary if no_gpu else "there is no device to test on")
+        if not run.verified:
+            run.recipe.test_without_device(run)
+        reason = no_gpu.summary if no_gpu else "there is no device to test on"
+        return Outcome(reason=reason, checks=tuple(replace(case, group="check") for case in run.cases))
     run.recipe.test(run)
     return Outcome(tuple(run.cases), run.device.name)
 
@@ -183,7 +199,7 @@ def judge(run: TestRun, outcome: Outcome, request: TestRequest, python: str | No
         f"tests of {run.recipe.title}{f' on {outcome.device}' if outcome.device else ''}: {outcome}"
     )
     if outcome.status == "failed":
-        failed = [case for case in outcome.cases if case.result == "failed"]
+        failed = outcome.failures
         lines = [f"{case.name}: {case.detail.partition(chr(10))[0][:200]}" for case in failed]
         evidence = f"{first_few(lines)}\nlogs: {run.console.log_folder}"
         undo = command_line("rollback", run.recipe.name, python=python)
@@ -192,6 +208,8 @@ def judge(run: TestRun, outcome: Outcome, request: TestRequest, python: str | No
             if run.settings is not None
             else command_line(run.recipe.name, python=python)
         )
+        if not outcome.cases:
+            remedy = command_line("doctor", python=python)
         summary = f"{len(failed)} of the tests of {run.recipe.title} failed"
         report.fail(Exit.TESTS_FAILED, Finding("tests-failed", "error", summary, evidence, remedy))
     elif run.depth != "none" and (outcome.status == "not-run" or not (run.device and run.device.is_gpu)):

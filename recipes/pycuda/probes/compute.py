@@ -24,10 +24,12 @@ def kernel() -> str:
 
 def curand() -> str:
     importlib.import_module("pycuda.autoinit")
+    from pycuda import _driver
+
+    if not hasattr(_driver, "get_curand_version") and "curand" not in sys.argv:
+        raise NotRun("built without cuRAND")
     from pycuda import curandom
 
-    if curandom.get_curand_version() is None and "curand" not in sys.argv:
-        raise NotRun("built without cuRAND")
     # Direction vectors come from the cuRAND library; the first is the van der Corput sequence's.
     vector = curandom.generate_direction_vectors(1, curandom.direction_vector_set.VECTOR_32).get()[0]
     if list(vector) != [1 << bit for bit in reversed(range(32))]:

@@ -28,8 +28,14 @@ def features() -> None:
 
     if "gl" in WANTED:
         importlib.import_module("pycuda.gl")
-    if "curand" in WANTED and _driver.get_curand_version() is None:
-        raise ImportError("cuRAND is not compiled in")
+    if "curand" not in WANTED:
+        importlib.import_module("pycuda.curandom")
+    for feature, present in (
+        ("gl", _driver.have_gl_ext()),
+        ("curand", hasattr(_driver, "get_curand_version")),
+    ):
+        if present != (feature in WANTED):
+            raise ImportError(f"{feature} is {'' if present else 'not '}compiled in")
 
 
 def kernel() -> None:

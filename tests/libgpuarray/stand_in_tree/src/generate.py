@@ -4,5 +4,8 @@ from pathlib import Path
 from mako.template import Template
 
 greeting = json.dumps(Path("greeting.txt").read_text())
-source = Template("const char *stand_in_greeting(void) { return ${greeting}; }").render(greeting=greeting)
+function = (
+    '__attribute__((visibility("default"))) const char *stand_in_greeting(void) { return ${greeting}; }'
+)
+source = Template(function).render(greeting=greeting)
 Path("generated.c").write_text(source)
