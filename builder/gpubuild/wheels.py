@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import email
+import os
 import re
 import warnings
 import zipfile
@@ -29,7 +30,8 @@ def unpack_wheel(
 
     destination = SchemeDictionaryDestination(
         {name: str(folder) for name, folder in scheme.items()},
-        interpreter=str(python),
+        # installer writes this into scripts as UTF-8, whatever encoding the locale gives to paths.
+        interpreter=os.fsencode(python).decode(),
         script_kind="posix",
         destdir=str(under) if under else None,
         overwrite_existing=True,
