@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import re
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote
 
 _MASK = "****"
-# Greedy up to the last "@" of the authority: people leave that character unescaped in passwords.
-_USERINFO = re.compile(r"(?<=://)[^/\s]{1,2048}@")
+# Greedy up to the last "@": people leave that character, and "/", "#" and "?", unescaped in passwords.
+_USERINFO = re.compile(r"(?<=://)(?:[^/:\s]{0,256}:\S{0,2048}|[^/\s]{1,2048})@")
+# What is plainly a server's name, so that an "@" further on belongs to the path or the query.
+_SERVER = r"(?:localhost|[\w-]+(?:\.[\w-]+)+|\[[0-9a-fA-F:]+\])"
+_SERVER_FIRST = re.compile(
+    rf"(?:[^/?#]*@)?(?:{_SERVER}:[0-9]{{1,5}}|[\w.-]+:[0-9]{{1,5}}(?=[^@]*/@))[/?#]|[^/?#]*@{_SERVER}/"
+)
 _CONDA_TOKEN = re.compile(r"(://[^/\s]{1,256}/t/)[^/\s]+")
 _QUERY = re.compile(r"(://[^\s?]{1,2048}\?)[^\s'\"#]+")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -20,22 +25,44 @@ _secrets: set[str] = set()
 
 def hide_credentials_of(url: str) -> None:
     """Mask this URL's password or token from now on, even where a tool prints it outside a URL."""
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return
-    secret = parts.password or parts.username or ""
-    if len(secret) >= _SHORTEST_BARE_SECRET:
-        _secrets.update((secret, unquote(secret)))
+    _, userinfo, rest = _split(url)
+    user, _, password = userinfo.partition(":")
+    secret = password or user
+    forms = {secret, unquote(secret), _escaped(secret)}
+    # "first.last:1234/rest@host" reads as a server and a path, and a tool may print that path alone.
+    if doubtful := ":" in userinfo + rest.partition("/")[0] and re.search(r"[/?#](.*[^/])@", rest):
+        forms.add(doubtful[1])
+    _secrets.update(form for form in forms if len(form) >= _SHORTEST_BARE_SECRET)
+
+
+def with_escaped_password(url: str) -> str:
+    """The URL as it was meant. A parser would take part of the password for a port, and quote it."""
+    scheme, userinfo, rest = _split(url)
+    user, colon, password = userinfo.partition(":")
+    return f"{scheme}{_escaped(user)}{colon}{_escaped(password)}@{rest}" if userinfo else url
+
+
+def without_secrets(url: str) -> str:
+    """The URL with no user, password, query or conda token, fit to be stored. A path is left as it is."""
+    scheme, userinfo, rest = _split(url)
+    if not scheme:
+        return url
+    address = re.split(r"[?#]", rest, maxsplit=1)[0]
+    # Where it is not certain that a password has ended, a wrong address is better than a stored secret.
+    if ":" in userinfo + address.partition("/")[0]:
+        address = re.sub(r"^.*[^/]@", "", address)
+    digest = re.search(r"#\w+=[0-9a-fA-F]+$", rest)
+    return scheme + re.sub(r"^([^/]+)/t/[^/]+", r"\1", address) + (digest[0] if digest else "")
 
 
 def redact(text: str) -> str:
+    # The known ones first, and the longest of them: a pattern would cut one that holds a space in two.
+    for secret in sorted(_secrets, key=len, reverse=True):
+        text = text.replace(secret, _MASK)
     if "://" in text:
         text = _USERINFO.sub(_MASK + "@", text)
         text = _CONDA_TOKEN.sub(rf"\1{_MASK}", text)
         text = _QUERY.sub(rf"\1{_MASK}", text)
-    for secret in tuple(_secrets):
-        text = text.replace(secret, _MASK)
     return text
 
 
@@ -43,5 +70,16 @@ def printable(text: str) -> str:
     return _CONTROL.sub("?", _COLOUR.sub("", redact(text)))
 
 
-def without_secrets(url: str) -> str:
-    return _USERINFO.sub("", url).partition("?")[0]
+def _split(url: str) -> tuple[str, str, str]:
+    """The scheme with its "://", the user with the password, and the rest."""
+    scheme, mark, rest = url.partition("://")
+    if not mark:
+        return "", "", url
+    authority = re.split(r"[/?#]", rest, maxsplit=1)[0]
+    may_run_on = ":" in authority and not _SERVER_FIRST.match(rest)
+    userinfo = (rest if may_run_on else authority).rpartition("@")[0]
+    return scheme + mark, userinfo, rest[len(userinfo) :].removeprefix("@")
+
+
+def _escaped(text: str) -> str:
+    return quote(text, safe="%", errors="surrogateescape")
