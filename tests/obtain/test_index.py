@@ -16,7 +16,7 @@ from gpubuild.obtain.index import read_index_settings
 from gpubuild.request import PackageSources
 from support.commands import gpubuild
 from support.environments import UV, write_tree
-from support.stand_ins import stand_in_toolkit, stand_in_wheel
+from support.stand_ins import stand_in_toolkit, stand_in_wheel, tarball
 
 PASSWORD = "s3cr3t-pass"
 
@@ -79,7 +79,7 @@ def test_uvs_index_is_followed_where_uv_is_installed(index, tmp_path, monkeypatc
 
 
 def test_an_archive_with_the_wrong_hash_is_not_kept(index, tmp_path, monkeypatch):
-    write_tree(tmp_path, {"index/demo/demo-1.tar.gz": "forged"})
+    tarball(write_tree(tmp_path / "forged", {"setup.py": ""}), tmp_path / "index/demo/demo-1.tar.gz")
     monkeypatch.setenv("PIP_INDEX_URL", index)
     with pytest.raises(Impossible) as refusal:
         fetch(tmp_path, "demo==1", sdist_sha256="0" * 64)

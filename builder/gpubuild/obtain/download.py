@@ -1,39 +1,29 @@
-"""Finds files on the user's indexes and downloads them into the cache, checking their hashes."""
+"""Gets a file from a find-links folder, the cache or a server, and hands out only what has been checked."""
 
 from __future__ import annotations
 
-import contextlib
-import functools
-import logging
-import ssl
-import sys
-import threading
+import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import cast
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urldefrag, urlsplit
 
-import httpx2
 import unearth
-from packaging.requirements import Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from unearth.auth import MultiDomainBasicAuth
-from unearth.fetchers import Fetcher, PyPIClient
+from unearth.fetchers import PyPIClient
 
-from gpubuild import process, trees
+from gpubuild import process
 from gpubuild.cache import Cache
 from gpubuild.console import Step
-from gpubuild.findings import BadUsage, Impossible
+from gpubuild.findings import Impossible
+from gpubuild.obtain.client import ATTEMPTS, NETWORK_ERRORS, is_passing, make_client
+from gpubuild.obtain.connection import Connection, usable_url
 from gpubuild.obtain.index import IndexSettings, local_path
-from gpubuild.trees import read_text
-from gpubuild.wheels import metadata_values
+from gpubuild.obtain.integrity import Hashes, damage, hash_difference, mismatch, promised, require_sound
+from gpubuild.obtain.kept import KeptDownloads
+from gpubuild.obtain.search import Search
 
-_ATTEMPTS = 3
-_NETWORK_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL)
-OFFLINE_REMEDY = (
-    "check the network, and the index and proxy that pip is configured with\n"
-    "or gather the files elsewhere with --download-only DIR, and use --offline --find-links DIR"
-)
+_GATHER = "gather the files elsewhere with --download-only DIR, and use --offline --find-links DIR"
 
 
 class NotOffered(Impossible):
@@ -41,11 +31,14 @@ class NotOffered(Impossible):
 
 
 class Downloader:
-    def __init__(self, index: IndexSettings, cache: Cache) -> None:
+    def __init__(self, index: IndexSettings, cache: Cache, scratch: Path | None = None) -> None:
         self.index = index
         self.cache = cache
+        self.kept = KeptDownloads(cache)
         # Every file that was handed out, for --download-only to gather.
         self.used: set[Path] = set()
+        self._scratch = scratch
+        self._clients: dict[Connection, PyPIClient] = {}
 
     @property
     def index_urls(self) -> list[str]:
@@ -53,8 +46,19 @@ class Downloader:
         return [url or default for url in self.index.indexes]
 
     @property
+    def find_links_folders(self) -> list[Path]:
+        return list(filter(None, map(local_path, self.index.find_links)))
+
+    @property
     def local_folders(self) -> list[Path]:
-        return [*filter(None, map(local_path, self.index.find_links)), self.cache.downloads]
+        return [*self.find_links_folders, self.cache.downloads]
+
+    @property
+    def remedy(self) -> str:
+        """For a file that could not be had."""
+        if self.index.offline:
+            return f"{_GATHER}\nor run without --offline, and without uv's offline setting"
+        return f"check the network, and the index and proxy that pip is configured with\nor {_GATHER}"
 
     def package(
         self,
@@ -65,115 +69,110 @@ class Downloader:
         sdist_sha256: str | None = None,
     ) -> Path:
         """The best file for that Python (by default, ours); or the source archive, if its hash is given."""
-        name = Requirement(requirement).name
-        places = [("find_links", str(folder)) for folder in self.local_folders]
-        places += [("find_links", url) for url in self.index.find_links if not local_path(url)]
-        places += [("index", url) for url in self.index_urls]
-        trouble: list[str] = []
-        for kind, place in places:
-            finder = unearth.PackageFinder(
-                cast("Fetcher", self._client),
-                index_urls=[place] if kind == "index" else [],
-                find_links=[place] if kind == "find_links" else [],
-                target_python=unearth.TargetPython(python[:2], _abis(python)) if python else None,
-                ignore_compatibility=bool(sdist_sha256),
-                no_binary=[name] if sdist_sha256 else [],
-                prefer_binary=[] if sdist_sha256 else [name],
-            )
-            link = self._best_link(finder, requirement, place, trouble, python or sys.version_info[:3])
-            if link is None:
-                continue
-            sha256 = sdist_sha256 or (link.hashes or {}).get("sha256")
-            if place != str(self.cache.downloads):
-                return self.file(link.url_without_fragment, sha256, step)
-            if cached := self._cached(link.filename, sha256, step):
-                return cached
+        search = Search(self._client(self.index.connection), requirement, python, bool(sdist_sha256))
+        for link in search.links([str(folder) for folder in self.find_links_folders]):
+            # The cache may be named as a find-links folder, and its files are still ours to mend.
+            if not (link.is_file and self.kept.owns(link.file_path)):
+                return self._linked(link, sdist_sha256, step)
+        for link in search.among([str(file) for file in self.kept.files()]):
+            if cached := self._cached_package(link.filename, sdist_sha256, search, step):
+                return self._handed_out(cached)
+        for link in self._listed(search):
+            return self._linked(link, sdist_sha256, step)
 
-        if trouble:
-            raise Impossible(
-                "download-failed", f"{requirement} could not be fetched", "\n".join(trouble), OFFLINE_REMEDY
-            )
+        if search.trouble:
+            evidence = "\n".join(dict.fromkeys(search.trouble))
+            raise Impossible("download-failed", f"{requirement} could not be fetched", evidence, self.remedy)
         raise NotOffered(
             "download-failed",
             f"{requirement} is not {'available offline' if self.index.offline else 'on the package index'}",
-            "looked in " + ", ".join(place for _, place in places),
-            OFFLINE_REMEDY,
+            "looked in " + ", ".join([*map(str, self.local_folders), *self._pages, *self.index_urls]),
+            self.remedy,
         )
 
-    def file(self, url: str, sha256: str | None, step: Step) -> Path:
+    def file(self, url: str, sha256: str | None, step: Step, connection: Connection | None = None) -> Path:
         """A file by its address. With a hash to go by, a copy in a find-links folder or the cache will do."""
-        name = Path(unquote(urlsplit(url).path)).name or "download"
-        if local := local_path(url):
-            return self._checked(local, sha256)
-        if sha256 and (nearby := self.nearby(name, sha256, step)):
-            return nearby
-        if self.index.offline:
-            raise Impossible("download-failed", f"{name} is not available offline", "", OFFLINE_REMEDY)
-
-        kept = self.cache.downloads / name
-        partial = kept.with_name(f".{name}.partial")
-        with self.cache.locked(name, step):
-            try:
-                self._download(url, partial, name, step)
-                _sum_file(kept).write_text(check_hash(partial, sha256, url))
-                partial.rename(kept)
-            finally:
-                partial.unlink(missing_ok=True)
-        self.used.add(kept)
-        return kept
+        if "://" in url or url.startswith("file:"):
+            url = usable_url(url)
+            hashes = promised(sha256, url)
+        else:
+            hashes = promised(sha256)
+        return self._handed_out(self._obtain(url, hashes, step, connection or self.index.connection))
 
     def nearby(self, name: str, sha256: str, step: Step) -> Path | None:
         """The file, if a find-links folder or the cache has it."""
-        given = next((folder / name for folder in self.local_folders[:-1] if (folder / name).is_file()), None)
-        return self._checked(given, sha256) if given else self._cached(name, sha256, step)
+        found = self._nearby(name, promised(sha256), step)
+        return found and self._handed_out(found)
 
-    def _checked(self, file: Path, sha256: str | None) -> Path:
-        check_hash(file, sha256, str(file))
-        self.used.add(file)
-        return file
+    @property
+    def _pages(self) -> list[str]:
+        return [url for url in self.index.find_links if not local_path(url)]
 
-    def _cached(self, name: str, sha256: str | None, step: Step) -> Path | None:
-        kept = self.cache.downloads / name
+    def _listed(self, search: Search) -> Iterator[unearth.Link]:
+        yield from search.links(self._pages)
+        yield from search.links(self.index_urls, are_indexes=True)
+
+    def _linked(self, link: unearth.Link, sha256: str | None, step: Step) -> Path:
+        file = self._obtain(link.url, promised(sha256, link.url, link.hashes), step, self.index.connection)
+        self.kept.mark_checked(file)
+        return self._handed_out(file)
+
+    def _cached_package(self, name: str, sha256: str | None, search: Search, step: Step) -> Path | None:
+        can_ask = self._pages or self.index_urls
+        if sha256 or not can_ask or self.kept.is_checked(self.cache.downloads / name):
+            return self.kept.find(name, promised(sha256), step)
+        link = next((link for link in self._listed(search) if link.filename == name), None)
+        hashes = promised(None, link.url, link.hashes) if link else ()
+        file = self.kept.find(name, hashes, step, thorough=not hashes)
+        if file and (link or not search.trouble):
+            self.kept.mark_checked(file)
+        return self._linked(link, None, step) if link and not file else file
+
+    def _nearby(self, name: str, hashes: Hashes, step: Step) -> Path | None:
+        for file in (folder / name for folder in self.find_links_folders):
+            if file.is_file() and not self.kept.owns(file):
+                require_sound(file, hashes)
+                return file
+        return self.kept.find(name, hashes, step)
+
+    def _obtain(self, url: str, hashes: Hashes, step: Step, connection: Connection) -> Path:
+        if local := local_path(url):
+            if not os.path.exists(local):
+                raise Impossible("download-failed", f"{local} does not exist", remedy=self.remedy)
+            require_sound(local, hashes)
+            return local
+        name = Path(unquote(urlsplit(url).path)).name.replace("\0", "").lstrip(".") or "download"
+        if hashes and (nearby := self._nearby(name, hashes, step)):
+            return nearby
+        if self.index.offline:
+            raise Impossible("download-failed", f"{name} is not available offline", "", self.remedy)
+
+        url, partial = urldefrag(url).url, self.cache.downloads / f".{name}.partial"
         with self.cache.locked(name, step):
-            if not kept.exists():
-                return None
-            if trees.file_sha256(kept) != (sha256 or read_text(_sum_file(kept))):
-                step.announce(f"the cached {name} is damaged, and is fetched again")
-                kept.unlink()
-                return None
-        self.used.add(kept)
-        return kept
-
-    def _best_link(
-        self,
-        finder: unearth.PackageFinder,
-        requirement: str,
-        place: str,
-        trouble: list[str],
-        python: tuple[int, ...],
-    ) -> unearth.Link | None:
-        for attempts_left in reversed(range(_ATTEMPTS)):
-            process.check_cancelled()
             try:
-                with _warnings_of_unearth() as warnings:
-                    matches = finder.find_matches(requirement)
-                    best = next((each for each in matches if _suits(each.link, python)), None)
-            except _NETWORK_ERRORS as error:
-                if not attempts_left or isinstance(error, httpx2.TimeoutException):
-                    trouble.append(f"{place}: {error or type(error).__name__}")
-                    break
-            else:
-                trouble += [warning for warning in warnings if "(404)" not in warning]
-                return best.link if best else None
-        return None
+                self._download(self._client(connection), url, partial, name, step)
+                difference = hash_difference(partial, hashes)
+                # What is no archive at all was not altered on the way: it never arrived.
+                if reason := damage(partial, name, thorough=bool(difference or not hashes)):
+                    raise self._failure(name, url, reason)
+                if difference:
+                    raise mismatch(url, difference)
+                return self.kept.add(partial, name) or self._for_this_run(partial, name)
+            finally:
+                partial.unlink(missing_ok=True)
 
-    def _download(self, url: str, destination: Path, name: str, step: Step) -> None:
+    def _for_this_run(self, partial: Path, name: str) -> Path:
+        folder = Path(tempfile.mkdtemp(prefix="download-", dir=self._scratch))
+        shutil.move(partial, folder / name)
+        return folder / name
+
+    def _download(self, client: PyPIClient, url: str, destination: Path, name: str, step: Step) -> None:
         step.log(f"downloading {url}")
-        for attempts_left in reversed(range(_ATTEMPTS)):
+        for attempts_left in reversed(range(ATTEMPTS)):
             try:
                 # Some servers label a .tar.gz as gzip-encoded, and decoding it would change its hash.
                 with (
-                    self._client.stream("GET", url, headers={"Accept-Encoding": "identity"}) as response,
+                    client.stream("GET", url, headers={"Accept-Encoding": "identity"}) as response,
                     destination.open("wb") as file,
                 ):
                     response.raise_for_status()
@@ -183,88 +182,20 @@ class Downloader:
                         file.write(block)
                         step.progress(f"{name}: {file.tell() / 1e6:.1f} MB", file.tell(), total)
                 return
-            except _NETWORK_ERRORS as error:
-                if not attempts_left:
+            except NETWORK_ERRORS as error:
+                if not (attempts_left and is_passing(error)):
                     reason = str(error).partition("\n")[0] or type(error).__name__
-                    raise Impossible(
-                        "download-failed",
-                        f"{name} could not be downloaded",
-                        f"{url}: {reason}",
-                        OFFLINE_REMEDY,
-                    ) from None
+                    raise self._failure(name, url, reason) from None
 
-    @functools.cached_property
-    def _client(self) -> PyPIClient:
-        index = self.index
-        try:
-            is_folder = index.certificates and Path(index.certificates).is_dir()
-            context = ssl.create_default_context(**{"capath" if is_folder else "cafile": index.certificates})  # type: ignore[arg-type]
-            if index.client_certificate:
-                context.load_cert_chain(index.client_certificate)
-            client = PyPIClient(
-                trusted_hosts=index.trusted_hosts,
-                verify=context,
-                timeout=index.timeout,
-                proxy=index.proxy,
-                follow_redirects=True,
-            )
-        except (OSError, ValueError, ImportError) as error:
-            raise BadUsage(
-                "bad-configuration",
-                "the configured certificates or proxy cannot be used",
-                f"{error}\ncertificates: {index.certificates}",
-                "correct cert, client-cert or proxy in pip's configuration, or the variable that sets it",
-            ) from None
-        client.auth = MultiDomainBasicAuth(prompting=False, index_urls=[*self.index_urls, *index.find_links])
-        return client
+    def _failure(self, name: str, url: str, reason: str) -> Impossible:
+        summary = f"{name} could not be downloaded"
+        return Impossible("download-failed", summary, f"{url}: {reason}", self.remedy)
 
+    def _handed_out(self, file: Path) -> Path:
+        self.used.add(file)
+        return file
 
-def check_hash(file: Path, expected: str | None, origin: str) -> str:
-    actual = trees.file_sha256(file)
-    if expected and actual != expected:
-        raise Impossible(
-            "hash-mismatch",
-            f"{origin} is not the file that was expected",
-            f"expected sha256 {expected}\nfound    sha256 {actual}",
-            "get the file again, from another mirror if need be; if you changed it on purpose, "
-            "build it with --source and its own --sha256",
-        )
-    return actual
-
-
-def _suits(link: unearth.Link, python: tuple[int, ...]) -> bool:
-    """An index says which Pythons a wheel is for. In a folder, only the wheel itself does."""
-    if not (link.is_file and link.is_wheel):
-        return True
-    try:
-        wanted = metadata_values(link.file_path, "Requires-Python")
-        return all(SpecifierSet(each).contains(".".join(map(str, python))) for each in wanted)
-    except InvalidSpecifier:
-        return True
-
-
-def _sum_file(download: Path) -> Path:
-    return download.with_name(f".{download.name}.sha256")
-
-
-def _abis(python: tuple[int, ...]) -> list[str]:
-    return [f"cp{python[0]}{python[1]}" + ("m" if python < (3, 8) else "")]
-
-
-@contextlib.contextmanager
-def _warnings_of_unearth() -> Iterator[list[str]]:
-    """unearth only logs a refused login or an insecure index, and then reports that nothing was found."""
-    messages: list[str] = []
-    thread = threading.get_ident()
-
-    class Collector(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if record.thread == thread:
-                messages.append(record.getMessage())
-
-    logger, collector = logging.getLogger("unearth"), Collector(logging.WARNING)
-    logger.addHandler(collector)
-    try:
-        yield messages
-    finally:
-        logger.removeHandler(collector)
+    def _client(self, connection: Connection) -> PyPIClient:
+        if connection not in self._clients:
+            self._clients[connection] = make_client(connection, [*self.index_urls, *self.index.find_links])
+        return self._clients[connection]

@@ -10,20 +10,30 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from packaging.utils import canonicalize_name
 
 from gpubuild import probing, process
 from gpubuild.console import Step
-from gpubuild.findings import Impossible
+from gpubuild.findings import BadUsage, Impossible
 from gpubuild.inspect.distributions import unmet, visible_distributions
 from gpubuild.inspect.target import Target
-from gpubuild.obtain.download import OFFLINE_REMEDY, Downloader
+from gpubuild.obtain.download import Downloader
+from gpubuild.obtain.index import local_path
+from gpubuild.obtain.integrity import require_sound
 from gpubuild.wheels import flat_scheme, unpack_wheel
 
 # The first with --dry-run and --report.
 PIP = "pip>=22.2"
 _TIMEOUT = 1800
+# Of uv's variables, those that are given anew, or that are meant for the user's own installs.
+_UV_REPLACED = (
+    *("UV_INDEX", "UV_DEFAULT_INDEX", "UV_EXTRA", "UV_FIND", "UV_CONFIG", "UV_INSECURE", "UV_CONSTRAINT"),
+    *("UV_BUILD_CONSTRAINT", "UV_REQUIRE_HASHES", "UV_PROJECT", "UV_WORKING_DIR"),
+)
+_WRONG_HASH = re.compile(r"DO NOT MATCH THE HASHES|Hash mismatch")
+_BAD_FILE = re.compile(rf"{_WRONG_HASH.pattern}|Wheel .* is invalid|BadZipFile|\bzip (file|archive)", re.I)
 
 
 class Resolver:
@@ -32,47 +42,71 @@ class Resolver:
         self._downloader = downloader
         self._scratch = scratch
 
-    def resolve(self, requirements: Sequence[str], step: Step, *, beside_installed: bool) -> list[str]:
+    def resolve(
+        self, requirements: Sequence[str], step: Step, *, beside_installed: bool, constrained: bool = True
+    ) -> list[str]:
         """Exact pins. With `beside_installed`, only for what the target lacks: what fits is left alone."""
         step.progress("resolving " + ", ".join(requirements))
         folder = Path(tempfile.mkdtemp(prefix="resolve-", dir=self._scratch))
+        constraints = self._constraints() if constrained else ()
         if uv := shutil.which("uv"):
-            return self._with_uv(uv, requirements, folder, beside_installed, step)
+            return self._with_uv(uv, requirements, constraints, folder, beside_installed, step)
         report = folder / "report.json"
         fresh = [] if beside_installed else ["--ignore-installed"]
-        self._pip(["install", "--dry-run", "--prefer-binary", "--report", report, *fresh], requirements, step)
+        arguments = ["install", "--dry-run", "--prefer-binary", "--report", str(report), *fresh]
+        self._pip(arguments, requirements, constraints, step)
         chosen = [item["metadata"] for item in json.loads(report.read_bytes())["install"]]
         return [f"{item['name']}=={item['version']}" for item in chosen]
 
     def wheel_from(self, sdist: Path, step: Step) -> Path:
         """For the odd dependency that publishes no wheel."""
         folder = Path(tempfile.mkdtemp(prefix="wheel-", dir=self._scratch))
-        self._pip(["wheel", "--no-deps", "--wheel-dir", folder], [str(sdist)], step)
+        self._pip(["wheel", "--no-deps", "--wheel-dir", folder], [str(sdist)], (), step)
         return next(folder.glob("*.whl"))
 
     def pip_wheel(self, step: Step) -> Path:
         return self._downloader.package(PIP, step, python=self._target.version)
 
-    def _pip(self, arguments: process.Command, requirements: Sequence[str], step: Step) -> None:
-        urls = self._downloader.index_urls
+    def _constraints(self) -> tuple[str, ...]:
+        constraints = self._downloader.index.constraints
+        for path in filter(None, map(local_path, constraints)):
+            if not os.path.exists(path):
+                raise BadUsage(
+                    "bad-configuration",
+                    f"the constraints file {path} does not exist",
+                    remedy="correct PIP_CONSTRAINT, UV_CONSTRAINT, or constraint in pip's configuration",
+                )
+        return constraints
+
+    def _pip(
+        self, arguments: process.Command, requirements: Sequence[str], constraints: Sequence[str], step: Step
+    ) -> None:
+        index, urls = self._downloader.index, self._downloader.index_urls
+        # pip is told what to use, and reads nothing: settings such as no-deps and target would mislead it.
+        env = {name: value for name, value in self._environment.items() if not name.startswith("PIP_")}
         # Addresses go in the environment, where other users of the machine cannot read their passwords.
-        env = probing.environment_without("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_LOG") | {
-            "PIP_FIND_LINKS": " ".join(self._find_links),
+        env |= {
+            "PIP_RETRIES": "2",
+            **{f"PIP_{name.upper().replace('-', '_')}": value for name, value in index.pip_options.items()},
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_FIND_LINKS": " ".join(self._find_links()),
             "PIP_NO_INDEX": str(not urls),
             "PIP_INDEX_URL": "".join(urls[:1]),
             "PIP_EXTRA_INDEX_URL": " ".join(urls[1:]),
             "PIP_CACHE_DIR": str(self._downloader.cache.indexes / "pip"),
-            "PIP_RETRIES": os.environ.get("PIP_RETRIES", "2"),
+            "PIP_TRUSTED_HOST": " ".join(index.connection.trusted_hosts),
+            "PIP_CERT": "" if index.offline else env["SSL_CERT_FILE"],
+            "PIP_CLIENT_CERT": index.connection.client_certificate or "",
+            "PIP_TIMEOUT": str(index.connection.timeout),
             **dict.fromkeys(
                 ("PIP_DISABLE_PIP_VERSION_CHECK", "PIP_NO_INPUT", "PIP_BREAK_SYSTEM_PACKAGES"), "1"
             ),
-            **dict.fromkeys(("PIP_USER", "PIP_REQUIRE_VIRTUALENV", "PIP_REQUIRE_HASHES", "PIP_UPGRADE"), "0"),
         }
         site = self._pip_site(step)
         command = probing.script_command(
             self._target.python, site / "pip/__main__.py", *arguments, *requirements, layers=[site]
         )
-        self._run(command, env, requirements, step)
+        self._run("PIP", command, env, requirements, constraints, step)
 
     def _pip_site(self, step: Step) -> Path:
         visible = visible_distributions(self._target)
@@ -89,19 +123,23 @@ class Resolver:
             return folder / "site"
 
     def _with_uv(
-        self, uv: str, requirements: Sequence[str], folder: Path, beside_installed: bool, step: Step
+        self,
+        uv: str,
+        requirements: Sequence[str],
+        constraints: Sequence[str],
+        folder: Path,
+        beside_installed: bool,
+        step: Step,
     ) -> list[str]:
         index, urls = self._downloader.index, self._downloader.index_urls
-        env = probing.environment_without("UV_INDEX", "UV_DEFAULT_INDEX", "UV_EXTRA", "UV_FIND", "UV_CONFIG")
+        env = {name: value for name, value in self._environment.items() if not name.startswith(_UV_REPLACED)}
         given = {
             "UV_CACHE_DIR": str(self._downloader.cache.indexes / "uv"),
             "UV_INDEX": " ".join(urls[:-1]),
             "UV_DEFAULT_INDEX": "".join(urls[-1:]),
-            "UV_FIND_LINKS": ",".join(self._find_links),
-            "UV_INSECURE_HOST": " ".join(index.trusted_hosts),
-            "SSL_CERT_FILE": index.certificates,
-            "SSL_CLIENT_CERT": index.client_certificate,
-            "ALL_PROXY": index.proxy,
+            "UV_FIND_LINKS": ",".join(self._find_links()),
+            "UV_INSECURE_HOST": " ".join(index.connection.trusted_hosts),
+            "SSL_CLIENT_CERT": index.connection.client_certificate,
         }
         env |= {name: value for name, value in given.items() if value}
         # uv locks the environment that it looks at, and leaves the lock file. It is shown a likeness.
@@ -121,32 +159,66 @@ class Resolver:
         ]
         command += ["--python", str(self._target.python), "--index-strategy", "unsafe-first-match"]
         command += ["--no-index"] * (not urls) + ["--offline"] * index.offline
-        output = self._run([*command, *requirements], env, requirements, step).output
+        output = self._run("UV", [*command, *requirements], env, requirements, constraints, step).output
         return [
             f"{canonicalize_name(n)}=={v}"
             for n, v in re.findall(r"^ \+ ([\w.-]+)==(\S+)", output, re.MULTILINE)
         ]
 
     @functools.cached_property
+    def _environment(self) -> dict[str, str]:
+        index = self._downloader.index
+        return dict(os.environ) if index.offline else index.connection.environment(self._scratch)
+
     def _find_links(self) -> list[str]:
         downloader = self._downloader
-        return [
-            *downloader.index.find_links,
-            *([] if downloader.index_urls else [downloader.cache.downloads.as_uri()]),
-        ]
+        if downloader.index_urls:
+            return list(downloader.index.find_links)
+        # The cache stands in for the index, less whatever else lies in its folder.
+        folder = Path(tempfile.mkdtemp(prefix="cached-", dir=self._scratch))
+        for file in downloader.kept.files():
+            (folder / file.name).symlink_to(file)
+        return [*downloader.index.find_links, folder.as_uri()]
 
     def _run(
-        self, command: process.Command, env: dict[str, str], requirements: Sequence[str], step: Step
+        self,
+        tool: Literal["PIP", "UV"],
+        command: process.Command,
+        env: dict[str, str],
+        requirements: Sequence[str],
+        constraints: Sequence[str],
+        step: Step,
     ) -> process.Completed:
-        result = process.run(command, timeout=_TIMEOUT, env=env, cwd=self._scratch, log=step.log)
-        if not result.ok:
-            raise Impossible(
-                "download-failed",
-                f"{', '.join(requirements)} could not be resolved for Python {self._target.short_version}",
-                step.with_log(result.tail(3)),
-                OFFLINE_REMEDY,
-            )
-        return result
+        # A path may hold a space, at which the variable is split. An address may hold a password.
+        command = [*command, *(f"--constraint={each}" for each in constraints if local_path(each))]
+        if addresses := [each for each in constraints if not local_path(each)]:
+            env = env | {f"{tool}_CONSTRAINT": " ".join(addresses)}
+        run = functools.partial(process.run, timeout=_TIMEOUT, env=env, cwd=self._scratch, log=step.log)
+        result = run(command)
+        if not result.ok and _BAD_FILE.search(result.output):
+            self._require_sound_find_links(result.output)
+            # The tool's own cache may hold a bad answer that the server has since mended.
+            result = run([*command, "--no-cache-dir"])
+        if result.ok:
+            return result
+
+        remedy = self._downloader.remedy
+        if constraints:
+            remedy = f"see whether the constraints in {', '.join(constraints)} allow it\nor {remedy}"
+        raise Impossible(
+            "hash-mismatch" if _WRONG_HASH.search(result.output) else "download-failed",
+            f"{', '.join(requirements)} could not be resolved for Python {self._target.short_version}",
+            step.with_log(result.tail(3)),
+            remedy,
+        )
+
+    def _require_sound_find_links(self, output: str) -> None:
+        """Name the user's damaged wheel, where the tool names only its project."""
+        named = set(map(canonicalize_name, re.findall(r"\w[\w.-]*", output)))
+        for folder in self._downloader.find_links_folders:
+            for wheel in folder.glob("*.whl"):
+                if canonicalize_name(wheel.name.partition("-")[0]) in named:
+                    require_sound(wheel, ())
 
 
 def _write_likeness(site: Path, name: str, version: str, requirements: list[str]) -> None:

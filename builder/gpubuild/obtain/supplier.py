@@ -40,14 +40,23 @@ class Supplier:
         self.target = target
         self.cache = cache
         self.scratch = scratch
-        self.downloader = Downloader(read_index_settings(target.prefix, sources), cache)
+        self.downloader = Downloader(read_index_settings(target.prefix, sources), cache, scratch)
         self.resolver = Resolver(target, self.downloader, scratch)
         self.conda_forge = CondaForge(self.downloader, target.prefix, scratch)
 
     def wheels(
         self, requirements: Sequence[str], step: Step, *, beside_installed: bool = False
     ) -> list[Path]:
+        """For the environment, and so within the user's constraints."""
         pins = self.resolver.resolve(requirements, step, beside_installed=beside_installed)
+        return self._pinned_wheels(pins, step)
+
+    def tool_wheels(self, requirements: Sequence[str], step: Step) -> list[Path]:
+        """For tools that never enter the environment, which the user's constraints do not concern."""
+        pins = self.resolver.resolve(requirements, step, beside_installed=False, constrained=False)
+        return self._pinned_wheels(pins, step)
+
+    def _pinned_wheels(self, pins: Sequence[str], step: Step) -> list[Path]:
         files = [self.downloader.package(pin, step, python=self.target.version) for pin in pins]
         wheels = [file if file.suffix == ".whl" else self.resolver.wheel_from(file, step) for file in files]
         self.downloader.used.update(wheels)
@@ -57,7 +66,7 @@ class Supplier:
         self, label: str, requirements: Sequence[str], step: Step, *, precompiled: bool = False
     ) -> Tools:
         def fill(folder: Path) -> None:
-            for wheel in self.wheels(requirements, step):
+            for wheel in self.tool_wheels(requirements, step):
                 unpack_wheel(wheel, flat_scheme(folder), self.target.python)
             # Entry points name one interpreter, while the entry serves every environment of this version.
             for program in trees.children(folder / "bin"):

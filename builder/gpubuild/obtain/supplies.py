@@ -67,13 +67,13 @@ def download_everything(plan: Plan, supplier: Supplier, folder: Path, console: C
         if plan.source.release:
             release_archives(recipe, plan.source.release, supplier, step)
         supplier.resolver.pip_wheel(step)
-        for wanted in (
-            recipe.requirements(plan.source.version),
-            recipe.build_tools(plan.settings),
-            recipe.test_tools(plan.facts.distributions),
+        for fetch, wanted in (
+            (supplier.wheels, recipe.requirements(plan.source.version)),
+            (supplier.tool_wheels, recipe.build_tools(plan.settings)),
+            (supplier.tool_wheels, recipe.test_tools(plan.facts.distributions)),
         ):
             if wanted:
-                supplier.wheels(wanted, step)
+                fetch(wanted, step)
         # The other machine may have no toolkit, whatever this one has, unless the user says that it does.
         if not plan.request.cuda_root:
             obtained = [installed.version] if installed and installed.found_by == OBTAINED else []

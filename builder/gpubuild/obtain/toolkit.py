@@ -14,7 +14,7 @@ from gpubuild.findings import Impossible
 from gpubuild.inspect.distributions import applies, parse_requirements
 from gpubuild.inspect.toolkits import OBTAINED, Toolkit, describe_toolkit
 from gpubuild.obtain.conda_forge import RATTLER
-from gpubuild.obtain.download import OFFLINE_REMEDY, NotOffered
+from gpubuild.obtain.download import NotOffered
 from gpubuild.obtain.supplier import Supplier
 from gpubuild.plan.plan import Plan
 from gpubuild.wheels import flat_scheme, metadata_values, unpack_wheel
@@ -45,7 +45,7 @@ def obtain_toolkit(plan: Plan, supplier: Supplier, step: Step) -> Toolkit:
             )
         step.summary = f"CUDA {version} is ready"
         return toolkit
-    raise _unobtainable(plan, refusals)
+    raise _unobtainable(plan, refusals, supplier.downloader.remedy)
 
 
 def gather_toolkit(plan: Plan, versions: tuple[CudaVersion, ...], supplier: Supplier, step: Step) -> None:
@@ -60,15 +60,15 @@ def gather_toolkit(plan: Plan, versions: tuple[CudaVersion, ...], supplier: Supp
         if version.major < _FIRST_MAJOR_IN_WHEELS:
             supplier.downloader.package(RATTLER, step)
         return
-    raise _unobtainable(plan, refusals)
+    raise _unobtainable(plan, refusals, supplier.downloader.remedy)
 
 
-def _unobtainable(plan: Plan, refusals: list[str]) -> Impossible:
+def _unobtainable(plan: Plan, refusals: list[str], remedy: str) -> Impossible:
     return Impossible(
         "toolkit-unobtainable",
         "no installed CUDA toolkit fits, and none could be obtained",
         "\n".join([*plan.toolkit.passed_over, *refusals[:2]]),
-        f"choose another version with --cuda, or an installed toolkit with --cuda-root\nor {OFFLINE_REMEDY}",
+        f"choose another version with --cuda, or an installed toolkit with --cuda-root\nor {remedy}",
     )
 
 

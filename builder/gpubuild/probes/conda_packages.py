@@ -12,6 +12,7 @@ from pathlib import Path
 
 import rattler
 from rattler import package_streaming
+from rattler.config import Config
 from rattler.exceptions import SolverError
 
 from gpubuild.probes.protocol import emit
@@ -20,7 +21,8 @@ from gpubuild.probes.protocol import emit
 async def solve(cache: str, *specs: str) -> None:
     # From the environment, since the address may hold a token and command lines are public.
     channel = os.environ["GPUBUILD_CHANNEL"]
-    gateway = rattler.Gateway(cache_dir=cache, client=rattler.Client.default_client())
+    config = Config.from_toml(os.environ["GPUBUILD_RATTLER_CONFIG"])
+    gateway = rattler.Gateway(cache_dir=cache, client=rattler.Client.from_config(config, max_retries=1))
     try:
         records = await rattler.solve(
             [channel], specs, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
@@ -28,7 +30,12 @@ async def solve(cache: str, *specs: str) -> None:
     except SolverError as error:
         emit(unsolvable=str(error))
         return
-    emit(packages=[{"name": r.name.normalized, "url": r.url, "sha256": r.sha256.hex()} for r in records])
+    emit(packages=[{"name": r.name.normalized, "url": r.url, "hashes": hashes_of(r)} for r in records])
+
+
+def hashes_of(record: rattler.RepoDataRecord) -> dict[str, str]:
+    """Some mirrors give only an MD5."""
+    return {name: value.hex() for name, value in (("sha256", record.sha256), ("md5", record.md5)) if value}
 
 
 def extract(folder: str, *files: str) -> None:

@@ -1,0 +1,114 @@
+"""How the user's conda or mamba reaches conda-forge. Neither need be installed, so their files are read."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from gpubuild.configfiles import config_home, is_true, malformed, read_config_text
+from gpubuild.obtain.connection import Connection, proxy_url, usable_url
+
+CHANNEL = "conda-forge"
+_VARIABLES = ("channel_alias", "ssl_verify", "client_ssl_cert", "client_ssl_cert_key")
+
+
+@dataclass(frozen=True)
+class CondaSettings:
+    # conda-forge's name or, if conda is told to reach it elsewhere, its address there.
+    channel: str
+    connection: Connection
+
+
+def read_conda_settings(prefix: Path, connection: Connection) -> CondaSettings:
+    """What conda's configuration leaves open is as in `connection`."""
+    settings = _merged(prefix)
+    return CondaSettings(usable_url(_channel(settings)), _connection(settings, connection))
+
+
+def _channel(settings: dict[str, Any]) -> str:
+    for channel in _listed(settings.get("channels")):
+        if "://" in channel and channel.rstrip("/").endswith("/" + CHANNEL):
+            return channel
+    for key in ("mirrored_channels", "custom_multichannels"):
+        if mirrors := _listed(_table(settings, key).get(CHANNEL)):
+            return mirrors[0]
+    base = _table(settings, "custom_channels").get(CHANNEL) or settings.get("channel_alias")
+    return os.path.expandvars(f"{str(base).rstrip('/')}/{CHANNEL}") if base else CHANNEL
+
+
+def _connection(settings: dict[str, Any], connection: Connection) -> Connection:
+    if servers := _table(settings, "proxy_servers"):
+        proxies = {str(key): proxy_url(os.path.expandvars(str(url))) for key, url in servers.items() if url}
+        connection = replace(connection, proxies={**connection.proxies, **proxies})
+    verify = str(settings.get("ssl_verify", True))
+    if verify.lower() in ("false", "no", "off", "0", "<false>"):
+        connection = replace(connection, trusted_hosts=("*",))
+    elif not is_true(verify) and verify not in ("truststore", "<system>", ""):
+        connection = replace(connection, certificates=(*connection.certificates, _path(verify)))
+    if certificate := settings.get("client_ssl_cert"):
+        key = settings.get("client_ssl_cert_key")
+        connection = replace(connection, client_certificate=_path(certificate), client_key=key and _path(key))
+    return connection
+
+
+def _path(value: object) -> str:
+    return os.path.abspath(os.path.expanduser(os.path.expandvars(str(value))))
+
+
+def _table(settings: dict[str, Any], key: str) -> dict[Any, Any]:
+    value = settings.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _listed(value: object) -> list[str]:
+    return [os.path.expandvars(str(item)) for item in value] if isinstance(value, list) else []
+
+
+def _merged(prefix: Path) -> dict[str, Any]:
+    """A later source wins. Its lists go before the earlier ones, and its tables add to them."""
+    import yaml
+
+    settings: dict[str, Any] = {}
+    for file in _files(prefix):
+        try:
+            found = dict(yaml.safe_load(read_config_text(file)) or {})
+        except (yaml.YAMLError, TypeError, ValueError):
+            raise malformed(file, "it is not a YAML mapping") from None
+        for key, value in found.items():
+            if isinstance(value, list):
+                settings[key] = [*value, *_listed(settings.get(key))]
+            elif value is not None:
+                settings[key] = _table(settings, key) | value if isinstance(value, dict) else value
+    for tool in ("MAMBA", "CONDA"):
+        settings |= {key: value for key in _VARIABLES if (value := os.environ.get(f"{tool}_{key.upper()}"))}
+    if channels := os.environ.get("CONDA_CHANNELS"):
+        settings["channels"] = [*channels.split(","), *_listed(settings.get("channels"))]
+    return settings
+
+
+def _files(prefix: Path) -> list[Path]:
+    def within(*folders: Path) -> list[Path]:
+        names = (".condarc", "condarc", "condarc.d", ".mambarc")
+        return [folder / name for folder in folders for name in names]
+
+    home = Path(os.path.expanduser("~"))
+    places = within(Path("/etc/conda"), Path("/var/lib/conda"), *_base_installations(prefix))
+    places += within(config_home() / "conda", home / ".config/conda", home / ".conda")
+    places += [home / ".condarc", home / ".mambarc", *within(prefix)]
+    places += [Path(_path(os.environ[name])) for name in ("CONDARC", "MAMBARC") if os.environ.get(name)]
+    return [
+        file
+        for place in places
+        for file in (sorted(place.glob("*.y*ml")) if os.path.isdir(place) else [place])
+    ]
+
+
+def _base_installations(prefix: Path) -> list[Path]:
+    """The one that the environment lies in comes last, and so counts most."""
+    programs = filter(None, [shutil.which("conda"), os.environ.get("CONDA_EXE")])
+    bases = [Path(os.path.realpath(program)).parent.parent for program in programs]
+    bases += [Path(os.environ[name]) for name in ("MAMBA_ROOT_PREFIX", "CONDA_ROOT") if os.environ.get(name)]
+    return [*bases, prefix.parent.parent] if prefix.parent.name == "envs" else bases

@@ -1,0 +1,129 @@
+"""How servers are reached: proxies and certificates, the same for gpubuild and for the tools that it runs."""
+
+from __future__ import annotations
+
+import contextlib
+import ipaddress
+import os
+import re
+import ssl
+import tempfile
+import urllib.request
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from gpubuild import trees
+from gpubuild.findings import BadUsage
+from gpubuild.redact import hide_credentials_of, with_escaped_password
+
+_PROXY_KEYS = ("http", "https", "all", "no")
+# A Python from conda has an OpenSSL of its own, which does not look here.
+_SYSTEM_BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "/etc/ssl/ca-bundle.pem",
+)
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\sA-Za-z0-9+/=]+-----END CERTIFICATE-----", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Connection:
+    # By scheme, by scheme://host, or for "all"; under "no" are the hosts that need none.
+    proxies: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # Hosts, with or without a port, whose certificates are not checked. "*" is every host.
+    trusted_hosts: tuple[str, ...] = ()
+    # Files or folders of authorities, trusted beside the system's.
+    certificates: tuple[str, ...] = ()
+    client_certificate: str | None = None
+    client_key: str | None = None
+    timeout: float = 30
+
+    def proxy_for(self, url: str) -> str | None:
+        parts = urlsplit(url)
+        host = parts.hostname or ""
+        exempt = self.proxies.get("no", "")
+        if urllib.request.proxy_bypass_environment(_server(url), {"no": exempt}):  # type: ignore[attr-defined]
+            return None
+        for entry in exempt.split(","):
+            with contextlib.suppress(ValueError):
+                if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
+                    return None
+        keys = (f"{parts.scheme}://{host}", parts.scheme, "all")
+        return next((self.proxies[key] for key in keys if key in self.proxies), None)
+
+    def verifies(self, url: str) -> bool:
+        parts = urlsplit(url)
+        names = {"*", parts.hostname, _server(url), f"{parts.hostname}:{parts.port or 443}"}
+        return not any(host.lower() in names for host in self.trusted_hosts)
+
+    def authorities(self) -> str:
+        """All that pip, uv or conda would trust, as PEM: the system's, Mozilla's and the configured ones."""
+        import certifi
+
+        defaults = ssl.get_default_verify_paths()
+        places = [defaults.cafile, defaults.capath, *_SYSTEM_BUNDLES, certifi.where()]
+        found = [each for place in places if place for each in _certificates_in(Path(place))]
+        for place in self.certificates:
+            if not (configured := _certificates_in(Path(place))):
+                raise unusable(f"{place} does not exist, or holds no certificate in PEM form")
+            found += configured
+        return "\n".join(dict.fromkeys(found)) + "\n"
+
+    def environment(self, scratch: Path) -> dict[str, str]:
+        """Variables under which pip, uv and rattler connect in the same way."""
+        handle, bundle = tempfile.mkstemp(".pem", dir=scratch)
+        with open(handle, "w", encoding="ascii") as file:
+            file.write(self.authorities())
+        replaced = [f"{key}_proxy" for key in _PROXY_KEYS]
+        env = {name: value for name, value in os.environ.items() if name.lower() not in replaced}
+        for key in self.proxies.keys() & _PROXY_KEYS:
+            env[f"{key}_proxy"] = env[f"{key.upper()}_PROXY"] = self.proxies[key]
+        return env | dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), bundle)
+
+
+def usable_url(url: str) -> str:
+    """An address of the user's, in a form that every tool can parse. Its password is masked from now on."""
+    hide_credentials_of(url)
+    url = with_escaped_password(url)
+    try:
+        _ = urlsplit(url).port
+    except ValueError:
+        raise BadUsage(
+            "bad-configuration",
+            f"{url} is not a valid address",
+            remedy="write it as https://USER:PASSWORD@HOST:PORT/PATH, where only the host is required",
+        ) from None
+    return url
+
+
+def proxy_url(text: str) -> str:
+    # It is not validated here: a run that needs no network must not fail for its sake.
+    url = text if re.match(r"\w+://", text) else f"http://{text}"
+    hide_credentials_of(url)
+    return with_escaped_password(url)
+
+
+def proxies_of_environment() -> dict[str, str]:
+    found = urllib.request.getproxies()
+    return {key: found[key] if key == "no" else proxy_url(found[key]) for key in found.keys() & _PROXY_KEYS}
+
+
+def unusable(evidence: str) -> BadUsage:
+    return BadUsage(
+        "bad-configuration",
+        "the configured certificates or proxy cannot be used",
+        evidence,
+        "correct cert, client-cert or proxy in pip's configuration, ssl_verify or proxy_servers in conda's, "
+        "or the variable that sets it",
+    )
+
+
+def _server(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2].lower()
+
+
+def _certificates_in(place: Path) -> list[str]:
+    files = trees.children(place) if os.path.isdir(place) else [place]
+    return [each for file in files for each in _CERTIFICATE.findall(trees.read_text(file))]

@@ -1,0 +1,87 @@
+"""Whether a file has the hashes that were promised, and is the kind of file that its name says."""
+
+from __future__ import annotations
+
+import hashlib
+import lzma
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+from gpubuild.findings import Impossible
+
+# Pairs of an algorithm and a digest. A pin and an index may each give one for the same algorithm.
+Hashes = tuple[tuple[str, str], ...]
+
+_ALGORITHMS = hashlib.algorithms_guaranteed - {"shake_128", "shake_256"}
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
+_REQUIRED_MEMBER = {".whl": r"[^/]+\.dist-info/METADATA", ".conda": r"pkg-.+\.tar\.zst"}
+
+
+def promised(sha256: str | None, url: str = "", listed: Mapping[str, str] | None = None) -> Hashes:
+    """From a pin, the address's fragment and a JSON index. As by pip, an unknown algorithm is passed over."""
+    pairs = [("sha256", sha256 or ""), *parse_qsl(urlsplit(url).fragment), *(listed or {}).items()]
+    lowered = [(name.lower(), str(digest).lower()) for name, digest in pairs if digest]
+    return tuple(dict.fromkeys(pair for pair in lowered if pair[0] in _ALGORITHMS))
+
+
+def hash_difference(file: Path, hashes: Hashes) -> str | None:
+    if not hashes:
+        return None
+    found = {name: hashlib.new(name, usedforsecurity=False) for name, _ in hashes}
+    with file.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            for each in found.values():
+                each.update(block)
+    for name, expected in hashes:
+        if found[name].hexdigest() != expected:
+            return f"expected {name} {expected}\nfound    {name} {found[name].hexdigest()}"
+    return None
+
+
+def damage(file: Path, name: str, *, thorough: bool) -> str | None:
+    """Why this is no archive of the kind that `name` says. `thorough` reads it all, for want of a hash."""
+    required = _REQUIRED_MEMBER.get(Path(name).suffix)
+    with file.open("rb") as stream:
+        start = stream.read(512)
+    if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        return "it is a web page, such as a proxy or a login form sends"
+    try:
+        if required or start.startswith(b"PK"):
+            with zipfile.ZipFile(file) as archive:
+                if required and not any(re.fullmatch(required, each) for each in archive.namelist()):
+                    return "it is a zip archive with no package in it"
+                if thorough and (member := archive.testzip()):
+                    return f"{member} in it is damaged"
+        else:
+            with tarfile.open(file) as tar:
+                if thorough:
+                    tar.getmembers()
+    except (*_DAMAGE, ValueError):
+        return "it is cut short, or is not a tar or zip archive"
+    return None
+
+
+def require_sound(file: Path, hashes: Hashes) -> None:
+    """For a file of the user's own, which is used where it lies."""
+    if difference := hash_difference(file, hashes):
+        raise mismatch(str(file), difference)
+    if reason := damage(file, file.name, thorough=False):
+        kind = "wheel" if file.suffix == ".whl" else "tar or zip archive"
+        raise Impossible(
+            "bad-archive", f"{file} is not a whole {kind}", reason, "get that file again, or move it away"
+        )
+
+
+def mismatch(origin: str, difference: str) -> Impossible:
+    return Impossible(
+        "hash-mismatch",
+        f"{origin} is not the file that was expected",
+        difference,
+        "get the file again, from another mirror if need be; if you changed it on purpose, "
+        "build it with --source and its own --sha256",
+    )

@@ -1,0 +1,61 @@
+"""The cache's downloads. The folder may hold the user's files too: ours have a `.NAME.sha256` beside them."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpubuild import trees
+from gpubuild.cache import Cache
+from gpubuild.console import Step
+from gpubuild.obtain.integrity import Hashes, damage, hash_difference
+
+
+@dataclass(frozen=True)
+class KeptDownloads:
+    cache: Cache
+
+    def files(self) -> list[Path]:
+        return [file for file in trees.children(self.cache.downloads) if self.owns(file)]
+
+    def owns(self, file: Path) -> bool:
+        return file.parent == self.cache.downloads and file.is_file() and _note(file, "sha256").exists()
+
+    def find(self, name: str, hashes: Hashes, step: Step, *, thorough: bool = False) -> Path | None:
+        """The file, if it is sound. A bad one of ours is removed."""
+        file = self.cache.downloads / name
+        with self.cache.locked(name, step):
+            if not self.owns(file):
+                # Only a hash can show that somebody else's file is the one wanted.
+                fits = hashes and file.is_file() and not hash_difference(file, hashes)
+                return file if fits else None
+            expected = hashes or (("sha256", trees.read_text(_note(file, "sha256"))),)
+            if not (hash_difference(file, expected) or damage(file, name, thorough=thorough)):
+                return file
+            step.announce(f"the cached {name} is damaged, and is fetched again")
+            for each in (file, _note(file, "checked"), _note(file, "sha256")):
+                each.unlink(missing_ok=True)
+            return None
+
+    def add(self, partial: Path, name: str) -> Path | None:
+        """To be called under the name's lock. None if the name is taken by a file that is not ours."""
+        file = self.cache.downloads / name
+        if trees.exists(file) and not self.owns(file):
+            return None
+        _note(file, "sha256").write_text(trees.file_sha256(partial))
+        return partial.replace(file)
+
+    def is_checked(self, file: Path) -> bool:
+        """Whether it has been compared with its index. Earlier versions of gpubuild did not always do so."""
+        return trees.read_text(_note(file, "checked")) == trees.read_text(_note(file, "sha256"))
+
+    def mark_checked(self, file: Path) -> None:
+        # In a shared cache the note may be another user's. Without it, the index is only asked again.
+        with contextlib.suppress(PermissionError):
+            if self.owns(file):
+                _note(file, "checked").write_text(trees.read_text(_note(file, "sha256")))
+
+
+def _note(file: Path, kind: str) -> Path:
+    return file.with_name(f".{file.name}.{kind}")

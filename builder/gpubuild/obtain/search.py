@@ -1,0 +1,103 @@
+"""Lists the files that an index or a find-links place has for a requirement."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import cast
+
+import unearth
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from unearth.fetchers import Fetcher, PyPIClient
+
+from gpubuild import process
+from gpubuild.obtain.client import ATTEMPTS, NETWORK_ERRORS, is_passing
+from gpubuild.wheels import metadata_values
+
+
+@dataclass
+class Search:
+    client: PyPIClient
+    requirement: str
+    # None for our own.
+    python: tuple[int, ...] | None
+    source_only: bool
+    # What went wrong in the places asked so far.
+    trouble: list[str] = field(default_factory=list)
+
+    def links(self, places: Sequence[str], *, are_indexes: bool = False) -> Iterator[unearth.Link]:
+        """Place by place, and the best first in each. A place is asked only when it is reached."""
+        for place in places:
+            yield from self._matches(place, [place] if are_indexes else [], [] if are_indexes else [place])
+
+    def among(self, files: Sequence[str]) -> Iterator[unearth.Link]:
+        """The best first."""
+        # Given nothing, unearth would ask the public index.
+        return self._matches("the cache", [], files) if files else iter(())
+
+    def _matches(self, place: str, indexes: Sequence[str], links: Sequence[str]) -> Iterator[unearth.Link]:
+        name, python = Requirement(self.requirement).name, self.python
+        finder = unearth.PackageFinder(
+            cast("Fetcher", self.client),
+            index_urls=indexes,
+            find_links=links,
+            target_python=unearth.TargetPython(python[:2], _abis(python)) if python else None,
+            ignore_compatibility=self.source_only,
+            no_binary=[name] if self.source_only else [],
+            prefer_binary=[] if self.source_only else [name],
+        )
+        found = []
+        for attempts_left in reversed(range(ATTEMPTS)):
+            process.check_cancelled()
+            try:
+                with _warnings_of_unearth() as warnings:
+                    found = [each.link for each in finder.find_matches(self.requirement)]
+            except NETWORK_ERRORS as error:
+                if attempts_left and is_passing(error):
+                    continue
+                self.trouble.append(f"{place}: {str(error) or type(error).__name__}")
+            except (ValueError, AttributeError, TypeError):
+                self.trouble.append(f"{place}: its answer is not a list of packages")
+            else:
+                self.trouble += [warning for warning in warnings if "(404)" not in warning]
+            break
+        return (link for link in found if _suits(link, python or sys.version_info[:3]))
+
+
+def _suits(link: unearth.Link, python: tuple[int, ...]) -> bool:
+    """An index says which Pythons a wheel is for. In a folder, only the wheel itself does."""
+    if not (link.is_file and link.is_wheel):
+        return True
+    try:
+        wanted = metadata_values(link.file_path, "Requires-Python")
+        return all(SpecifierSet(each).contains(".".join(map(str, python))) for each in wanted)
+    except InvalidSpecifier:
+        return True
+
+
+def _abis(python: tuple[int, ...]) -> list[str]:
+    return [f"cp{python[0]}{python[1]}" + ("m" if python < (3, 8) else "")]
+
+
+@contextlib.contextmanager
+def _warnings_of_unearth() -> Iterator[list[str]]:
+    """unearth only logs a refused login or an insecure index, and then reports that nothing was found."""
+    messages: list[str] = []
+    thread = threading.get_ident()
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.thread == thread:
+                messages.append(record.getMessage())
+
+    logger, collector = logging.getLogger("unearth"), Collector(logging.WARNING)
+    logger.addHandler(collector)
+    try:
+        yield messages
+    finally:
+        logger.removeHandler(collector)

@@ -1,0 +1,157 @@
+"""What `uv pip install` is configured with. uv cannot be asked: it shows its settings without passwords."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from gpubuild.configfiles import config_home, is_true, malformed, read_toml, system_config_folders
+from gpubuild.findings import BadUsage
+
+
+@dataclass
+class UvSettings:
+    # In the order in which uv asks them.
+    indexes: list[str] = field(default_factory=list)
+    # Whether one of them, or a flat index among the find-links, takes the public index's place.
+    replaces_default: bool = False
+    find_links: list[str] = field(default_factory=list)
+    insecure_hosts: list[str] = field(default_factory=list)
+    constraints: list[str] = field(default_factory=list)
+    proxies: dict[str, str] = field(default_factory=dict)
+    no_proxy: list[str] = field(default_factory=list)
+    no_index: bool = False
+    offline: bool = False
+
+
+def read_uv_settings() -> UvSettings:
+    """Lists are joined, and for any other setting the first source that has it wins."""
+    settings = UvSettings(constraints=os.environ.get("UV_CONSTRAINT", "").split())
+    defaults: list[tuple[list[str], str]] = []
+    single: dict[str, Any] = {}
+    for file, table in [(Path("uv.toml").absolute(), _variables()), *_tables()]:
+        try:
+            for section in (table.get("pip", {}), table):
+                single = section | single
+                _add_places(section, file.parent, settings, defaults)
+                hosts = _strings(section, "allow-insecure-host")
+                settings.insecure_hosts += [host.rpartition("://")[2].partition("/")[0] for host in hosts]
+                settings.no_proxy += _strings(section, "no-proxy")
+        except (KeyError, TypeError, AttributeError) as error:
+            raise malformed(file, "its index settings are not in uv's form") from error
+    for places, url in defaults[:1]:
+        places.append(url)
+        settings.replaces_default = True
+    settings.no_index, settings.offline = is_true(single.get("no-index")), is_true(single.get("offline"))
+    settings.proxies = {s: str(single[f"{s}-proxy"]) for s in ("http", "https") if f"{s}-proxy" in single}
+    return settings
+
+
+def _add_places(
+    section: dict[str, Any], folder: Path, settings: UvSettings, defaults: list[tuple[list[str], str]]
+) -> None:
+    """A default index is noted in `defaults`, with the list that it belongs at the end of."""
+
+    def located(place: str) -> str:
+        return place if "://" in place else str(folder / os.path.expanduser(place))
+
+    for index in section.get("index", ()):
+        url = _with_credentials(located(index["url"]), index.get("name", ""))
+        places = settings.find_links if index.get("format") == "flat" else settings.indexes
+        if index.get("default"):
+            defaults.append((places, url))
+        elif not index.get("explicit"):
+            places.append(url)
+    if section.get("index-url"):
+        defaults.append((settings.indexes, located(section["index-url"])))
+    settings.indexes += map(located, _strings(section, "extra-index-url"))
+    settings.find_links += map(located, _strings(section, "find-links"))
+
+
+def _strings(section: dict[str, Any], key: str) -> list[str]:
+    value = section.get(key, [])
+    if not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
+        raise TypeError(key)
+    return value
+
+
+def _variables() -> dict[str, Any]:
+    """uv's environment variables, in the form of its files."""
+
+    def indexes(variable: str, **more: bool) -> list[dict[str, Any]]:
+        entries = [re.fullmatch(r"(?:([\w.-]+)=)?(.+)", each) for each in text(variable).split()]
+        return [{"name": entry[1] or "", "url": entry[2], **more} for entry in entries if entry]
+
+    def text(variable: str) -> str:
+        return os.environ.get(variable, "")
+
+    table = {
+        "index": [*indexes("UV_INDEX"), *indexes("UV_DEFAULT_INDEX", default=True)],
+        "index-url": text("UV_INDEX_URL"),
+        "extra-index-url": text("UV_EXTRA_INDEX_URL").split(),
+        "find-links": list(filter(None, text("UV_FIND_LINKS").split(","))),
+        "allow-insecure-host": text("UV_INSECURE_HOST").split(),
+        "offline": text("UV_OFFLINE"),
+    }
+    return {key: value for key, value in table.items() if value}
+
+
+def _tables() -> list[tuple[Path, Any]]:
+    if chosen := os.environ.get("UV_CONFIG_FILE"):
+        return [(Path(chosen).absolute(), read_toml(Path(chosen)))]
+    if is_true(os.environ.get("UV_NO_CONFIG")):
+        return []
+    system = [*(folder / "uv/uv.toml" for folder in system_config_folders()), Path("/etc/uv/uv.toml")]
+    files = [config_home() / "uv/uv.toml", *[file for file in system if os.path.isfile(file)][:1]]
+    return [*_nearest_table(), *((file, read_toml(file)) for file in files)]
+
+
+def _nearest_table() -> list[tuple[Path, Any]]:
+    start = _workspace_root(Path(os.path.abspath(os.environ.get("UV_PROJECT") or ".")))
+    for folder in (start, *start.parents):
+        if os.path.isfile(folder / "uv.toml"):
+            return [(folder / "uv.toml", read_toml(folder / "uv.toml"))]
+        if (table := _project_table(folder, "tool", "uv")) is not None:
+            return [(folder / "pyproject.toml", table)]
+    return []
+
+
+def _workspace_root(start: Path) -> Path:
+    """Within a project, uv starts looking at its top; within a workspace's member, at the workspace's."""
+    projects = [folder for folder in (start, *start.parents) if os.path.isfile(folder / "pyproject.toml")]
+    if not projects or _project_table(projects[0], "project") is None:
+        return start
+    for outer in projects[1:2]:
+        workspace = _project_table(outer, "tool", "uv", "workspace") or {}
+        member = [str(projects[0].relative_to(outer))]
+        is_member, is_excluded = (
+            any(fnmatch.filter(member, os.path.normpath(str(glob))) for glob in workspace.get(key, ()))
+            for key in ("members", "exclude")
+        )
+        if is_member and not is_excluded:
+            return outer
+    return projects[0]
+
+
+def _project_table(folder: Path, *keys: str) -> dict[str, Any] | None:
+    # uv too passes over a pyproject.toml that it cannot read.
+    with contextlib.suppress(BadUsage, KeyError, TypeError):
+        table = read_toml(folder / "pyproject.toml")
+        for key in keys:
+            table = table[key]
+        return {**table}
+    return None
+
+
+def _with_credentials(url: str, name: str) -> str:
+    variable = "UV_INDEX_" + re.sub(r"\W", "_", name).upper()
+    user, password = (
+        quote(os.environ.get(f"{variable}_{part}", ""), "") for part in ("USERNAME", "PASSWORD")
+    )
+    return url.replace("://", f"://{user}:{password}@", 1) if user or password else url

@@ -1,0 +1,59 @@
+"""conda-forge is reached as the user's conda reaches it, here at a mirror on loopback."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from support.commands import sh
+from support.servers import LOGIN_PAGE, Proxy, Site, tar_of
+
+pytestmark = pytest.mark.slow
+MICROMAMBA = shutil.which("micromamba")
+PACKAGE = "demo-1-0.tar.bz2"
+
+
+@pytest.fixture
+def conda_user(equipped):
+    # Should the file under test be missed, the request stays on this machine.
+    equipped.set(https_proxy="127.0.0.1:1", no_proxy="127.0.0.1")
+    return equipped
+
+
+def fetch(user, **options):
+    files = user.get(lambda supplier, step: supplier.conda_forge.download(["demo"], bool, step), **options)
+    return [file.name for file in files]
+
+
+@pytest.mark.parametrize("file", ["base/.condarc", "base/condarc.d/mirror.yml", ".conda/condarc.d/a.yaml"])
+def test_the_mirror_is_found_wherever_conda_finds_it(conda_user, site, file):
+    site.publish_conda("demo")
+    conda_user.write({file: f"channel_alias: {site.url}\n"})
+    base = conda_user.home / "base"
+    if MICROMAMBA:
+        assert site.url in sh(MICROMAMBA, "config", "list", env={"MAMBA_ROOT_PREFIX": base})
+    conda_user.target = replace(conda_user.target, prefix=base / "envs/lab")
+    assert fetch(conda_user) == fetch(conda_user, offline=True) == [PACKAGE]
+
+
+@pytest.mark.parametrize(("verify", "key"), [("the authority", "https"), ("false", "https://127.0.0.1")])
+def test_ssl_verify_and_proxy_servers_are_followed(conda_user, serve, authority, verify, key):
+    site = serve(Site(authority.server_context(), password="Xyzzy/Plugh"))
+    proxy = serve(Proxy(site))
+    site.publish_conda("demo")
+    conda_user.set(no_proxy=None, CONDA_EXE=conda_user.home / "base/bin/conda")
+    mirror = f"channel_alias: https://me:{site.password}@{proxy.inner_host}\n"
+    conda_user.write({"base/.condarc": f"proxy_servers:\n  {key}: {proxy.url}\n", ".condarc": mirror})
+    assert conda_user.refused(fetch, conda_user).code == "download-failed"
+    conda_user.write({".mambarc": f"ssl_verify: {verify if verify == 'false' else authority.file}\n"})
+    assert fetch(conda_user) == [PACKAGE]
+
+
+@pytest.mark.parametrize("algorithm", ["sha256", "md5"])
+def test_a_package_is_checked_against_the_channels_hash(conda_user, site, algorithm):
+    conda_user.set(CONDA_CHANNEL_ALIAS=site.url)
+    for served, code in {LOGIN_PAGE: "download-failed", tar_of({"x": ""}, "bz2"): "hash-mismatch"}.items():
+        site.publish_conda("demo", algorithm=algorithm, served=served)
+        assert conda_user.refused(fetch, conda_user).code == code
+    site.publish_conda("demo", algorithm=algorithm)
+    assert fetch(conda_user) == fetch(conda_user, offline=True) == [PACKAGE]
