@@ -57,3 +57,13 @@ def test_a_package_is_checked_against_the_channels_hash(conda_user, site, algori
         assert conda_user.refused(fetch, conda_user).code == code
     site.publish_conda("demo", algorithm=algorithm)
     assert fetch(conda_user) == fetch(conda_user, offline=True) == [PACKAGE]
+
+
+def test_files_gathered_offline_include_the_solution(conda_user, site):
+    def gather(supplier, step):
+        supplier.conda_forge.download(["demo"], bool, step)
+        return supplier.downloader.used
+
+    site.publish_conda("demo")
+    conda_user.set(CONDA_CHANNEL_ALIAS=site.url)
+    assert conda_user.get(gather) == conda_user.get(gather, offline=True)

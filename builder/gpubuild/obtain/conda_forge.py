@@ -117,9 +117,11 @@ class CondaForge:
     def _kept_solution(self, name: str, specs: Sequence[str]) -> dict[str, str]:
         for folder in self._downloader.local_folders:
             try:
-                return dict(json.loads((folder / name).read_text())["files"].items())
+                files = dict(json.loads((folder / name).read_text())["files"].items())
             except (OSError, ValueError, KeyError, TypeError, AttributeError):
                 continue
+            self._downloader.used.add(folder / name)
+            return files
         raise NotOffered(
             "download-failed", f"{specs[0]} is not available offline", "", self._downloader.remedy
         )
