@@ -149,8 +149,8 @@ class Cache:
                 (self.root / "locks" / entry.path.name).touch()
                 trees.remove(partial := entry.path.with_name(f".{entry.path.name}.partial"))
                 entry.path.rename(partial)
-                if entry.kind == "downloads":
-                    trees.remove(entry.path.with_name(f".{entry.path.name}.sha256"))
+                for note in ("checked", "sha256") if entry.kind == "downloads" else ():
+                    trees.remove(entry.path.with_name(f".{entry.path.name}.{note}"))
             # Whatever gpubuild leaves half made has a lock of the same name.
             for lock in trees.children(self.root / "locks"):
                 partials = [

@@ -84,11 +84,14 @@ def test_with_cmake_4_first_and_an_older_compiler_it_gets_as_far_as_a_cmake_erro
 ):
     cmake = make_venv(tmp_path / "cmake")
     cmake.uv("install", "cmake>=4")
+    first = {"PATH": f"{cmake}/bin:{os.environ['PATH']}"}
     with (tree / "CMakeLists.txt").open("a") as file:
         file.write('message(FATAL_ERROR "the last line was reached")\n')
     options = ["--source", tree, "-D", f"CMAKE_C_COMPILER={older_gcc}", "--python", conda, "--json"]
-    result = gpubuild("libgpuarray", *options, env={"PATH": f"{cmake}/bin:{os.environ['PATH']}"}, expect=4)
+    result = gpubuild("libgpuarray", *options, env=first, expect=4)
     assert "the last line was reached" in result.cause["evidence"]
+    result = gpubuild("libgpuarray", *options, "--no-build-isolation", env=first, expect=3)
+    assert "cmake<4" in result.cause["evidence"]
 
 
 @pytest.mark.parametrize(

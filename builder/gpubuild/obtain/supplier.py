@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import platform
-import shutil
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from gpubuild import probing, trees
+from gpubuild import probing, process, trees
 from gpubuild.cache import Cache
 from gpubuild.console import Step
 from gpubuild.findings import Impossible
-from gpubuild.inspect.distributions import unmet, visible_distributions
+from gpubuild.inspect.distributions import fits, unmet, visible_distributions
 from gpubuild.inspect.target import Target
 from gpubuild.obtain.conda_forge import CondaForge
 from gpubuild.obtain.download import Downloader
@@ -84,8 +84,7 @@ class Supplier:
 
     def lacking_from_target(self, requirements: Sequence[str]) -> list[str]:
         lacking = unmet(requirements, visible_distributions(self.target), self.target)
-        names = {text: Requirement(text).name for text in lacking}
-        return [text for text, name in names.items() if not (name in _PROGRAMS and shutil.which(name))]
+        return [text for text in lacking if not _is_on_path(Requirement(text))]
 
     def tools_of_target(self, requirements: Sequence[str]) -> Tools:
         if lacking := self.lacking_from_target(requirements):
@@ -96,3 +95,11 @@ class Supplier:
                 "install them there, or leave out --no-build-isolation",
             )
         return Tools((), self.target.scripts)
+
+
+def _is_on_path(requirement: Requirement) -> bool:
+    if requirement.name not in _PROGRAMS:
+        return False
+    answer = process.run([requirement.name, "--version"], timeout=30)
+    version = re.search(r"[0-9]+(\.[0-9]+)+", answer.output)
+    return bool(answer.ok and version and fits(version[0], requirement))
