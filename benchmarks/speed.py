@@ -18,7 +18,7 @@ from call_overhead import compare_calls
 from measuring import GPUBUILD, Sample, describe_machine, measure, median, sh
 
 from gpubuild.build.stub import TEMPLATES
-from gpubuild.cache import Cache
+from gpubuild.runtime.cache import Cache
 
 NO_LAUNCHER = {"CCACHE_DISABLE": "1"}
 

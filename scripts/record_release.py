@@ -21,7 +21,16 @@ from support.released import RECORDS, as_record, released_program, shape
 
 COMMANDS = ("pycuda", "libgpuarray", "scikit-cuda", "sync", "test", "status", "rollback", "doctor", "explain")
 SETUP = "from setuptools import setup\nVERSION = '0.5.3'\nsetup(name='scikit-cuda', version=VERSION, packages=['skcuda'])\n"  # noqa: E501
-TAKE_A_CODE = ("Finding", "Failure", "BadUsage", "Impossible", "BuildFailed", "Objection", "note", "failure")
+TAKE_A_CODE = (
+    "Finding",
+    "GpubuildError",
+    "UsageError",
+    "UnsupportedError",
+    "BuildError",
+    "Objection",
+    "note",
+    "failure",
+)
 
 
 def save(name: str, record: object) -> None:

@@ -12,8 +12,8 @@ import click
 import marked
 
 from gpubuild.cli import gpubuild
-from gpubuild.diagnose.catalogue import load_catalogue
-from gpubuild.recipe import recipe_names
+from gpubuild.explain.catalogue import load_catalogue
+from gpubuild.registry import recipe_names
 
 DOCS = Path(__file__).parent.parent / "docs"
 

@@ -1,7 +1,7 @@
 import re
 import sys
 
-from gpubuild.recipe import recipe_names
+from gpubuild.registry import recipe_names
 from support import CHECKOUT
 from support.commands import sh
 

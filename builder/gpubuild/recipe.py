@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gpubuild.findings import BadUsage, Failure, Finding, spelling_hint
+from gpubuild.core.errors import GpubuildError
+from gpubuild.core.findings import Finding
 
 if TYPE_CHECKING:
     import click
 
     from gpubuild.build.job import BuildJob
-    from gpubuild.diagnose.examination import Examination
-    from gpubuild.inspect.copies import Copy, Footprint
+    from gpubuild.build.verification import Verification
+    from gpubuild.core.request import BuildRequest
+    from gpubuild.doctor.context import Examination
+    from gpubuild.inspect.copies import Copy, PackageNames
     from gpubuild.inspect.distributions import Distribution
-    from gpubuild.inspect.facts import Facts
-    from gpubuild.inspect.toolkits import Toolkit, ToolkitNeeds
+    from gpubuild.inspect.machine import Machine
+    from gpubuild.inspect.toolkits import CudaToolkit, ToolkitNeeds
     from gpubuild.plan.plan import Plan
-    from gpubuild.request import BuildRequest
     from gpubuild.testing.outcome import Device
     from gpubuild.testing.runner import TestRun
-    from gpubuild.verify.verification import Verification
 
 # A recipe's options once defaults are filled in. They are stored and hashed, so they must suit JSON.
 Settings = Mapping[str, Any]
@@ -56,7 +56,7 @@ class Patch:
 class Recipe(ABC):
     name: str
     title: str
-    footprint: Footprint
+    names: PackageNames
     # The first that suits the target is the default.
     releases: tuple[Release, ...]
     patches: tuple[Patch, ...]
@@ -96,11 +96,11 @@ class Recipe(ABC):
     def releases_for(self, settings: Settings) -> tuple[Release, ...]:
         return self.releases
 
-    def match_version(self, request: BuildRequest, facts: Facts) -> tuple[str, str] | None:
+    def match_version(self, request: BuildRequest, facts: Machine) -> tuple[str, str] | None:
         """The release that the options ask for by what is installed, and the reason."""
         return None
 
-    def refusal(self, request: BuildRequest, settings: Settings, facts: Facts) -> Failure | None:
+    def refusal(self, request: BuildRequest, settings: Settings, facts: Machine) -> GpubuildError | None:
         """Why no release can work here, if none can."""
         return None
 
@@ -121,7 +121,7 @@ class Recipe(ABC):
     def version_of(self, tree: Path) -> str | None:
         """The release in a tree that the user supplied, if it tells. Refuses one that cannot be built."""
 
-    def configuration(self, plan: Plan, toolkit: Toolkit) -> dict[str, str]:
+    def configuration(self, plan: Plan, toolkit: CudaToolkit) -> dict[str, str]:
         """Generated files, by their names in the source tree."""
         return {}
 
@@ -134,7 +134,7 @@ class Recipe(ABC):
         return "read the log"
 
     @abstractmethod
-    def machine_files(self, plan: Plan, toolkit: Toolkit) -> Mapping[str, str | Path]:
+    def machine_files(self, plan: Plan, toolkit: CudaToolkit) -> Mapping[str, str | Path]:
         """What ties an install to this machine, and so is in no wheel, by name in site-packages.
 
         A string is a file's text, and a path is where a symbolic link leads.
@@ -142,7 +142,7 @@ class Recipe(ABC):
 
     @abstractmethod
     def verify(self, verification: Verification) -> None:
-        """Raise BuildFailed unless the package is sound. There may be no GPU and no driver."""
+        """Raise BuildError unless the package is sound. There may be no GPU and no driver."""
 
     def test_device(self, run: TestRun) -> Device | None:
         return run.first_gpu
@@ -159,50 +159,9 @@ class Recipe(ABC):
     def examine(self, examination: Examination) -> None:
         """For `doctor`. It may run on Windows, and on a copy that gpubuild did not build."""
 
-    def repair_words(self, facts: Facts, copy: Copy | None) -> list[str]:
+    def repair_words(self, facts: Machine, copy: Copy | None) -> list[str]:
         """The words after `gpubuild` that replace someone else's copy with a working one."""
         return [self.name]
 
     def label(self, version: str, settings: Settings) -> str:
         return f"{version} {self.describe(settings)}".strip()
-
-
-def patch_path(recipe: Recipe, patch: Patch) -> Path:
-    return _folder_of("gpubuild.patches") / recipe.name / patch.file
-
-
-def recipe_names() -> list[str]:
-    folders = [path.parent.name for path in _folder_of("gpubuild.recipes").glob("*/recipe.py")]
-    return sorted(folder.replace("_", "-") for folder in folders)
-
-
-def recipe_folder(name: str) -> Path:
-    return _folder_of(_package_of(name))
-
-
-def recipe_summary(name: str) -> str:
-    """The subpackage's docstring, which costs `--help` none of the recipe's imports."""
-    return importlib.import_module(_package_of(name)).__doc__ or ""
-
-
-def load_recipe(name: str) -> Recipe:
-    if name not in recipe_names():
-        raise BadUsage(
-            "unknown-package", f"gpubuild has no package {name}", "", name_hint(name, recipe_names())
-        )
-    recipe: Recipe = importlib.import_module(f"{_package_of(name)}.recipe").RECIPE
-    return recipe
-
-
-def name_hint(word: str, known: list[str]) -> str:
-    """A package may be better known by the name that it is imported by."""
-    owners = [name for name in recipe_names() if word in load_recipe(name).footprint.modules]
-    return spelling_hint(owners[0] if owners else word, known)
-
-
-def _package_of(name: str) -> str:
-    return "gpubuild.recipes." + name.replace("-", "_")
-
-
-def _folder_of(package: str) -> Path:
-    return Path(str(importlib.import_module(package).__file__)).parent

@@ -9,9 +9,9 @@ from pathlib import Path
 from gpubuild.build.extensions import Extension, Project, Schedule, build_project
 from gpubuild.build.job import BuildJob
 from gpubuild.build.stub import make_forwarder
-from gpubuild.elf import read_linkage
-from gpubuild.findings import BuildFailed
-from gpubuild.trees import read_text
+from gpubuild.core.errors import BuildError
+from gpubuild.core.fs import read_text
+from gpubuild.platforms.elf import read_linkage
 
 from . import layout
 
@@ -62,7 +62,7 @@ def _find(job: BuildJob, prefix: Path, pattern: str) -> Path:
     for path in sorted(prefix.glob(pattern)):
         return path
     summary = f"the build of libgpuarray left no {pattern.replace('*', '')}"
-    raise BuildFailed(
+    raise BuildError(
         "build-failed", summary, job.step.with_log(""), job.plan.recipe.build_remedy(job.plan.settings)
     )
 

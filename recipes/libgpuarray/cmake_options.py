@@ -6,7 +6,7 @@ import re
 import string
 from collections.abc import Iterable
 
-from gpubuild.findings import BadUsage
+from gpubuild.core.errors import UsageError
 from gpubuild.recipe import Settings
 
 from .layout import TEMPLATES
@@ -30,14 +30,14 @@ def parse_definitions(definitions: Iterable[str]) -> dict[str, str]:
     for definition in definitions:
         parts = re.fullmatch(r"([A-Za-z_][\w.+-]*)(?::[A-Z]+)?=([^\n\r]*)", definition, re.ASCII)
         if not parts:
-            raise BadUsage(
+            raise UsageError(
                 "bad-setting",
                 f"-D {definition} is not a CMake option",
                 remedy="write it as NAME=VALUE, on one line",
             )
         if parts[1] in _FIXED:
             summary = f"{parts[1]} is gpubuild's to set, since the library goes into the wheel"
-            raise BadUsage("bad-setting", summary, remedy="leave it out; --python chooses the environment")
+            raise UsageError("bad-setting", summary, remedy="leave it out; --python chooses the environment")
         values[parts[1]] = parts[2]
     return values
 

@@ -6,8 +6,8 @@ import os
 import re
 from pathlib import Path
 
-from gpubuild.diagnose.examination import Examination
-from gpubuild.trees import read_text
+from gpubuild.core.fs import read_text
+from gpubuild.doctor.context import Examination
 
 from . import theano
 from .layout import PROBES

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from gpubuild.diagnose.examination import Examination
-from gpubuild.elf import linkage_if_elf
-from gpubuild.trees import read_text
+from gpubuild.core.fs import read_text
+from gpubuild.doctor.context import Examination
+from gpubuild.platforms.elf import linkage_if_elf
 
 from . import cudnn, theano, versions, windows
 from .layout import PROBES

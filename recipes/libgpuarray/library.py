@@ -9,8 +9,8 @@ import string
 from pathlib import Path
 
 from gpubuild.build.job import BuildJob
-from gpubuild.findings import Finding
-from gpubuild.trees import read_text
+from gpubuild.core.findings import Finding
+from gpubuild.core.fs import read_text
 
 from . import cmake_options, layout
 from .bindings import make_forwarders

@@ -9,24 +9,25 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gpubuild.findings import BadUsage, Failure, Finding, Impossible, contradiction
-from gpubuild.inspect.copies import Copy, Footprint
+from gpubuild.core.errors import GpubuildError, UnsupportedError, UsageError, contradiction
+from gpubuild.core.findings import Finding
+from gpubuild.core.request import BuildRequest
+from gpubuild.inspect.copies import Copy, PackageNames
 from gpubuild.inspect.distributions import Distribution
-from gpubuild.inspect.toolkits import Toolkit, ToolkitNeeds
+from gpubuild.inspect.toolkits import CudaToolkit, ToolkitNeeds
 from gpubuild.plan.release import fitting_releases, within
 from gpubuild.recipe import Patch, Recipe, Release, Settings
-from gpubuild.request import BuildRequest
 
 from . import cmake_options, layout, versions
 
 if TYPE_CHECKING:
     from gpubuild.build.job import BuildJob
-    from gpubuild.diagnose.examination import Examination
-    from gpubuild.inspect.facts import Facts
+    from gpubuild.build.verification import Verification
+    from gpubuild.doctor.context import Examination
+    from gpubuild.inspect.machine import Machine
     from gpubuild.plan.plan import Plan
     from gpubuild.testing.outcome import Device
     from gpubuild.testing.runner import TestRun
-    from gpubuild.verify.verification import Verification
 
 # It cuts an architecture's name to two digits, so that sm_100 and sm_120 become sm_10 and sm_12.
 FIRST_UNUSABLE_ARCHITECTURE = 100
@@ -60,7 +61,7 @@ def _packages(version: str, python: str, files: Mapping[str, str]) -> Release:
 class LibGpuArray(Recipe):
     name = "libgpuarray"
     title = "libgpuarray"
-    footprint = Footprint(
+    names = PackageNames(
         "pygpu",
         modules=("pygpu",),
         conda_packages=("pygpu", "libgpuarray"),
@@ -153,27 +154,27 @@ class LibGpuArray(Recipe):
     def releases_for(self, settings: Settings) -> tuple[Release, ...]:
         return self.prebuilt_releases if is_prebuilt(settings) else self.releases
 
-    def match_version(self, request: BuildRequest, facts: Facts) -> tuple[str, str] | None:
+    def match_version(self, request: BuildRequest, facts: Machine) -> tuple[str, str] | None:
         if not request.options.get("match_pygpu"):
             return None
         known = [release.version for release in self.releases]
         return versions.match(facts, known, own_source=bool(request.source))
 
-    def refusal(self, request: BuildRequest, settings: Settings, facts: Facts) -> Failure | None:
+    def refusal(self, request: BuildRequest, settings: Settings, facts: Machine) -> GpubuildError | None:
         target, numpy = facts.target, facts.distributions.get("numpy")
         if not within(target.full_version, self.releases_for(settings)[0].python):
             what = "conda-forge's pygpu" if is_prebuilt(settings) else "pygpu"
             summary = f"{what} does not compile for Python {target.short_version}"
-            return Impossible("python-unsupported", summary, remedy=WORKING_ENVIRONMENT)
+            return UnsupportedError("python-unsupported", summary, remedy=WORKING_ENVIRONMENT)
         if numpy and not suits_numpy(numpy.version):
-            return Impossible(
+            return UnsupportedError(
                 "numpy-mismatch",
                 f"pygpu does not work with NumPy {numpy.version}, and gpubuild will not downgrade it",
                 remedy=f"if nothing here needs NumPy 2: pip install 'numpy<2'\nor {WORKING_ENVIRONMENT}",
             )
         gpus = facts.driver.gpus
         if gpus and all(gpu.architecture >= FIRST_UNUSABLE_ARCHITECTURE for gpu in gpus):
-            return Impossible(
+            return UnsupportedError(
                 "gpu-arch-unsupported",
                 f"libgpuarray cannot compile kernels for the {gpus[0].name}",
                 f"it would ask NVRTC for compute_{gpus[0].architecture // 10}, in any environment",
@@ -182,7 +183,7 @@ class LibGpuArray(Recipe):
             )
         if is_prebuilt(settings) and platform.machine() != "x86_64":
             summary = f"--prebuilt is for x86-64, and this is {platform.machine()}"
-            return Impossible("platform-unsupported", summary, remedy="leave out --prebuilt")
+            return UnsupportedError("platform-unsupported", summary, remedy="leave out --prebuilt")
         return None
 
     def toolkit_needs(self, settings: Settings) -> ToolkitNeeds:
@@ -211,7 +212,7 @@ class LibGpuArray(Recipe):
     def version_of(self, tree: Path) -> str | None:
         if not ((tree / "CMakeLists.txt").is_file() and (tree / "pygpu/__init__.py").is_file()):
             evidence = "it lacks CMakeLists.txt or pygpu/__init__.py"
-            raise BadUsage(
+            raise UsageError(
                 "source-not-found",
                 "--source is not libgpuarray's source",
                 evidence,
@@ -219,7 +220,7 @@ class LibGpuArray(Recipe):
             )
         return versions.of_package(tree / "pygpu") or versions.release_in(tree.name)
 
-    def configuration(self, plan: Plan, toolkit: Toolkit) -> dict[str, str]:
+    def configuration(self, plan: Plan, toolkit: CudaToolkit) -> dict[str, str]:
         return (
             {}
             if is_prebuilt(plan.settings)
@@ -237,7 +238,7 @@ class LibGpuArray(Recipe):
             return "check the values given with -D, or build without them"
         return "read the log" + "; --prebuilt takes conda-forge's build instead" * (not is_prebuilt(settings))
 
-    def machine_files(self, plan: Plan, toolkit: Toolkit) -> Mapping[str, str | Path]:
+    def machine_files(self, plan: Plan, toolkit: CudaToolkit) -> Mapping[str, str | Path]:
         return {f"{layout.LIBRARIES}/{layout.link_to(each.name)}": each.parent for each in toolkit.libraries}
 
     def verify(self, verification: Verification) -> None:
@@ -263,7 +264,7 @@ class LibGpuArray(Recipe):
 
         examine(examination)
 
-    def repair_words(self, facts: Facts, copy: Copy | None) -> list[str]:
+    def repair_words(self, facts: Machine, copy: Copy | None) -> list[str]:
         """The same release where conda-forge's build of it suits this Python, since that needs no GitHub."""
         installed = versions.of_copies(facts.copies)
         fitting = [each.version for each in fitting_releases(self.prebuilt_releases, facts.target)]

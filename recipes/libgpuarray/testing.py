@@ -10,13 +10,15 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from gpubuild import probing, process
-from gpubuild.findings import Finding, Impossible
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.findings import Finding
+from gpubuild.core.fs import read_text
 from gpubuild.inspect.distributions import visible_distributions
-from gpubuild.recipe import Patch, patch_path
+from gpubuild.recipe import Patch
+from gpubuild.registry import patch_path
+from gpubuild.runtime import probing, process
 from gpubuild.testing.outcome import Case, Device
 from gpubuild.testing.runner import TestRun
-from gpubuild.trees import read_text
 
 from .layout import PROBES
 
@@ -95,7 +97,7 @@ def _run_suite(run: TestRun, device: Device) -> None:
     ]
     try:
         arguments += [f"--also={folder}" for folder in run.tools()]
-    except Impossible as obstacle:
+    except UnsupportedError as obstacle:
         run.note_not_run("the BLAS cases, which need SciPy,", obstacle)
     if not device.is_gpu and run.depth != "full":
         arguments.append(f"--sample={_SAMPLE_ON_A_CPU}")

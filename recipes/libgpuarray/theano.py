@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild import process
-from gpubuild.configfiles import read_config_text
-from gpubuild.findings import Finding, Severity
+from gpubuild.core.configfiles import read_config_text
+from gpubuild.core.findings import Finding, Severity
 from gpubuild.inspect.compilers import Compiler
 from gpubuild.inspect.target import Target
+from gpubuild.runtime import process
 
 from .layout import TEMPLATES
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from gpubuild import cuda
-from gpubuild.elf import read_linkage
-from gpubuild.findings import Finding
-from gpubuild.verify.verification import Verification
+from gpubuild.build.verification import Verification
+from gpubuild.core import cuda
+from gpubuild.core.findings import Finding
+from gpubuild.platforms.elf import read_linkage
 
 from . import layout, theano
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpubuild.findings import Impossible
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.fs import read_text
 from gpubuild.inspect.copies import Copy
-from gpubuild.trees import read_text
 
 if TYPE_CHECKING:
-    from gpubuild.inspect.facts import Facts
+    from gpubuild.inspect.machine import Machine
 
 # By Theano's major and minor version.
 _ACCEPTED_BY_THEANO = {"0.9": "0.6", "1.0": "0.7"}
@@ -52,7 +52,7 @@ def series_for_theano(version: str) -> str | None:
     return _ACCEPTED_BY_THEANO.get(".".join(version.split(".")[:2]))
 
 
-def match(facts: Facts, known: Sequence[str], *, own_source: bool) -> tuple[str, str]:
+def match(facts: Machine, known: Sequence[str], *, own_source: bool) -> tuple[str, str]:
     """`known` has the newest release first."""
     theano = facts.distributions.get("theano")
     series = theano and series_for_theano(theano.version)
@@ -65,7 +65,7 @@ def match(facts: Facts, known: Sequence[str], *, own_source: bool) -> tuple[str,
         version, why = known[0], "the newest, as there is no pygpu to match"
     if version not in known and not own_source:
         upgrade = ", with Theano 1.0 (pip install theano==1.0.5)" if series == "0.6" else ""
-        raise Impossible(
+        raise UnsupportedError(
             "unknown-version",
             f"gpubuild does not build libgpuarray {version}",
             f"that is {why}",

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
-from gpubuild import trees
-from gpubuild.cuda import CudaVersion
+from gpubuild.core import fs
+from gpubuild.core.cuda import CudaVersion
 
 if TYPE_CHECKING:
-    from gpubuild.diagnose.examination import Examination
+    from gpubuild.doctor.context import Examination
 
 # What it goes on to try, by the first release that does.
 _FALLBACKS = {"0.7.6": ((9, 1),), "0.7.5": ((9, 0),), "0.7.0": ((8, 0), (7, 5), (7, 0))}
@@ -91,5 +91,5 @@ def _reads_override(release: str) -> bool:
 
 
 def _dlls(folders: list[Path]) -> tuple[Path, ...]:
-    files = [file for folder in folders for file in trees.children(folder)]
+    files = [file for folder in folders for file in fs.children(folder)]
     return tuple(file for file in files if fnmatch.fnmatch(file.name.lower(), "nvrtc64_*.dll"))

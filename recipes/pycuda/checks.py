@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from gpubuild import cuda
-from gpubuild.elf import linkage_if_elf
-from gpubuild.findings import Finding
+from gpubuild.build.verification import Verification
+from gpubuild.core import cuda
+from gpubuild.core.findings import Finding
+from gpubuild.platforms.elf import linkage_if_elf
 from gpubuild.recipe import Settings
 from gpubuild.testing.runner import TestRun
-from gpubuild.verify.verification import Verification
 
 PROBES = Path(__file__).parent / "probes"
 GL_SYMBOL = "cuGraphicsGLRegisterBuffer"

@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from gpubuild import cuda
-from gpubuild.diagnose.examination import Examination
-from gpubuild.elf import Linkage, linkage_if_elf
+from gpubuild.core import cuda
+from gpubuild.doctor.context import Examination
 from gpubuild.inspect.driver import symbols_missing_from_driver
-from gpubuild.tasks import Tasks
+from gpubuild.platforms.elf import Linkage, linkage_if_elf
+from gpubuild.runtime.tasks import Tasks
 
 from . import graphics
 from .checks import GL_SYMBOL, PROBES

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gpubuild.diagnose.examination import Examination
-    from gpubuild.probing import Answers
+    from gpubuild.doctor.context import Examination
+    from gpubuild.runtime.probing import Answers
 
 _NO_REBUILD = "a rebuild will not help: "
 _THROUGH_HOST = "copy through host memory (GPUArray.get, then glTexSubImage2D)"

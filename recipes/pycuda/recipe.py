@@ -10,24 +10,24 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gpubuild.findings import BadUsage, Impossible
-from gpubuild.inspect.copies import Copy, Footprint
+from gpubuild.core.errors import UnsupportedError, UsageError
+from gpubuild.core.fs import read_text
+from gpubuild.inspect.copies import Copy, PackageNames
 from gpubuild.inspect.distributions import Distribution
-from gpubuild.inspect.toolkits import Toolkit, ToolkitNeeds
+from gpubuild.inspect.toolkits import CudaToolkit, ToolkitNeeds
 from gpubuild.plan.release import fitting_releases, within
 from gpubuild.recipe import Recipe, Settings
-from gpubuild.trees import read_text
 
 from . import siteconf
 from .releases import PATCHES, RELEASES, REQUIREMENTS
 
 if TYPE_CHECKING:
     from gpubuild.build.job import BuildJob
-    from gpubuild.diagnose.examination import Examination
-    from gpubuild.inspect.facts import Facts
+    from gpubuild.build.verification import Verification
+    from gpubuild.doctor.context import Examination
+    from gpubuild.inspect.machine import Machine
     from gpubuild.plan.plan import Plan
     from gpubuild.testing.runner import TestRun
-    from gpubuild.verify.verification import Verification
 
 # Git submodules, which GitHub's archives leave out.
 _SUBMODULE_FILES = ("pycuda/compyte/dtypes.py", "bpl-subset/bpl_subset/boost/version.hpp")
@@ -36,7 +36,7 @@ _SUBMODULE_FILES = ("pycuda/compyte/dtypes.py", "bpl-subset/bpl_subset/boost/ver
 class PyCuda(Recipe):
     name = "pycuda"
     title = "PyCUDA"
-    footprint = Footprint("pycuda", modules=("pycuda",), conda_packages=("pycuda",))
+    names = PackageNames("pycuda", modules=("pycuda",), conda_packages=("pycuda",))
     suite_folder = "test"
     releases = RELEASES
     patches = PATCHES
@@ -112,11 +112,11 @@ class PyCuda(Recipe):
         )
         if not numbers or not (tree / "setup.py").is_file():
             evidence = "it lacks setup.py, or a VERSION in pycuda/__init__.py"
-            raise BadUsage(
+            raise UsageError(
                 "source-not-found", "--source is not PyCUDA's source", evidence, "give the top of the tree"
             )
         if lacking := [name for name in _SUBMODULE_FILES if not (tree / name).is_file()]:
-            raise Impossible(
+            raise UnsupportedError(
                 "source-incomplete",
                 "this PyCUDA source lacks its git submodules, as every archive from GitHub does",
                 "there is no " + " and no ".join(lacking),
@@ -124,7 +124,7 @@ class PyCuda(Recipe):
             )
         return ".".join(re.findall(r"[0-9]+", numbers[1]))
 
-    def configuration(self, plan: Plan, toolkit: Toolkit) -> dict[str, str]:
+    def configuration(self, plan: Plan, toolkit: CudaToolkit) -> dict[str, str]:
         return {"siteconf.py": siteconf.render(plan.settings, toolkit)}
 
     def build(self, job: BuildJob) -> None:
@@ -143,7 +143,7 @@ class PyCuda(Recipe):
         fast = bool(settings["backend"] == "cmake")
         return "read the log" + ("; --backend setuptools runs upstream's own build" * fast)
 
-    def machine_files(self, plan: Plan, toolkit: Toolkit) -> dict[str, str]:
+    def machine_files(self, plan: Plan, toolkit: CudaToolkit) -> dict[str, str]:
         record = {
             "format": 1,
             "nvcc": str(toolkit.nvcc),
@@ -173,7 +173,7 @@ class PyCuda(Recipe):
 
         examine(examination)
 
-    def repair_words(self, facts: Facts, copy: Copy | None) -> list[str]:
+    def repair_words(self, facts: Machine, copy: Copy | None) -> list[str]:
         """A project that pinned a release keeps it."""
         fitting = [each.version for each in fitting_releases(RELEASES, facts.target)]
         return [
@@ -185,7 +185,7 @@ class PyCuda(Recipe):
 
 def _agreed(by_flag: bool | None, by_key: bool | None, flag: str) -> bool | None:
     if None not in (by_flag, by_key) and by_flag != by_key:
-        raise BadUsage("bad-setting", f"--set contradicts {flag}", remedy="leave out that --set")
+        raise UsageError("bad-setting", f"--set contradicts {flag}", remedy="leave out that --set")
     return by_key if by_flag is None else by_flag
 
 

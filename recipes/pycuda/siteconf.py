@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from gpubuild.build import inputs
-from gpubuild.findings import BadUsage, spelling_hint
-from gpubuild.inspect.toolkits import Toolkit
+from gpubuild.core.errors import UsageError
+from gpubuild.core.findings import spelling_hint
+from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.recipe import Settings
 
 # Every key that upstream accepts. One left out would be taken from ~/.aksetup-defaults.py.
@@ -58,14 +59,16 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:
-            raise BadUsage("bad-setting", f"--set {assignment} has no value", remedy="write it as KEY=VALUE")
+            raise UsageError(
+                "bad-setting", f"--set {assignment} has no value", remedy="write it as KEY=VALUE"
+            )
         if key not in DEFAULTS:
-            raise BadUsage(
+            raise UsageError(
                 "bad-setting", f"siteconf.py has no key {key}", remedy=spelling_hint(key, DEFAULTS)
             )
         if key == "CUDA_ROOT":
             remedy = f"use --cuda-root {shlex.quote(text)}"
-            raise BadUsage(
+            raise UsageError(
                 "bad-setting", "CUDA_ROOT follows the toolkit, which is checked first", remedy=remedy
             )
         values[key] = _parse_value(key, text)
@@ -77,7 +80,7 @@ def as_assignment(key: str, value: Any) -> str:
     return f"{key}={value if isinstance(value, str) else repr(value)}"
 
 
-def render(settings: Settings, toolkit: Toolkit) -> str:
+def render(settings: Settings, toolkit: CudaToolkit) -> str:
     root = str(toolkit.root)
     values = {
         **DEFAULTS,
@@ -91,8 +94,8 @@ def render(settings: Settings, toolkit: Toolkit) -> str:
 
 
 def _parse_value(key: str, text: str) -> Any:
-    def refuse(wanted: str, example: str) -> BadUsage:
-        return BadUsage(
+    def refuse(wanted: str, example: str) -> UsageError:
+        return UsageError(
             "bad-setting", f"{key} takes {wanted}", f"it was given {text}", f"--set {key}={example}"
         )
 
@@ -105,7 +108,7 @@ def _parse_value(key: str, text: str) -> Any:
             raise refuse("a version as CUDA numbers it", "12040")
         return text
     if names := set(_REFERENCE.findall(text)) - {"CUDA_ROOT"}:
-        raise BadUsage(
+        raise UsageError(
             "bad-setting",
             f"{key} refers to ${{{min(names)}}}, which would make the build depend on the shell",
             remedy="write the value out; only ${CUDA_ROOT} may be referred to",

@@ -8,24 +8,24 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpubuild import cuda
-from gpubuild.elf import linkage_if_elf
-from gpubuild.findings import BadUsage, Failure, Impossible
-from gpubuild.inspect.copies import Footprint
+from gpubuild.core import cuda
+from gpubuild.core.errors import GpubuildError, UnsupportedError, UsageError
+from gpubuild.core.fs import read_text
+from gpubuild.core.request import BuildRequest, command_line
+from gpubuild.inspect.copies import PackageNames
 from gpubuild.inspect.distributions import Distribution
-from gpubuild.inspect.toolkits import Toolkit, ToolkitNeeds
+from gpubuild.inspect.toolkits import CudaToolkit, ToolkitNeeds
+from gpubuild.platforms.elf import linkage_if_elf
 from gpubuild.recipe import Patch, Recipe, Release, Settings
-from gpubuild.request import BuildRequest, command_line
-from gpubuild.trees import read_text
 
 if TYPE_CHECKING:
     from gpubuild.build.job import BuildJob
-    from gpubuild.diagnose.examination import Examination
-    from gpubuild.inspect.facts import Facts
+    from gpubuild.build.verification import Verification
+    from gpubuild.doctor.context import Examination
+    from gpubuild.inspect.machine import Machine
     from gpubuild.inspect.target import Target
     from gpubuild.plan.plan import Plan
     from gpubuild.testing.runner import TestRun
-    from gpubuild.verify.verification import Verification
 
 _NO_PYCUDA = "scikit-cuda needs PyCUDA, which is not installed"
 _CHECKS = Path(__file__).parent / "probes/checks.py"
@@ -34,7 +34,7 @@ _CHECKS = Path(__file__).parent / "probes/checks.py"
 class ScikitCuda(Recipe):
     name = "scikit-cuda"
     title = "scikit-cuda"
-    footprint = Footprint("scikit-cuda", modules=("skcuda",), conda_packages=("scikit-cuda",))
+    names = PackageNames("scikit-cuda", modules=("skcuda",), conda_packages=("scikit-cuda",))
     suite_folder = "tests"
     releases = (
         Release("0.5.3", "46e05613d25bbc988c63bfbdbd6adf0e0fa2cdba0827f0c5595d77d9f45aa3ba", ">=3.7"),
@@ -50,12 +50,12 @@ class ScikitCuda(Recipe):
         Patch("only_fft_and_misc.py", adds="tests/conftest.py"),
     )
 
-    def refusal(self, request: BuildRequest, settings: Settings, facts: Facts) -> Failure | None:
+    def refusal(self, request: BuildRequest, settings: Settings, facts: Machine) -> GpubuildError | None:
         """Listed as a requirement, PyCUDA would be left to pip, which cannot build it."""
         if "pycuda" in facts.distributions or request.download_only or request.dry_run:
             return None
         remedy = command_line("pycuda", python=request.python)
-        return Impossible("not-installed-in-this-env", _NO_PYCUDA, "", remedy)
+        return UnsupportedError("not-installed-in-this-env", _NO_PYCUDA, "", remedy)
 
     def toolkit_needs(self, settings: Settings) -> ToolkitNeeds:
         libraries = ("cudart", "cublas", "cufft")
@@ -81,7 +81,7 @@ class ScikitCuda(Recipe):
     def version_of(self, tree: Path) -> str:
         version = re.search(r"^VERSION = +'(.+)'", read_text(tree / "setup.py"), re.MULTILINE)
         if not version or not (tree / "skcuda").is_dir():
-            raise BadUsage(
+            raise UsageError(
                 "source-not-found", "--source is not scikit-cuda's source", remedy="give the top of the tree"
             )
         return version[1]
@@ -91,7 +91,7 @@ class ScikitCuda(Recipe):
 
         build_with_setuptools(job)
 
-    def machine_files(self, plan: Plan, toolkit: Toolkit) -> dict[str, str]:
+    def machine_files(self, plan: Plan, toolkit: CudaToolkit) -> dict[str, str]:
         record = {"format": 1, "libraries": list(map(str, toolkit.libraries))}
         return {"skcuda/_toolkit.json": json.dumps(record, indent=1)}
 

@@ -4,14 +4,14 @@ import sys
 import pytest
 
 from gpubuild.build.patches import apply_patch
-from gpubuild.cache import Cache
-from gpubuild.console import Console
+from gpubuild.cli.output import Console
+from gpubuild.core.request import PackageSources
 from gpubuild.inspect.target import find_target
+from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.obtain.source import release_tree
-from gpubuild.obtain.supplier import Supplier
 from gpubuild.plan.release import patches_for
-from gpubuild.recipe import load_recipe, patch_path, recipe_names
-from gpubuild.request import PackageSources
+from gpubuild.registry import load_recipe, patch_path, recipe_names
+from gpubuild.runtime.cache import Cache
 from support.environments import write_tree
 
 PATCH = "Why.\n\n" + "".join(f"--- a/{n}\n+++ b/{n}\n@@ -1,1 +1,1 @@\n-old\n+new\n" for n in ("one", "two"))
@@ -58,8 +58,8 @@ def test_every_patch_changes_every_release_in_its_range(name, version, tmp_path)
     recipe, cache, console = RECIPES[name], Cache.locate(), Console(-1)
     release = next(each for each in recipe.releases_for(SETTINGS) if each.version == version)
     with cache.in_use(console), console.step("source") as step:
-        supplier = Supplier(find_target(sys.executable), PackageSources(), cache, tmp_path)
-        tree = release_tree(recipe, release, supplier, tmp_path / "tree", step)
+        fetcher = Fetcher(find_target(sys.executable), PackageSources(), cache, tmp_path)
+        tree = release_tree(recipe, release, fetcher, tmp_path / "tree", step)
     assert release.conda_files or recipe.version_of(tree) == version
     for patch in patches_for(recipe, version, SETTINGS):
         if patch.adds:

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from gpubuild.findings import BadUsage
+from gpubuild.core.errors import UsageError
 from gpubuild.inspect.target import find_target
 from support.commands import sh
 from support.environments import UV, make_venv
@@ -33,7 +33,7 @@ def test_of_two_active_environments_the_one_on_path_is_taken(two, monkeypatch):
 
 
 def test_with_neither_on_path_it_asks(two):
-    with pytest.raises(BadUsage, match="two environments are active"):
+    with pytest.raises(UsageError, match="two environments are active"):
         find_target(None)
 
 
@@ -44,7 +44,7 @@ def test_condas_base_does_not_count_as_active(two):
 
 def test_a_dangling_virtual_env_is_an_error(monkeypatch, tmp_path):
     monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path))
-    with pytest.raises(BadUsage, match="holds no Python"):
+    with pytest.raises(UsageError, match="holds no Python"):
         find_target(None)
 
 

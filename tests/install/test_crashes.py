@@ -5,22 +5,22 @@ import shutil
 
 import pytest
 
-from gpubuild.console import Console
-from gpubuild.findings import Impossible
-from gpubuild.inspect.copies import Footprint, copies_inside
+from gpubuild.cli.output import Console
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.report import Report
+from gpubuild.inspect.copies import PackageNames, copies_inside
 from gpubuild.inspect.target import find_target
 from gpubuild.install.journal import Heading
 from gpubuild.install.moves import plan_moves
 from gpubuild.install.rollback import roll_back
 from gpubuild.install.stage import Stage
 from gpubuild.install.transaction import Move, transact
-from gpubuild.report import Report
 from support.commands import gpubuild
 from support.crashes import FILESYSTEMS, completed, killed_at
 from support.environments import Environment, overlay, snapshot, write_tree
 from support.stand_ins import stand_in_wheel
 
-FOOTPRINT = Footprint("demo", ("demo",), ("demo",))
+NAMES = PackageNames("demo", ("demo",), ("demo",))
 OLD = {
     "demo/__init__.py": "old",
     "demo/gone.py": "old",
@@ -40,7 +40,7 @@ class Scene:
         )
         stage.add_wheel(stand_in_wheel(scratch, "needed", "1"))
         toolkit = {self.target.own_folder / "cuda-1.0": write_tree(scratch / "toolkit", {"bin/nvcc": ""})}
-        self.moves = plan_moves(stage, FOOTPRINT, copies_inside(self.target, FOOTPRINT), toolkit)
+        self.moves = plan_moves(stage, NAMES, copies_inside(self.target, NAMES), toolkit)
 
     def install(self):
         transact(
@@ -50,7 +50,7 @@ class Scene:
     def roll_back(self):
         try:
             roll_back(self.target, None, Console(-1, as_json=True), Report())
-        except Impossible as refusal:
+        except UnsupportedError as refusal:
             assert refusal.finding.code == "nothing-to-roll-back"
 
     def package(self):

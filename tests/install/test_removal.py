@@ -7,18 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from gpubuild.findings import Impossible
-from gpubuild.inspect.copies import Footprint, copies_inside
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.inspect.copies import PackageNames, copies_inside
 from gpubuild.inspect.target import find_target
 from gpubuild.install.removal import plan_removal, refuse_system_files
 from support.environments import write_tree
 
-FOOTPRINT = Footprint("demo", ("demo",), ("demo",))
+NAMES = PackageNames("demo", ("demo",), ("demo",))
 
 
 def going(environment):
     target = find_target(str(environment))
-    paths = plan_removal(target, copies_inside(target, FOOTPRINT)).paths
+    paths = plan_removal(target, copies_inside(target, NAMES)).paths
     return sorted(
         str(p.relative_to(environment.site if p.is_relative_to(environment.site) else environment.root))
         for p in paths
@@ -62,7 +62,7 @@ def test_a_linked_package_folder_loses_the_link_only(venv):
 def test_a_conda_package_with_an_unlink_script_is_refused(venv):
     script = "bin/.demo-pre-unlink.sh"
     write_tree(venv.root, {"conda-meta/demo-1-0.json": json.dumps({"files": [script]}), script: ""})
-    with pytest.raises(Impossible) as refusal:
+    with pytest.raises(UnsupportedError) as refusal:
         going(venv)
     assert refusal.value.finding.remedy.startswith(f"conda remove --force --prefix {venv} demo")
 
@@ -71,6 +71,6 @@ def test_a_conda_package_with_an_unlink_script_is_refused(venv):
 def test_files_of_the_operating_system_are_never_taken(venv, tmp_path):
     system = replace(find_target(str(venv)), is_venv=False)
     refuse_system_files(system, [tmp_path])
-    with pytest.raises(Impossible) as refusal:
+    with pytest.raises(UnsupportedError) as refusal:
         refuse_system_files(system, [Path("/usr/bin/dpkg")])
     assert refusal.value.finding.code == "owned-by-system"

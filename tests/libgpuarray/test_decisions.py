@@ -3,13 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from gpubuild.findings import Failure
+from gpubuild.core.errors import GpubuildError
+from gpubuild.core.request import BuildRequest
 from gpubuild.inspect.copies import Copy
 from gpubuild.inspect.distributions import Distribution
 from gpubuild.plan.plan import make_plan
-from gpubuild.recipe import load_recipe
 from gpubuild.recipes.libgpuarray import versions
-from gpubuild.request import BuildRequest
+from gpubuild.registry import load_recipe
 from support.environments import write_tree
 from support.facts import machine
 
@@ -56,7 +56,7 @@ def egg(version):
     ],
 )
 def test_what_cannot_work_is_refused_with_what_would(situation, code, fix):
-    with pytest.raises(Failure) as refusal:
+    with pytest.raises(GpubuildError) as refusal:
         plan(**situation)
     assert refusal.value.finding.code == code and fix in refusal.value.finding.remedy
 

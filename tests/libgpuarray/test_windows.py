@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpubuild.cuda import CudaVersion
+from gpubuild.core.cuda import CudaVersion
 from gpubuild.recipes.libgpuarray import windows
 from support.environments import write_tree
 

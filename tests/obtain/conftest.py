@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from gpubuild.cache import Cache
-from gpubuild.console import Console
-from gpubuild.findings import Failure
+from gpubuild.cli.output import Console
+from gpubuild.core.errors import GpubuildError
+from gpubuild.core.request import PackageSources
 from gpubuild.inspect.target import find_target
-from gpubuild.obtain.supplier import Supplier
-from gpubuild.request import PackageSources
+from gpubuild.obtain.fetcher import Fetcher
+from gpubuild.runtime.cache import Cache
 from support.environments import UV, make_venv, write_tree
 from support.servers import Authority, Site
 from support.stand_ins import stand_in_wheel
@@ -42,17 +42,17 @@ class User:
         (self.home / "bin/uv").symlink_to(UV)
 
     def get(self, fetch, *, offline=False, find_links=()):
-        """One run of gpubuild, in which `fetch` is given the supplier and a step."""
+        """One run of gpubuild, in which `fetch` is given the fetcher and a step."""
         cache, console = Cache.locate(), Console(-1)
         sources = PackageSources(offline, tuple(map(str, find_links)))
         with cache.in_use(console), console.step("download") as step:
-            return fetch(Supplier(self.target, sources, cache, Path(tempfile.mkdtemp(dir=self.home))), step)
+            return fetch(Fetcher(self.target, sources, cache, Path(tempfile.mkdtemp(dir=self.home))), step)
 
     def package(self, requirement="demo", **options):
-        return self.get(lambda supplier, step: supplier.downloader.package(requirement, step), **options)
+        return self.get(lambda fetcher, step: fetcher.downloader.package(requirement, step), **options)
 
     def file(self, url, sha256=None, **options):
-        return self.get(lambda supplier, step: supplier.downloader.file(url, sha256, step), **options)
+        return self.get(lambda fetcher, step: fetcher.downloader.file(url, sha256, step), **options)
 
     def dependencies(self, requirement="demo", **options):
         """Resolved by the real pip or uv, and then downloaded."""
@@ -61,7 +61,7 @@ class User:
 
     @staticmethod
     def refused(action, *arguments, **options):
-        with pytest.raises(Failure) as refusal:
+        with pytest.raises(GpubuildError) as refusal:
             action(*arguments, **options)
         return refusal.value.finding
 
@@ -78,9 +78,9 @@ def fetched_tools(bare_target, tmp_path_factory):
     wheel = stand_in_wheel(scratch / "wheels", "demo", "1")
     with cache.in_use(console), console.step("tools") as step, pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", str(scratch))
-        supplier = Supplier(bare_target, PackageSources(), cache, scratch)
-        supplier.resolver.resolve([str(wheel)], step, beside_installed=False)
-        supplier.conda_forge.extract([], scratch / "nothing", step)
+        fetcher = Fetcher(bare_target, PackageSources(), cache, scratch)
+        fetcher.resolver.resolve([str(wheel)], step, beside_installed=False)
+        fetcher.conda_forge.extract([], scratch / "nothing", step)
     version = f"py{sys.version_info[0]}.{sys.version_info[1]}"
     return [*cache.root.glob(f"tools/pip-{version}"), *cache.root.glob(f"tools/rattler-{version}-*")]
 

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from gpubuild.findings import Impossible
+from gpubuild.core.errors import UnsupportedError
 from gpubuild.obtain.archive import unpack
 
 
@@ -30,7 +30,7 @@ def tar_of(path, *members):
     ],
 )
 def test_nothing_is_written_outside_the_folder(tmp_path, members):
-    with pytest.raises(Impossible) as refusal:
+    with pytest.raises(UnsupportedError) as refusal:
         unpack(tar_of(tmp_path / "bad.tar.gz", *members), tmp_path / "out")
     assert refusal.value.finding.code == "bad-archive"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.tar.gz", "out"]
@@ -40,7 +40,7 @@ def test_an_absurd_size_is_refused_before_it_is_written(tmp_path):
     info = tarfile.TarInfo("top/huge")
     info.size = 5 << 30
     (tmp_path / "bomb.tar").write_bytes(info.tobuf() + bytes(1024))
-    with pytest.raises(Impossible) as refusal:
+    with pytest.raises(UnsupportedError) as refusal:
         unpack(tmp_path / "bomb.tar", tmp_path / "out")
     assert "more than 1 GiB" in refusal.value.finding.evidence and not (tmp_path / "out/top").exists()
 
@@ -48,7 +48,7 @@ def test_an_absurd_size_is_refused_before_it_is_written(tmp_path):
 @pytest.mark.parametrize("content", [b"", b"<html>404</html>", b"PK\3\4cut", b"\x1f\x8b\x08cut"])
 def test_what_is_no_archive_is_named(tmp_path, content):
     (tmp_path / "file").write_bytes(content)
-    with pytest.raises(Impossible, match="not a whole tar or zip archive"):
+    with pytest.raises(UnsupportedError, match="not a whole tar or zip archive"):
         unpack(tmp_path / "file", tmp_path / "out")
 
 

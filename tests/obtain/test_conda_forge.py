@@ -21,7 +21,7 @@ def conda_user(equipped):
 
 
 def fetch(user, **options):
-    files = user.get(lambda supplier, step: supplier.conda_forge.download(["demo"], bool, step), **options)
+    files = user.get(lambda fetcher, step: fetcher.conda_forge.download(["demo"], bool, step), **options)
     return [file.name for file in files]
 
 
@@ -60,9 +60,9 @@ def test_a_package_is_checked_against_the_channels_hash(conda_user, site, algori
 
 
 def test_files_gathered_offline_include_the_solution(conda_user, site):
-    def gather(supplier, step):
-        supplier.conda_forge.download(["demo"], bool, step)
-        return supplier.downloader.used
+    def gather(fetcher, step):
+        fetcher.conda_forge.download(["demo"], bool, step)
+        return fetcher.downloader.used
 
     site.publish_conda("demo")
     conda_user.set(CONDA_CHANNEL_ALIAS=site.url)

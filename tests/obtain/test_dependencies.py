@@ -5,7 +5,7 @@ from importlib.metadata import packages_distributions
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from gpubuild.configfiles import read_toml
+from gpubuild.core.configfiles import read_toml
 from support import CHECKOUT
 
 

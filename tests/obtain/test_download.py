@@ -158,7 +158,7 @@ def test_offline_a_missing_file_is_not_blamed_on_the_network(resolving):
 def test_a_wheel_unpacks_for_a_non_ascii_environment_in_an_ascii_locale(tmp_path):
     scripts = {"demo-1.dist-info/entry_points.txt": "[console_scripts]\ndemo = demo:main\n"}
     code = (
-        "import sys, pathlib, gpubuild.wheels as w; wheel, root = map(pathlib.Path, sys.argv[1:]);"
+        "import sys, pathlib, gpubuild.runtime.wheels as w; wheel, root = map(pathlib.Path, sys.argv[1:]);"
         "w.unpack_wheel(wheel, w.flat_scheme(root), root / 'python')"
     )
     root, wheel = tmp_path / "é", stand_in_wheel(tmp_path, "demo", "1", scripts)

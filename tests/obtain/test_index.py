@@ -8,12 +8,12 @@ import threading
 
 import pytest
 
-from gpubuild.cache import Cache
-from gpubuild.console import Console
-from gpubuild.findings import Impossible
+from gpubuild.cli.output import Console
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.request import PackageSources
 from gpubuild.obtain.download import Downloader
 from gpubuild.obtain.index import read_index_settings
-from gpubuild.request import PackageSources
+from gpubuild.runtime.cache import Cache
 from support.commands import gpubuild
 from support.environments import UV, write_tree
 from support.stand_ins import stand_in_toolkit, stand_in_wheel, tarball
@@ -81,7 +81,7 @@ def test_uvs_index_is_followed_where_uv_is_installed(index, tmp_path, monkeypatc
 def test_an_archive_with_the_wrong_hash_is_not_kept(index, tmp_path, monkeypatch):
     tarball(write_tree(tmp_path / "forged", {"setup.py": ""}), tmp_path / "index/demo/demo-1.tar.gz")
     monkeypatch.setenv("PIP_INDEX_URL", index)
-    with pytest.raises(Impossible) as refusal:
+    with pytest.raises(UnsupportedError) as refusal:
         fetch(tmp_path, "demo==1", sdist_sha256="0" * 64)
     assert refusal.value.finding.code == "hash-mismatch" and not list(tmp_path.glob("cache/downloads/*"))
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpubuild import redact
+from gpubuild.core import redact
 from support.commands import gpubuild
 from support.servers import Proxy, Site, tar_of
 from support.stand_ins import stand_in_toolkit

@@ -77,11 +77,11 @@ def test_uv_trusts_an_authority_that_only_the_system_has(with_uv, serve, authori
     with_uv.write({".config/uv/uv.toml": f'native-tls = true\nindex-url = "{site.index}"\n'})
     code = (
         "import sys, pathlib; from gpubuild import cache, console, request;"
-        "from gpubuild.inspect.target import find_target; from gpubuild.obtain.supplier import Supplier;"
+        "from gpubuild.inspect.target import find_target; from gpubuild.obtain.fetcher import Fetcher;"
         "kept, out = cache.Cache.locate(), console.Console(-1)\n"
         "with kept.in_use(out), out.step('x') as step:"
-        " supplier = Supplier(find_target(sys.argv[1]), request.PackageSources(), kept, pathlib.Path.cwd());"
-        " print(supplier.wheels(['demo'], step)[0].name)"
+        " fetcher = Fetcher(find_target(sys.argv[1]), request.PackageSources(), kept, pathlib.Path.cwd());"
+        " print(fetcher.wheels(['demo'], step)[0].name)"
     )
     wheel = stand_in_wheel(with_uv.home, "demo", "1")
     site.publish(wheel)
@@ -147,9 +147,7 @@ def test_constraints_bind_the_environment_and_not_the_private_tools(resolving, s
     monkeypatch.chdir(tmp_path / "my project")
     resolving.set(PIP_CONSTRAINT="pins.txt")
     assert resolving.dependencies(find_links=links) == ["demo-1"]
-    tools = resolving.get(
-        lambda supplier, step: supplier.private_tools("x", ["demo"], step), find_links=links
-    )
+    tools = resolving.get(lambda fetcher, step: fetcher.private_tools("x", ["demo"], step), find_links=links)
     assert (tools.layers[0] / "demo-2.dist-info").exists()
 
 

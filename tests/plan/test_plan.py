@@ -1,13 +1,13 @@
 import pytest
 
-from gpubuild.cuda import CudaVersion, accepts_compiler
-from gpubuild.findings import Failure
+from gpubuild.core.cuda import CudaVersion, accepts_compiler
+from gpubuild.core.errors import GpubuildError
+from gpubuild.core.request import BuildRequest
 from gpubuild.inspect.resources import GIB, Resources
 from gpubuild.plan.plan import fit_jobs, make_plan
 from gpubuild.plan.toolkit import toolkit_notes
 from gpubuild.plan.view import expected_toolkit
-from gpubuild.recipe import load_recipe
-from gpubuild.request import BuildRequest
+from gpubuild.registry import load_recipe
 from support.facts import machine, toolkit
 
 
@@ -17,7 +17,7 @@ def plan(facts, **request):
 
 
 def refusal(facts, **request):
-    with pytest.raises(Failure) as raised:
+    with pytest.raises(GpubuildError) as raised:
         plan(facts, **request)
     return raised.value.finding
 

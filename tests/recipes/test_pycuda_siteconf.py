@@ -3,17 +3,17 @@ from pathlib import Path
 
 import pytest
 
-from gpubuild.findings import BadUsage
-from gpubuild.inspect.toolkits import Toolkit
-from gpubuild.recipe import load_recipe
+from gpubuild.core.errors import UsageError
+from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.recipes.pycuda import siteconf
+from gpubuild.registry import load_recipe
 
 RECIPE = load_recipe("pycuda")
 
 
 def generated(*assignments, root="/opt/cuda"):
     """siteconf.py's values, which must all be literals."""
-    text = siteconf.render(RECIPE.settle({"assignments": assignments}, {}), Toolkit(Path(root), "", None))
+    text = siteconf.render(RECIPE.settle({"assignments": assignments}, {}), CudaToolkit(Path(root), "", None))
     return {line.targets[0].id: ast.literal_eval(line.value) for line in ast.parse(text.encode("ascii")).body}
 
 
@@ -51,7 +51,7 @@ def test_a_value_stays_data_and_survives_the_printed_command(assignment, value):
     ],
 )
 def test_a_bad_value_is_refused_with_a_fix(assignment):
-    with pytest.raises(BadUsage) as refusal:
+    with pytest.raises(UsageError) as refusal:
         generated(assignment)
     assert refusal.value.finding.code == "bad-setting" and refusal.value.finding.remedy
 

@@ -6,7 +6,7 @@ import signal
 import sys
 import traceback
 
-from gpubuild import trees
+from gpubuild.core import fs
 from gpubuild.install import swap
 
 # Python announces each of these before it happens. The atomic exchange is preceded by a ctypes look-up.
@@ -64,14 +64,14 @@ def _killer(step):
 def _imitate(filesystem):
     """Stand-ins for NFS, and for an overlayfs in which every folder is in a lower layer."""
     # A kill loses nothing that was not flushed, and flushing is most of the time.
-    trees.flush = lambda path: None
+    fs.flush = lambda path: None
     if filesystem != "atomic":
         swap.exchange = lambda one, other: False
     if filesystem == "no folder rename":
         rename = os.rename
 
         def refusing(source, destination):
-            if trees.is_folder(source) and not str(source).endswith("-partial"):
+            if fs.is_folder(source) and not str(source).endswith("-partial"):
                 raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
             rename(source, destination)
 

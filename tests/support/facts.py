@@ -2,19 +2,21 @@
 
 from pathlib import Path
 
-from gpubuild.cuda import CudaVersion
+from gpubuild.core.cuda import CudaVersion
 from gpubuild.inspect.compilers import Compiler, Compilers
 from gpubuild.inspect.driver import Driver, Gpu
-from gpubuild.inspect.facts import Facts
+from gpubuild.inspect.machine import Machine
 from gpubuild.inspect.resources import GIB, Resources
 from gpubuild.inspect.target import Target
-from gpubuild.inspect.toolkits import Toolkit, ToolkitNeeds
+from gpubuild.inspect.toolkits import CudaToolkit, ToolkitNeeds
 
 WITH_NVCC = ToolkitNeeds(headers=("cuda_runtime.h",), nvcc=True)
 
 
 def toolkit(version, faults=()):
-    return Toolkit(Path(f"/opt/cuda-{version}"), "a usual place", CudaVersion.parse(version), faults=faults)
+    return CudaToolkit(
+        Path(f"/opt/cuda-{version}"), "a usual place", CudaVersion.parse(version), faults=faults
+    )
 
 
 def machine(
@@ -32,7 +34,7 @@ def machine(
     version = (*map(int, python.split(".")), 0)
     folders = [root] * 7
     gpus = (Gpu("Some GPU", gpu, 8 * GIB),) if gpu else ()
-    return Facts(
+    return Machine(
         target=Target(root / "bin/python", "", version, "cpython", False, True, *folders, ".so", (), None),
         has_python_headers=True,
         distributions=distributions or {},

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gpubuild.console import Console
+from gpubuild.cli.output import Console
 from gpubuild.inspect.driver import Gpu
 from gpubuild.inspect.resources import GIB, Resources
 from gpubuild.testing.outcome import Case, Outcome, write_junit

@@ -14,10 +14,10 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from gpubuild import probing
 from gpubuild.build.inputs import PYTHON_INCLUDE
 from gpubuild.build.job import BuildJob
 from gpubuild.build.stub import TEMPLATES
+from gpubuild.runtime import probing
 
 TOOLS = ("scikit-build-core>=0.10", "cmake>=3.19", "ninja", "setuptools")
 

@@ -11,15 +11,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gpubuild import probing, process
 from gpubuild.build.failures import explained
 from gpubuild.build.inputs import CUDA_INCLUDE, GL_INCLUDE, LIBRARIES, NUMPY_LAYER, PYTHON_INCLUDE
 from gpubuild.build.stub import TEMPLATES, make_driver_stub
-from gpubuild.console import Step
-from gpubuild.findings import BuildFailed, Finding
-from gpubuild.inspect.toolkits import Toolkit
-from gpubuild.obtain.supplier import Tools
+from gpubuild.cli.output import Step
+from gpubuild.core.errors import BuildError
+from gpubuild.core.findings import Finding
+from gpubuild.inspect.toolkits import CudaToolkit
+from gpubuild.obtain.fetcher import Tools
 from gpubuild.plan.plan import Plan
+from gpubuild.runtime import probing, process
 
 # These would make the binary depend on the shell that it was built from. Recipes have options for flags.
 _IGNORED_VARIABLES = (
@@ -38,7 +39,7 @@ _CMAKE_ERROR = re.compile(r"^CMake Error.*\n(?:(?:  .*)?\n){0,12}", re.MULTILINE
 @dataclass(frozen=True)
 class BuildJob:
     plan: Plan
-    toolkit: Toolkit
+    toolkit: CudaToolkit
     tools: Tools
     # The folder of the NumPy that the result will run with.
     numpy: Path
@@ -163,7 +164,7 @@ class BuildJob:
         elif line.startswith("building '"):
             self.step.announce(line)
 
-    def failure(self, result: process.Completed, what: str) -> BuildFailed:
+    def failure(self, result: process.Completed, what: str) -> BuildError:
         result.raise_if_disk_full(self.folder)
         # CMake's heading says where, and the indented lines below it say what.
         output = _CMAKE_ERROR.sub(lambda error: " ".join(error[0].split()) + "\n", result.output + "\n")
@@ -171,7 +172,7 @@ class BuildJob:
         evidence = self.step.with_log("\n".join(errors[:4]) or result.tail())
         if "Killed signal" in result.output or "virtual memory exhausted" in result.output:
             remedy = "free some memory (one job needs about 1.2 GB), and use --jobs 1"
-            return BuildFailed("out-of-memory", "the compiler ran out of memory", evidence, remedy)
+            return BuildError("out-of-memory", "the compiler ran out of memory", evidence, remedy)
         remedy = self.plan.recipe.build_remedy(self.plan.settings)
-        failure = BuildFailed("build-failed", f"{self.plan.title} {what}", evidence, remedy)
+        failure = BuildError("build-failed", f"{self.plan.title} {what}", evidence, remedy)
         return explained(failure, result.output, self.plan, self.step)

@@ -8,16 +8,17 @@ import json
 import os
 from pathlib import Path
 
-from gpubuild import probing, trees
-from gpubuild.inspect.toolkits import Toolkit
+from gpubuild.core import fs
+from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.plan.plan import Plan
-from gpubuild.recipe import patch_path
+from gpubuild.registry import patch_path
+from gpubuild.runtime import probing
 
 # The compiler reads these itself, and some installations cannot compile without them.
 _COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 
 
-def wheel_key(plan: Plan, toolkit: Toolkit, numpy_version: str) -> str:
+def wheel_key(plan: Plan, toolkit: CudaToolkit, numpy_version: str) -> str:
     facts = plan.facts
     code = [Path(inspect.getfile(type(plan.recipe))).parent, Path(__file__).parent]
     code += [
@@ -26,12 +27,12 @@ def wheel_key(plan: Plan, toolkit: Toolkit, numpy_version: str) -> str:
     ]
     inputs = {
         "source": plan.source.sha256,
-        "code": [trees.digest(path) for path in code],
+        "code": [fs.digest(path) for path in code],
         "settings": plan.settings,
         "python": facts.target.extension_suffix,
         "numpy": numpy_version,
         "toolkit": [
-            trees.file_sha256(toolkit.include / "cuda.h") if toolkit.include and facts.needs.headers else "",
+            fs.file_sha256(toolkit.include / "cuda.h") if toolkit.include and facts.needs.headers else "",
             *(path.name for path in toolkit.libraries),
         ],
         "compiler": plan.compiler.identity,

@@ -6,9 +6,10 @@ import io
 import shutil
 from pathlib import Path
 
-from gpubuild.findings import BuildFailed, Finding
+from gpubuild.core.errors import BuildError
+from gpubuild.core.findings import Finding
 from gpubuild.plan.plan import Plan
-from gpubuild.recipe import patch_path
+from gpubuild.registry import patch_path
 
 
 def apply_patches(plan: Plan, tree: Path) -> list[Finding]:
@@ -21,7 +22,7 @@ def apply_patches(plan: Plan, tree: Path) -> list[Finding]:
         elif misfit := apply_patch(file, tree):
             summary = f"{patch.file} does not apply to this source"
             if plan.source.tree is None:
-                raise BuildFailed("patch-failed", summary, misfit, "report this as a fault in gpubuild")
+                raise BuildError("patch-failed", summary, misfit, "report this as a fault in gpubuild")
             remedy = f"unless your source has that change already, make it by hand: see {file}"
             skipped.append(Finding("patch-skipped", "warning", summary, misfit, remedy))
     return skipped

@@ -7,10 +7,11 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from gpubuild import cuda, process
-from gpubuild.console import Step
-from gpubuild.findings import Impossible
+from gpubuild.cli.output import Step
+from gpubuild.core import cuda
+from gpubuild.core.errors import UnsupportedError
 from gpubuild.inspect.compilers import Compiler
+from gpubuild.runtime import process
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -56,7 +57,7 @@ def _link(path: Path, arguments: process.Command, compiler: Compiler, step: Step
     )
     if not result.ok:
         result.raise_if_disk_full(path.parent)
-        raise Impossible(
+        raise UnsupportedError(
             "host-compiler-missing",
             f"{compiler} cannot link a shared library",
             step.with_log(result.tail(3)),

@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild import trees
 from gpubuild.build.job import BuildJob
 from gpubuild.build.key import wheel_key
 from gpubuild.build.patches import apply_patches
-from gpubuild.console import Console, Step
-from gpubuild.findings import Finding
+from gpubuild.cli.output import Console, Step
+from gpubuild.core import fs
+from gpubuild.core.findings import Finding
+from gpubuild.obtain.build_inputs import BuildInputs, build_tools
 from gpubuild.obtain.source import release_tree
-from gpubuild.obtain.supplies import Supplies, build_tools
 from gpubuild.plan.plan import Plan
-from gpubuild.tasks import Tasks
+from gpubuild.runtime.tasks import Tasks
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Built:
 
 
 @contextlib.contextmanager
-def built_wheel(plan: Plan, supplies: Supplies, work: Path, console: Console) -> Iterator[Built]:
+def built_wheel(plan: Plan, supplies: BuildInputs, work: Path, console: Console) -> Iterator[Built]:
     """The cache entry stays locked for the block."""
     key = wheel_key(plan, supplies.toolkit, supplies.numpy.version)
     folder = work / "build"
@@ -42,7 +42,7 @@ def built_wheel(plan: Plan, supplies: Supplies, work: Path, console: Console) ->
             def fill(entry: Path) -> None:
                 _compile(plan, supplies, folder, entry, console, step)
 
-            cache = supplies.supplier.cache
+            cache = supplies.fetcher.cache
             entry = stack.enter_context(cache.entry("wheels", key, fill, step, refill=plan.request.force))
             wheel, from_cache = next(entry.glob("*.whl")), not folder.exists()
             step.summary = wheel.name + (", from the cache" if from_cache else "")
@@ -50,15 +50,16 @@ def built_wheel(plan: Plan, supplies: Supplies, work: Path, console: Console) ->
         yield Built(key, wheel, entry / "suite", from_cache, tuple(warnings))
 
 
-def _compile(plan: Plan, supplies: Supplies, folder: Path, entry: Path, console: Console, step: Step) -> None:
+def _compile(
+    plan: Plan, supplies: BuildInputs, folder: Path, entry: Path, console: Console, step: Step
+) -> None:
     folder.mkdir()
     with Tasks() as tasks:
-        tools = tasks.start(lambda: build_tools(plan, supplies.supplier, console))
+        tools = tasks.start(lambda: build_tools(plan, supplies.fetcher, console))
         with console.step("source") as fetching:
             release = plan.source.release
             tree = plan.source.tree or (
-                release
-                and release_tree(plan.recipe, release, supplies.supplier, folder / "archive", fetching)
+                release and release_tree(plan.recipe, release, supplies.fetcher, folder / "archive", fetching)
             )
     assert tree
     job = BuildJob(plan, supplies.toolkit, tools.result(), supplies.numpy.folder, folder, entry, step)
@@ -72,5 +73,5 @@ def _compile(plan: Plan, supplies: Supplies, folder: Path, entry: Path, console:
     step.announce(f"compiling with {plan.jobs} {'job' if plan.jobs == 1 else 'jobs'}")
     plan.recipe.build(job)
     (entry / "warnings.json").write_text(json.dumps([vars(note) for note in job.notes]))
-    if plan.recipe.suite_folder and trees.is_folder(job.tree / plan.recipe.suite_folder):
+    if plan.recipe.suite_folder and fs.is_folder(job.tree / plan.recipe.suite_folder):
         shutil.copytree(job.tree / plan.recipe.suite_folder, entry / "suite", copy_function=shutil.copyfile)

@@ -6,12 +6,12 @@ import sys
 
 import click
 
-from gpubuild import __version__, interrupts
-from gpubuild.cli import caching, doctor, environment, explain, sync
+from gpubuild import __version__
+from gpubuild.cli import caching, doctor, environment, explain, interrupts, sync
 from gpubuild.cli.building import build_command
 from gpubuild.cli.reporting import report_usage_error
-from gpubuild.findings import Exit
-from gpubuild.recipe import name_hint, recipe_names, recipe_summary
+from gpubuild.core.errors import Exit
+from gpubuild.registry import name_hint, recipe_names, recipe_summary
 
 
 class _Commands(click.Group):

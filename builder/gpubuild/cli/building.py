@@ -10,13 +10,13 @@ from typing import Any
 import click
 
 from gpubuild.cli import options as shared
+from gpubuild.cli.output import Console
 from gpubuild.cli.reporting import begin_build, reported
-from gpubuild.console import Console
-from gpubuild.cuda import CudaVersion
-from gpubuild.findings import BadUsage, contradiction
-from gpubuild.recipe import load_recipe, recipe_summary
-from gpubuild.report import Report
-from gpubuild.request import BuildRequest
+from gpubuild.core.cuda import CudaVersion
+from gpubuild.core.errors import UsageError, contradiction
+from gpubuild.core.report import Report
+from gpubuild.core.request import BuildRequest
+from gpubuild.registry import load_recipe, recipe_summary
 
 _FOLDER = shared.OutputPath(folder=True)
 
@@ -68,17 +68,17 @@ def build_command(package: str) -> click.Command:
 def run_build(request: BuildRequest, console: Console, report: Report) -> None:
     begin_build(request.package, report)
     shared.require_linux()
-    from gpubuild.cache import Cache
     from gpubuild.inspect.known_gpus import driver_for_planning
     from gpubuild.inspect.target import choose_interpreter, describe_target
-    from gpubuild.tasks import Tasks
+    from gpubuild.runtime.cache import Cache
+    from gpubuild.runtime.tasks import Tasks
 
     python, why = choose_interpreter(request.python)
     with Tasks() as tasks:
         # These two wait on child processes, which run while the pipeline is imported.
         driver = tasks.start(lambda: driver_for_planning(python, Cache.locate().gpus))
         target = tasks.start(lambda: describe_target(python, why))
-        from gpubuild.pipeline import build_package
+        from gpubuild.commands.pipeline import build_package
 
         build_package(request, target.result(), driver, console, report)
 
@@ -112,7 +112,7 @@ def build_request(package: str, options: dict[str, Any]) -> BuildRequest:
     recipe.settle(own, {})
     recipe.check_request(request)
     if sha256 is not None and not (request.source and re.fullmatch(r"[0-9a-fA-F]{64}", sha256)):
-        raise BadUsage(
+        raise UsageError(
             "bad-usage",
             "--sha256 takes 64 hexadecimal digits, and needs --source",
             remedy="see: sha256sum ARCHIVE",
@@ -125,6 +125,6 @@ def build_request(package: str, options: dict[str, Any]) -> BuildRequest:
 def _cuda_version(text: str) -> CudaVersion:
     if version := CudaVersion.parse(text):
         return version
-    raise BadUsage(
+    raise UsageError(
         "bad-usage", f"--cuda {text} is not a CUDA version", remedy="give two numbers, as in --cuda 12.4"
     )

@@ -5,9 +5,9 @@ from __future__ import annotations
 import click
 
 from gpubuild.cli import options as shared
+from gpubuild.cli.output import Console
 from gpubuild.cli.reporting import reported
-from gpubuild.console import Console
-from gpubuild.report import Report
+from gpubuild.core.report import Report
 
 
 @click.group()
@@ -19,7 +19,7 @@ def cache() -> None:
 @reported
 def show_folder(console: Console, report: Report) -> None:
     """Print the cache's folder. GPUBUILD_CACHE_DIR moves it."""
-    from gpubuild.cache import Cache
+    from gpubuild.runtime.cache import Cache
 
     report.fields["dir"] = Cache.locate().root
     console.show(str(report.fields["dir"]))
@@ -29,7 +29,7 @@ def show_folder(console: Console, report: Report) -> None:
 @reported
 def show_entries(console: Console, report: Report) -> None:
     """List what the cache holds."""
-    from gpubuild.cache import Cache
+    from gpubuild.runtime.cache import Cache
 
     entries = Cache.locate().entries()
     report.fields["entries"] = [entry.as_json() for entry in entries]
@@ -56,7 +56,7 @@ def prune(
 ) -> None:
     """Remove entries that have not been used lately. Nothing installed depends on them."""
     shared.require_linux()
-    from gpubuild.cache import DAY, Cache
+    from gpubuild.runtime.cache import DAY, Cache
 
     days = 0 if everything else older_than
     if backups:

@@ -9,9 +9,10 @@ from typing import Any
 import click
 
 from gpubuild.cli.building import build_command, parse_options
-from gpubuild.configfiles import read_toml
-from gpubuild.findings import BadUsage, spelling_hint
-from gpubuild.recipe import load_recipe, recipe_names
+from gpubuild.core.configfiles import read_toml
+from gpubuild.core.errors import UsageError
+from gpubuild.core.findings import spelling_hint
+from gpubuild.registry import load_recipe, recipe_names
 
 FORMAT = 1
 # Allowed for each package, and directly in [tool.gpubuild] for all of them.
@@ -22,28 +23,30 @@ _PACKAGE_KEYS = ("version", "source", "sha256")
 def declared_builds(file: Path) -> dict[str, dict[str, Any]]:
     """The options of each listed package, as its own command would have parsed them."""
     if not file.is_file():
-        raise BadUsage("bad-configuration", f"there is no {file}", remedy="run this in the project's folder")
+        raise UsageError(
+            "bad-configuration", f"there is no {file}", remedy="run this in the project's folder"
+        )
     tools = read_toml(file).get("tool")
     table = tools.get("gpubuild") if isinstance(tools, dict) else None
     example = f"add a table [tool.gpubuild.NAME], for {', '.join(recipe_names())}"
     if not isinstance(table, dict):
-        raise BadUsage("bad-configuration", f"there is no [tool.gpubuild] in {file}", remedy=example)
+        raise UsageError("bad-configuration", f"there is no [tool.gpubuild] in {file}", remedy=example)
     asked = table.get("format", FORMAT)
     if asked != FORMAT or isinstance(asked, bool):
         remedy = "upgrade gpubuild" if type(asked) is int and asked > FORMAT else f"write format = {FORMAT}"
-        raise BadUsage("bad-configuration", f"{file} asks for format {asked!r}", remedy=remedy)
+        raise UsageError("bad-configuration", f"{file} asks for format {asked!r}", remedy=remedy)
     _require_known(table, ["format", *_SHARED_KEYS, *recipe_names()], "[tool.gpubuild]")
     shared = {key: table[key] for key in _SHARED_KEYS if key in table}
     builds = {}
     for package, own in table.items():
         if package in recipe_names() and own is not False:
             if own is not True and not isinstance(own, dict):
-                raise BadUsage(
+                raise UsageError(
                     "bad-configuration", f"{package} in [tool.gpubuild] is not a table", remedy=example
                 )
             builds[package] = _parse(package, shared | ({} if own is True else own))
     if not builds:
-        raise BadUsage("bad-configuration", f"[tool.gpubuild] in {file} lists no package", remedy=example)
+        raise UsageError("bad-configuration", f"[tool.gpubuild] in {file} lists no package", remedy=example)
     return builds
 
 
@@ -56,14 +59,14 @@ def _parse(package: str, table: Mapping[str, Any]) -> dict[str, Any]:
     try:
         return parse_options(package, words)
     except click.UsageError as error:
-        raise BadUsage(
+        raise UsageError(
             "bad-configuration", f"{where} has a bad value", error.format_message(), "correct it"
         ) from None
 
 
 def _words(key: str, value: object, option: click.Parameter, package: str) -> list[str]:
-    def refuse(wanted: str) -> BadUsage:
-        return BadUsage(
+    def refuse(wanted: str) -> UsageError:
+        return UsageError(
             "bad-configuration", f"{key}, for {package}, is {value!r}", remedy=f"make it {wanted}"
         )
 
@@ -92,6 +95,6 @@ def _is_plain(value: object) -> bool:
 def _require_known(table: Mapping[str, Any], known: list[str], where: str) -> None:
     for key in table:
         if key not in known:
-            raise BadUsage(
+            raise UsageError(
                 "bad-configuration", f"{where} has an unknown key, {key}", remedy=spelling_hint(key, known)
             )

@@ -9,11 +9,12 @@ import click
 
 from gpubuild.cli import options as shared
 from gpubuild.cli.building import build_request, parse_options, run_build
+from gpubuild.cli.output import Console
 from gpubuild.cli.reporting import reported
-from gpubuild.console import Console
-from gpubuild.findings import BadUsage, Exit, Finding
-from gpubuild.recipe import recipe_names
-from gpubuild.report import Report
+from gpubuild.core.errors import Exit, UsageError
+from gpubuild.core.findings import Finding
+from gpubuild.core.report import Report
+from gpubuild.registry import recipe_names
 
 
 @click.command()
@@ -23,12 +24,12 @@ from gpubuild.report import Report
 @reported
 def doctor(python: str | None, fix: bool, yes: bool, console: Console, report: Report) -> None:
     """Examine this machine and environment."""
-    from gpubuild.diagnose import screen
-    from gpubuild.diagnose.doctor import diagnose
+    from gpubuild.doctor import view
+    from gpubuild.doctor.checks import diagnose
     from gpubuild.inspect.target import find_target
 
     if yes and not fix:
-        raise BadUsage("bad-usage", "--yes goes with --fix", remedy="add --fix, or leave it out")
+        raise UsageError("bad-usage", "--yes goes with --fix", remedy="add --fix, or leave it out")
     report.is_diagnosis = True
     diagnosis = diagnose(find_target(python), python, console)
     if fix:
@@ -39,9 +40,9 @@ def doctor(python: str | None, fix: bool, yes: bool, console: Console, report: R
             diagnosis = diagnose(find_target(python), python, console)
         elif not commands:
             console.say("fix", "there is nothing that a gpubuild command would mend")
-    for label, text in screen.rows(diagnosis):
+    for label, text in view.rows(diagnosis):
         console.show_row(label, text)
-    report.fields.update(screen.as_json(diagnosis))
+    report.fields.update(view.as_json(diagnosis))
     report.findings += diagnosis.findings
     if not report.settle_exit():
         console.show("no error was found")
@@ -86,4 +87,4 @@ def _mend(commands: list[str], python: str | None, console: Console, report: Rep
                 run_build(build_request(name, options), console, own)
         finally:
             report.fields["changed"] |= bool(own.fields.get("changed"))
-        report.findings += [finding for finding in own.findings if own.exit == Exit.TESTS_FAILED]
+        report.findings += [finding for finding in own.findings if own.exit_code == Exit.TESTS_FAILED]

@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from gpubuild.cli import options as shared
+from gpubuild.cli.output import Console
 from gpubuild.cli.reporting import UNCHANGED, reported
-from gpubuild.console import Console
-from gpubuild.recipe import load_recipe
-from gpubuild.report import Report
+from gpubuild.core.report import Report
+from gpubuild.registry import load_recipe
 
 
 @click.command()
@@ -23,7 +23,7 @@ def test(package: str | None, python: str | None, console: Console, report: Repo
     """Test what is installed, on the GPU."""
     tests, sources = shared.take_tests(options), shared.take_sources(options)
     shared.require_linux()
-    from gpubuild.testing.command import test_installed
+    from gpubuild.commands.test import test_installed
 
     test_installed(package, python, tests, sources, console, report)
 
@@ -34,7 +34,7 @@ def test(package: str | None, python: str | None, console: Console, report: Repo
 def status(python: str | None, console: Console, report: Report) -> None:
     """Show how each package was built, and what has changed since."""
     shared.require_linux()
-    from gpubuild.status import show_status
+    from gpubuild.commands.status import show_status
 
     report.is_diagnosis = True
     show_status(python, console, report)

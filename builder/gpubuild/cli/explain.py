@@ -10,10 +10,11 @@ from typing import BinaryIO
 
 import click
 
+from gpubuild.cli.output import Console
 from gpubuild.cli.reporting import reported
-from gpubuild.console import Console
-from gpubuild.findings import BadUsage, Exit, Finding
-from gpubuild.report import Report
+from gpubuild.core.errors import Exit, UsageError
+from gpubuild.core.findings import Finding
+from gpubuild.core.report import Report
 
 _NO_CAUSE = ("only-a-wrapper", "unrecognised")
 
@@ -23,8 +24,8 @@ _NO_CAUSE = ("only-a-wrapper", "unrecognised")
 @reported
 def explain(file: str | None, console: Console, report: Report) -> None:
     """Name the cause of an error, from a log file or stdin (-)."""
-    from gpubuild.diagnose.explain import explain as find_causes
-    from gpubuild.diagnose.logtext import blocks_of
+    from gpubuild.explain.logtext import blocks_of
+    from gpubuild.explain.matching import explain as find_causes
 
     report.is_diagnosis = True
     # The findings are all that it prints, so -q has nothing to hide.
@@ -34,7 +35,7 @@ def explain(file: str | None, console: Console, report: Report) -> None:
     summary = "nothing in this log is a fault that gpubuild knows"
     report.findings += causes or [Finding("unrecognised", "warning", summary, "", "gpubuild doctor")]
     if report.findings[0].code in _NO_CAUSE:
-        report.exit = Exit.PROBLEM
+        report.exit_code = Exit.PROBLEM
 
 
 @contextlib.contextmanager
@@ -52,7 +53,7 @@ def _opened(name: str, console: Console) -> Iterator[BinaryIO]:
         except OSError as error:
             what = "is a folder" if os.path.isdir(name) else f"cannot be read: {error.strerror}"
             remedy = "name the log's file, or pipe the text to `gpubuild explain -`"
-            raise BadUsage("log-unreadable", f"{name[:200]} {what}", remedy=remedy) from None
+            raise UsageError("log-unreadable", f"{name[:200]} {what}", remedy=remedy) from None
         yield stream
 
 
@@ -62,6 +63,6 @@ def _not_empty(blocks: Iterable[str]) -> Iterator[str]:
         empty = empty and not block.strip()
         yield block
     if empty:
-        raise BadUsage(
+        raise UsageError(
             "log-empty", "the log is empty", remedy="errors go to stderr: COMMAND 2>&1 | gpubuild explain -"
         )

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import click
 
-from gpubuild.findings import BadUsage, Impossible, contradiction
-from gpubuild.request import PackageSources, TestRequest
+from gpubuild.core.errors import UnsupportedError, UsageError, contradiction
+from gpubuild.core.request import PackageSources, TestRequest
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -72,7 +72,7 @@ def require_values(options: Mapping[str, Any]) -> None:
             if isinstance(value, str) and (not value.strip() or "\0" in value):
                 fault = "has a NUL character" if value.strip() else "is empty"
                 remedy = "give it a value, or leave it out; if it came from a variable, set that"
-                raise BadUsage("bad-usage", f"the value of {name.replace('_', '-')} {fault}", remedy=remedy)
+                raise UsageError("bad-usage", f"the value of {name.replace('_', '-')} {fault}", remedy=remedy)
 
 
 def take_sources(options: dict[str, Any]) -> PackageSources:
@@ -88,7 +88,7 @@ def take_tests(options: dict[str, Any]) -> TestRequest:
 
 def require_linux() -> None:
     if sys.platform != "linux":
-        raise Impossible(
+        raise UnsupportedError(
             "platform-unsupported",
             f"gpubuild builds and changes environments on Linux only, and this is {sys.platform}",
             remedy="on Windows, run it inside WSL 2; `doctor` and `explain` work here",

@@ -13,12 +13,13 @@ from typing import Any
 
 import click
 
-from gpubuild import interrupts
+from gpubuild.cli import interrupts
 from gpubuild.cli.options import require_values
-from gpubuild.console import Console
-from gpubuild.findings import Exit, Failure, Finding, main_cause_first
-from gpubuild.recipe import recipe_names
-from gpubuild.report import Report
+from gpubuild.cli.output import Console
+from gpubuild.core.errors import Exit, GpubuildError
+from gpubuild.core.findings import Finding, main_cause_first
+from gpubuild.core.report import Report
+from gpubuild.registry import recipe_names
 
 UNCHANGED = "Your environment was not changed."
 
@@ -39,8 +40,8 @@ def reported(command: Callable[..., None]) -> Callable[..., Exit]:
                 command(console=console, report=report, **options)
             finally:
                 interrupts.ignore()
-        except Failure as failure:
-            report.fail(failure.exit, failure.finding)
+        except GpubuildError as failure:
+            report.fail(failure.exit_code, failure.finding)
         except KeyboardInterrupt:
             report.fail(Exit.INTERRUPTED, Finding("interrupted", "error", "interrupted"))
         except Exception as error:
@@ -88,19 +89,19 @@ def _conclude(report: Report, console: Console, junit: Path | None) -> Exit:
                 ordered if report.is_diagnosis else sorted(ordered, key=lambda f: f.severity == "error")
             ):
                 console.show_finding(finding, sys.stdout if report.is_diagnosis else sys.stderr)
-        if report.exit != Exit.OK and report.aftermath:
+        if report.exit_code != Exit.OK and report.aftermath:
             console.conclude(report.aftermath)
-    return report.exit
+    return report.exit_code
 
 
 def _write_junit(file: Path, report: Report, console: Console) -> None:
     from gpubuild.testing.outcome import write_junit
 
-    cause = main_cause_first(report.findings)[0] if report.exit != Exit.OK else None
+    cause = main_cause_first(report.findings)[0] if report.exit_code != Exit.OK else None
     try:
         write_junit(file, list(report.outcomes.items()), cause)
     except OSError as error:
-        report.fail(report.exit or Exit.PROBLEM, _unforeseen(error, console))
+        report.fail(report.exit_code or Exit.PROBLEM, _unforeseen(error, console))
 
 
 def _unforeseen(error: Exception, console: Console) -> Finding:

@@ -10,11 +10,11 @@ import click
 
 from gpubuild.cli.building import build_request, run_build, run_options
 from gpubuild.cli.declarations import declared_builds
+from gpubuild.cli.output import Console
 from gpubuild.cli.reporting import UNCHANGED, reported
-from gpubuild.console import Console
-from gpubuild.findings import Exit
-from gpubuild.recipe import load_recipe
-from gpubuild.report import Report
+from gpubuild.core.errors import Exit
+from gpubuild.core.report import Report
+from gpubuild.registry import load_recipe
 
 
 @click.command()
@@ -39,6 +39,6 @@ def sync(console: Console, report: Report, **given: Any) -> None:
         finally:
             if own.fields["changed"]:
                 report.fields["changed"], report.aftermath = True, own.aftermath
-        if own.exit != Exit.OK:
-            report.exit = own.exit
+        if own.exit_code != Exit.OK:
+            report.exit_code = own.exit_code
             return

@@ -10,9 +10,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild import process, trees
+from gpubuild.core import fs
 from gpubuild.inspect.target import Target
-from gpubuild.tasks import Tasks
+from gpubuild.runtime import process
+from gpubuild.runtime.tasks import Tasks
 
 LAUNCHERS = ("ccache", "sccache")
 
@@ -84,7 +85,7 @@ def _default_names(target: Target) -> list[str]:
 
 
 def _versioned_names() -> list[str]:
-    names = {path.name for folder in set(os.get_exec_path()) for path in trees.children(Path(folder))}
+    names = {path.name for folder in set(os.get_exec_path()) for path in fs.children(Path(folder))}
     return sorted(name for name in names if re.fullmatch(r"(g|clang)\+\+-?[0-9]+", name))
 
 

@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild.trees import read_text
+from gpubuild.core.fs import read_text
 
 
 @dataclass(frozen=True)

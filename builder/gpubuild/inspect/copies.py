@@ -14,17 +14,18 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
-from gpubuild import probing, trees
+from gpubuild.core import fs
+from gpubuild.core.fs import read_text
 from gpubuild.inspect.conda import conda_records
 from gpubuild.inspect.distributions import Distribution, distributions_in, name_pattern
 from gpubuild.inspect.target import Target
-from gpubuild.trees import read_text
+from gpubuild.runtime import probing
 
 Place = Literal["environment", "user site", "PYTHONPATH", "parent environment", "current folder", "elsewhere"]
 
 
 @dataclass(frozen=True)
-class Footprint:
+class PackageNames:
     """The names under which a package can be present."""
 
     distribution: str
@@ -76,17 +77,17 @@ class Copy:
         return f"remove the .pth line or the import hook that leads Python to {folder}"
 
 
-def find_copies(target: Target, footprint: Footprint) -> tuple[Copy, ...]:
+def find_copies(target: Target, names: PackageNames) -> tuple[Copy, ...]:
     """Every copy, with `wins` set on those that Python takes, started here or in a neutral folder."""
-    copies = copies_inside(target, footprint)
+    copies = copies_inside(target, names)
     here = _current_folder()
     for folder in dict.fromkeys([here, *target.sys_path]):
         explained = any(folder in copy.path_entries for copy in copies)
         if folder not in target.sites and (not explained or folder in _pythonpath()):
-            copies += _copies_in(folder, _place_of(folder, target, here), footprint)
+            copies += _copies_in(folder, _place_of(folder, target, here), names)
 
-    for start, origin in _origins(target, footprint, here):
-        takers = [copy for copy in copies if origin in map(trees.located, copy.code)]
+    for start, origin in _origins(target, names, here):
+        takers = [copy for copy in copies if origin in map(fs.located, copy.code)]
         if not takers:
             place = _place_of(origin.parent, target, start)
             takers = [Copy("folder", place, origin, code=(origin,))]
@@ -100,20 +101,20 @@ def usual_winner(copies: tuple[Copy, ...]) -> Copy | None:
     return next((copy for copy in copies if copy.wins and copy.place != "current folder"), None)
 
 
-def copies_inside(target: Target, footprint: Footprint) -> list[Copy]:
-    copies = [copy for site in target.sites for copy in _copies_in(site, "environment", footprint)]
+def copies_inside(target: Target, names: PackageNames) -> list[Copy]:
+    copies = [copy for site in target.sites for copy in _copies_in(site, "environment", names)]
     for record in conda_records(target.prefix):
-        if record.name in footprint.conda_packages:
+        if record.name in names.conda_packages:
             claimed = tuple(record.files())
             copies.append(
                 Copy("conda record", "environment", record.path, record.version, (record.path,), claimed)
             )
-    present = {trees.located(p) for pattern in footprint.prefix_patterns for p in target.root.glob(pattern)}
-    listed = {trees.located(path) for copy in copies for path in copy.claimed} if present else set()
+    present = {fs.located(p) for pattern in names.prefix_patterns for p in target.root.glob(pattern)}
+    listed = {fs.located(path) for copy in copies for path in copy.claimed} if present else set()
     loose = sorted(
         path
         for path in present
-        if any(each not in listed and not trees.is_folder(each) for _, each in trees.walk(path))
+        if any(each not in listed and not fs.is_folder(each) for _, each in fs.walk(path))
     )
     if loose:
         copies.append(Copy("libraries and headers", "environment", loose[0], paths=tuple(loose)))
@@ -122,45 +123,45 @@ def copies_inside(target: Target, footprint: Footprint) -> list[Copy]:
 
 def pth_lines(site: Path) -> Iterator[tuple[Path, str, Path]]:
     """Each line of a .pth file that names a folder or an egg: the file, the line, and what it names."""
-    for file in trees.children(site, r".*\.pth$"):
+    for file in fs.children(site, r".*\.pth$"):
         for line in read_text(file).splitlines(keepends=True):
             if line.strip() and not line.startswith(("#", "import ", "import\t")) and "\0" not in line:
                 yield file, line, Path(os.path.realpath(site / line.rstrip()))
 
 
-def _copies_in(folder: Path, place: Place, footprint: Footprint) -> list[Copy]:
-    name = canonicalize_name(footprint.distribution)
+def _copies_in(folder: Path, place: Place, names: PackageNames) -> list[Copy]:
+    name = canonicalize_name(names.distribution)
     egg = Distribution.at(folder)
     if egg and egg.name == name:
-        return [_egg(egg, place, footprint)]
+        return [_egg(egg, place, names)]
 
-    code = _code_in(folder, footprint)
+    code = _code_in(folder, names)
     copies = []
     for found in distributions_in(folder, name):
         is_egg = found.metadata.suffix == ".egg"
-        copies.append(_egg(found, place, footprint) if is_egg else _installed(found, place, footprint, code))
+        copies.append(_egg(found, place, names) if is_egg else _installed(found, place, names, code))
     if code and not any(set(code) <= set(copy.paths) for copy in copies):
         copies.append(Copy("bare folder", place, code[0], paths=code, code=code))
-    for path in trees.children(folder, name_pattern(name) + r"\.egg-link$"):
+    for path in fs.children(folder, name_pattern(name) + r"\.egg-link$"):
         source = Path(os.path.realpath(folder / read_text(path).partition("\n")[0].strip()))
-        linked = _code_in(source, footprint)
+        linked = _code_in(source, names)
         copies.append(Copy("egg-link", place, path, paths=(path,), code=linked, path_entries=(source,)))
     return copies
 
 
-def _egg(egg: Distribution, place: Place, footprint: Footprint) -> Copy:
+def _egg(egg: Distribution, place: Place, names: PackageNames) -> Copy:
     return Copy(
         form="egg folder" if egg.metadata.is_dir() else "egg zip",
         place=place,
         location=egg.metadata,
         version=egg.version,
         paths=(egg.metadata,),
-        code=tuple(egg.metadata / module for module in footprint.modules),
+        code=tuple(egg.metadata / module for module in names.modules),
         path_entries=(Path(os.path.realpath(egg.metadata)),),
     )
 
 
-def _installed(found: Distribution, place: Place, footprint: Footprint, code: tuple[Path, ...]) -> Copy:
+def _installed(found: Distribution, place: Place, names: PackageNames, code: tuple[Path, ...]) -> Copy:
     claimed = tuple(found.files())
     form = found.metadata.suffix[1:]
     if form == "dist-info" and not claimed:
@@ -170,7 +171,7 @@ def _installed(found: Distribution, place: Place, footprint: Footprint, code: tu
     if source is None:
         return copy
     entries = tuple(entry for file, _, entry in pth_lines(found.metadata.parent) if file in claimed)
-    linked = [path for folder in entries or (source, source / "src") for path in _code_in(folder, footprint)]
+    linked = [path for folder in entries or (source, source / "src") for path in _code_in(folder, names)]
     return replace(copy, form="editable install", code=(*code, *linked), path_entries=entries)
 
 
@@ -182,22 +183,22 @@ def _editable_source(found: Distribution) -> Path | None:
         return None
 
 
-def _code_in(folder: Path, footprint: Footprint) -> tuple[Path, ...]:
+def _code_in(folder: Path, names: PackageNames) -> tuple[Path, ...]:
     return tuple(
         path
-        for module in footprint.modules
-        for path in trees.children(folder, re.escape(module) + r"(\.|$)")
+        for module in names.modules
+        for path in fs.children(folder, re.escape(module) + r"(\.|$)")
         if path.suffix in (".py", ".pyc", ".so", ".pyd") or (not path.suffix and os.path.isdir(path))
     )
 
 
-def _origins(target: Target, footprint: Footprint, here: Path) -> set[tuple[Path, Path]]:
-    starts = [target.stdlib, here] if _code_in(here, footprint) else [target.stdlib]
+def _origins(target: Target, names: PackageNames, here: Path) -> set[tuple[Path, Path]]:
+    starts = [target.stdlib, here] if _code_in(here, names) else [target.stdlib]
     return {
-        (start, trees.located(Path(origin)))
+        (start, fs.located(Path(origin)))
         for start in starts
         for origin in probing.ask(
-            target.python, probing.PROBES / "origin.py", start, *footprint.modules
+            target.python, probing.PROBES / "origin.py", start, *names.modules
         ).merged.values()
         if origin and _is_code(Path(origin), target)
     }

@@ -13,9 +13,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
-from gpubuild import trees
+from gpubuild.core import fs
+from gpubuild.core.fs import read_text
 from gpubuild.inspect.target import Target
-from gpubuild.trees import read_text
 
 _METADATA_NAME = re.compile(r"(?P<name>[^-]+)(-(?P<version>[^-]+)(-.*)?)?\.(dist-info|egg-info|egg)")
 
@@ -63,7 +63,7 @@ class Distribution:
 
 def distributions_in(folder: Path, name: str | None = None) -> list[Distribution]:
     start = name_pattern(name) if name else ""
-    listed = map(Distribution.at, trees.children(folder, start + r".*\.(dist-info|egg-info|egg)$"))
+    listed = map(Distribution.at, fs.children(folder, start + r".*\.(dist-info|egg-info|egg)$"))
     return [found for found in listed if found and (name is None or found.name == canonicalize_name(name))]
 
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild import cuda, probing
-from gpubuild.cuda import CudaVersion
-from gpubuild.findings import Finding, Severity
+from gpubuild.core import cuda
+from gpubuild.core.cuda import CudaVersion
+from gpubuild.core.findings import Finding, Severity
+from gpubuild.runtime import probing
 
 _PROBE = probing.PROBES / "driver.py"
 

@@ -13,8 +13,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from gpubuild.core.fs import read_text
 from gpubuild.inspect.driver import Driver, Gpu, inspect_driver
-from gpubuild.trees import read_text
 
 _FORMAT = 1
 _BOOT = Path("/proc/sys/kernel/random/boot_id")

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild.trees import read_text
+from gpubuild.core.fs import read_text
 
 GIB = 1 << 30
 

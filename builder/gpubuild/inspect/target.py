@@ -8,8 +8,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild import probing
-from gpubuild.findings import BadUsage, Impossible
+from gpubuild.core.errors import UnsupportedError, UsageError
+from gpubuild.runtime import probing
 
 # pipx's, uv's and our Makefile's marks on an environment that exists only to hold a tool.
 _TOOL_MARKERS = ("pipx_metadata.json", "uv-receipt.toml", "gpubuild-tool")
@@ -83,7 +83,7 @@ def describe_target(python: Path, why: str) -> Target:
     answers = probing.ask(python, probing.PROBES / "interpreter.py", timeout=30)
     found = answers.merged
     if not found:
-        raise Impossible(
+        raise UnsupportedError(
             "python-unusable",
             f"{python} does not run as Python 3.7 or newer",
             f"it {answers.child.ending}\n{answers.child.tail(2)}",
@@ -130,7 +130,7 @@ def _interpreter_named(wanted: str) -> Path:
     if python is None and (on_path := shutil.which(wanted)):
         python = Path(os.path.abspath(on_path))
     if python is None:
-        raise BadUsage(
+        raise UsageError(
             "python-not-found",
             f"--python {wanted} is neither an interpreter nor an environment folder",
             remedy="give the path of a python program, or of the venv or conda environment that holds one",
@@ -155,7 +155,7 @@ def _default_interpreter() -> tuple[Path, str]:
         return local, "the .venv of this folder"
     if on_path := _python_on_path():
         return on_path, "first on PATH"
-    raise BadUsage(
+    raise UsageError(
         "python-not-found",
         "no environment is active, and there is no python on PATH",
         remedy="activate an environment, or name one with --python",
@@ -170,7 +170,7 @@ def _active_variables() -> list[str]:
 def _active_interpreter(variable: str) -> Path:
     python = _interpreter_in(Path(os.environ[variable]).absolute())
     if python is None:
-        raise BadUsage(
+        raise UsageError(
             "python-not-found",
             f"{variable} is {os.environ[variable]}, which holds no Python",
             remedy=f"activate an environment that has one, unset {variable}, or use --python",
@@ -183,7 +183,7 @@ def _owner_of_python_on_path(active: dict[str, Path]) -> tuple[Path, str]:
     for variable, python in active.items():
         if on_path and on_path.parent.resolve() == python.parent.resolve():
             return python, f"{variable} is set, and its python is first on PATH"
-    raise BadUsage(
+    raise UsageError(
         "environment-ambiguous",
         "two environments are active, and the python on PATH belongs to neither",
         "\n".join(f"{variable}={os.environ[variable]}" for variable in active),

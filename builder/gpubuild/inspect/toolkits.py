@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpubuild import manifest, process
-from gpubuild.cuda import CudaVersion
+from gpubuild.core.cuda import CudaVersion
+from gpubuild.core.fs import read_text
 from gpubuild.inspect.distributions import distributions_in
 from gpubuild.inspect.target import Target
-from gpubuild.trees import read_text
+from gpubuild.runtime import manifest, process
 
 OBTAINED = "obtained by gpubuild"
 _USUAL_FOLDERS = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/opt/cuda-*", "/usr/lib/cuda", "/usr")
@@ -46,7 +46,7 @@ class ToolkitNeeds:
 
 
 @dataclass(frozen=True)
-class Toolkit:
+class CudaToolkit:
     root: Path
     found_by: str
     version: CudaVersion | None
@@ -61,7 +61,7 @@ class Toolkit:
     def __str__(self) -> str:
         return f"CUDA {self.version} in {self.root}" if self.version else str(self.root)
 
-    def moved_to(self, root: Path) -> Toolkit:
+    def moved_to(self, root: Path) -> CudaToolkit:
         def moved(path: Path) -> Path:
             return root / path.relative_to(self.root)
 
@@ -75,7 +75,7 @@ class Toolkit:
         )
 
 
-NO_TOOLKIT = Toolkit(Path(), "none", None)
+NO_TOOLKIT = CudaToolkit(Path(), "none", None)
 
 
 def is_jetson() -> bool:
@@ -89,11 +89,11 @@ def obtained_folder(target: Target, version: CudaVersion | str, needs: ToolkitNe
 
 def find_toolkits(
     target: Target, needs: ToolkitNeeds, given: Path | None = None, earlier: Path | None = None
-) -> tuple[Toolkit, ...]:
+) -> tuple[CudaToolkit, ...]:
     """In order of preference. A `given` root is the only candidate; `earlier` is the last build's."""
     if given:
         return (describe_toolkit(given, "--cuda-root", needs),)
-    toolkits: dict[str, Toolkit] = {}
+    toolkits: dict[str, CudaToolkit] = {}
     for root, found_by in _candidate_roots(target, needs, earlier):
         if os.path.realpath(root) not in toolkits:
             toolkit = describe_toolkit(root, found_by, needs)
@@ -102,7 +102,7 @@ def find_toolkits(
     return tuple(toolkits.values())
 
 
-def describe_toolkit(root: Path, found_by: str, needs: ToolkitNeeds) -> Toolkit:
+def describe_toolkit(root: Path, found_by: str, needs: ToolkitNeeds) -> CudaToolkit:
     # Resolved, so that repointing /usr/local/cuda does not swap the toolkit under an installed package.
     root = Path(os.path.realpath(root))
     if root.parent.name == "targets":
@@ -134,7 +134,7 @@ def describe_toolkit(root: Path, found_by: str, needs: ToolkitNeeds) -> Toolkit:
         faults += _compiler_faults(root, nvcc, version)
     if found_by == OBTAINED and not manifest.is_intact(root):
         faults.append("has files that are missing or changed")
-    return Toolkit(
+    return CudaToolkit(
         root=root,
         found_by=found_by,
         version=version,

@@ -8,10 +8,10 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpubuild import locks
-from gpubuild.console import Console
-from gpubuild.findings import Impossible
+from gpubuild.cli.output import Console
+from gpubuild.core.errors import UnsupportedError
 from gpubuild.inspect.target import Target
+from gpubuild.runtime import locks
 
 _USE_A_VENV = "make an environment of your own: {python} -m venv .venv && . .venv/bin/activate"
 _MAMBA_LOCK_BYTE = 21
@@ -20,7 +20,7 @@ _MAMBA_LOCK_BYTE = 21
 def require_permission(target: Target, break_system_packages: bool) -> None:
     marker = target.stdlib / "EXTERNALLY-MANAGED"
     if not target.is_venv and marker.exists() and not break_system_packages:
-        raise Impossible(
+        raise UnsupportedError(
             "externally-managed",
             f"{target.python} is managed by the operating system (PEP 668)",
             f"{marker} says so",
@@ -28,7 +28,7 @@ def require_permission(target: Target, break_system_packages: bool) -> None:
         )
     frozen = target.prefix / "conda-meta/frozen"
     if frozen.exists() and not break_system_packages:
-        raise Impossible(
+        raise UnsupportedError(
             "environment-frozen",
             f"the conda environment {target.prefix} is frozen",
             f"{frozen} says so",
@@ -41,7 +41,7 @@ def require_writable(target: Target, *folders: Path) -> None:
         existing = next(each for each in (folder, *folder.parents) if os.path.exists(each))
         if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
             read_only = os.statvfs(existing).f_flag & os.ST_RDONLY
-            raise Impossible(
+            raise UnsupportedError(
                 "environment-not-writable",
                 f"the {target.kind} in {target.root} cannot be changed",
                 f"{existing} is " + ("on a read-only filesystem" if read_only else "not writable by you"),

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from gpubuild.configfiles import read_toml
-from gpubuild.findings import BadUsage, Finding
+from gpubuild.core.configfiles import read_toml
+from gpubuild.core.errors import UsageError
+from gpubuild.core.findings import Finding
 from gpubuild.inspect.conda import conda_records
 from gpubuild.inspect.copies import Copy
 from gpubuild.inspect.target import Target
@@ -44,7 +45,7 @@ def notebook_advice(title: str) -> Iterator[Finding]:
 
 
 def _conda(recipe: Recipe, target: Target, built: Provenance, removed: Sequence[Copy]) -> Iterator[Finding]:
-    names = set(recipe.footprint.conda_packages)
+    names = set(recipe.names.conda_packages)
     if not any(copy.form == "conda record" for copy in removed):
         return
     pinned = shlex.quote(str(target.prefix / "conda-meta/pinned"))
@@ -70,11 +71,11 @@ def _uv_project(recipe: Recipe, target: Target, built: Provenance) -> Iterator[F
     lock = Path("uv.lock").absolute() if is_named else target.root.parent / "uv.lock"
     if not lock.exists() or not (is_named or target.root.name == ".venv"):
         return
-    name = recipe.footprint.distribution
+    name = recipe.names.distribution
     try:
         packages = read_toml(lock).get("package", ())
         locked = [str(each["version"]) for each in packages if canonicalize_name(each["name"]) == name]
-    except (BadUsage, KeyError, TypeError):
+    except (UsageError, KeyError, TypeError):
         locked = []
     if built.version not in locked:
         yield Finding(

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from gpubuild import trees
+from gpubuild.core import fs
 from gpubuild.inspect.conda import conda_records
 from gpubuild.inspect.distributions import Distribution, applies, fits, unmet, visible_distributions
 from gpubuild.inspect.target import Target
@@ -29,7 +29,7 @@ def dependencies_to_keep(target: Target, change: Change) -> set[str]:
         for entry, swap in zip(change.entries, change.swaps, strict=True)
         for owner in entry.owners
         if swap.is_changed(interrupted=interrupted)
-        or not (interrupted or entry.new is None or trees.exists(swap.path))
+        or not (interrupted or entry.new is None or fs.exists(swap.path))
     }
     visible = visible_distributions(target)
     displaced = [Distribution.at(change.root / entry.path) for entry in change.entries if entry.old]

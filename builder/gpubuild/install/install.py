@@ -6,12 +6,12 @@ import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from gpubuild import trees
 from gpubuild.build.wheel import Built
-from gpubuild.console import Console
-from gpubuild.findings import Finding
+from gpubuild.cli.output import Console
+from gpubuild.core import fs
+from gpubuild.core.findings import Finding
 from gpubuild.inspect.copies import Copy, copies_inside
-from gpubuild.inspect.toolkits import Toolkit
+from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.install import access
 from gpubuild.install.advice import advice_after_install
 from gpubuild.install.journal import Heading
@@ -26,7 +26,7 @@ from gpubuild.plan.plan import Plan
 def copies_to_remove(plan: Plan) -> list[Copy]:
     """Looked for anew at each call: pip takes no lock, and may have run during the build."""
     evicted = [c for c in plan.facts.copies if c.place == "user site" and plan.request.evict_user_site]
-    return [*copies_inside(plan.facts.target, plan.recipe.footprint), *evicted]
+    return [*copies_inside(plan.facts.target, plan.recipe.names), *evicted]
 
 
 def require_removable(plan: Plan) -> None:
@@ -35,9 +35,11 @@ def require_removable(plan: Plan) -> None:
     access.require_writable(plan.facts.target, *{path.parent for path in (*removal.paths, *removal.edits)})
 
 
-def seal(stage: Stage, plan: Plan, built: Built, toolkit: Toolkit, provenance: Provenance) -> None:
+def add_metadata(
+    stage: Stage, plan: Plan, built: Built, toolkit: CudaToolkit, provenance: Provenance
+) -> None:
     """Add what no wheel holds. `toolkit` is where it will be once installed."""
-    distribution = stage.distributions()[plan.recipe.footprint.distribution]
+    distribution = stage.distributions()[plan.recipe.names.distribution]
     files = stage.write(
         {
             **plan.recipe.machine_files(plan, toolkit),
@@ -46,8 +48,8 @@ def seal(stage: Stage, plan: Plan, built: Built, toolkit: Toolkit, provenance: P
     )
     if built.suite.exists():
         suite = distribution.metadata / SUITE_FOLDER
-        trees.copy(built.suite, suite, grant=distribution.metadata.stat().st_mode & 0o055)
-        files += [path for _, path in trees.walk(suite) if path.is_file()]
+        fs.copy(built.suite, suite, grant=distribution.metadata.stat().st_mode & 0o055)
+        files += [path for _, path in fs.walk(suite) if path.is_file()]
     add_to_record(distribution, files)
 
 
@@ -62,13 +64,13 @@ def install_stage(
 ) -> list[Finding]:
     """`check` runs on the swapped environment, and may still undo it. `done` is told what was displaced."""
     target, recipe = plan.facts.target, plan.recipe
-    present = {*plan.facts.distributions, recipe.footprint.distribution}
+    present = {*plan.facts.distributions, recipe.names.distribution}
     heading = Heading(recipe.name, plan.title, provenance.time, tuple(sorted(present)), provenance.as_json())
     with access.installers_locked_out(target, console):
         copies = copies_to_remove(plan)
-        moves = plan_moves(stage, recipe.footprint, copies, extras)
+        moves = plan_moves(stage, recipe.names, copies, extras)
         access.require_writable(target, *{move.path.parent for move in moves})
-        displaced = [move.path for move in moves if trees.exists(move.path)]
+        displaced = [move.path for move in moves if fs.exists(move.path)]
 
         def finish() -> None:
             for copy in copies:

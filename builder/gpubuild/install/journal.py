@@ -14,8 +14,8 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
-from gpubuild import trees
-from gpubuild.findings import Impossible
+from gpubuild.core import fs
+from gpubuild.core.errors import UnsupportedError
 from gpubuild.install.swap import Swap
 
 FORMAT = 1
@@ -84,19 +84,19 @@ class Change:
     @property
     def state(self) -> State | None:
         """None if the state's file is lost."""
-        found = next((state for state in State if trees.exists(self.folder / state.value)), None)
-        return found or (None if trees.children(self.folder) else State.PRUNED)
+        found = next((state for state in State if fs.exists(self.folder / state.value)), None)
+        return found or (None if fs.children(self.folder) else State.PRUNED)
 
     @property
     def age(self) -> float:
         """In seconds."""
-        made = next(filter(trees.exists, (self.folder / name for name in _PLAN_FILES)), self.folder)
+        made = next(filter(fs.exists, (self.folder / name for name in _PLAN_FILES)), self.folder)
         return time.time() - made.lstat().st_mtime
 
     @property
     def size(self) -> int:
         beside = [slot for swap in self.swaps for slot in swap.slots if slot.parent != self.folder]
-        return sum(map(trees.size, filter(trees.exists, [self.folder, *beside])))
+        return sum(map(fs.size, filter(fs.exists, [self.folder, *beside])))
 
     @property
     def swaps(self) -> list[Swap]:
@@ -122,30 +122,30 @@ class Change:
             (self.folder / name).write_text(
                 json.dumps({"format": FORMAT, "sha256": _checksum(plan), "plan": plan})
             )
-            trees.flush(self.folder / name)
+            fs.flush(self.folder / name)
         for folder in (self.folder, *(f for f in self.folder.parents if f.is_relative_to(self.root))):
-            trees.flush(folder)
+            fs.flush(folder)
 
     def enter(self, state: State) -> None:
         current = self.state
-        if current and trees.exists(self.folder / current.value):
+        if current and fs.exists(self.folder / current.value):
             os.rename(self.folder / current.value, self.folder / state.value)
         else:
             (self.folder / state.value).touch()
-        trees.flush(self.folder)
+        fs.flush(self.folder)
 
     def delete(self) -> list[Path]:
         """Remove the slots and the journal. Returns the slots that only root can remove."""
         stuck = []
         for slot in (slot for swap in self.swaps for slot in (*swap.slots, swap.partial)):
             try:
-                trees.remove(slot)
+                fs.remove(slot)
             except PermissionError:
                 stuck.append(slot)
         states = [state.value for state in State]
-        for path in sorted(trees.children(self.folder), key=lambda path: path.name in states):
+        for path in sorted(fs.children(self.folder), key=lambda path: path.name in states):
             if not any(slot.parent == self.folder for slot in stuck):
-                trees.remove(path)
+                fs.remove(path)
         remove_empty_folders(self.folder, self.root)
         return stuck
 
@@ -161,8 +161,8 @@ def new_change(root: Path, heading: Heading, entries: tuple[Entry, ...]) -> Chan
 
 def read_changes(root: Path) -> list[Change]:
     """Oldest first."""
-    folders = [f for f in trees.children(journal_folder(root)) if re.fullmatch(r"[0-9]+-[0-9a-f]+", f.name)]
-    return [_read_change(root, folder) for folder in sorted(filter(trees.is_folder, folders), key=_number)]
+    folders = [f for f in fs.children(journal_folder(root)) if re.fullmatch(r"[0-9]+-[0-9a-f]+", f.name)]
+    return [_read_change(root, folder) for folder in sorted(filter(fs.is_folder, folders), key=_number)]
 
 
 def remove_empty_folders(folder: Path, root: Path) -> None:
@@ -195,7 +195,7 @@ def _read_change(root: Path, folder: Path) -> Change:
                     tuple(Entry(**{**entry, "owners": tuple(entry["owners"])}) for entry in entries),
                 )
     if formats and min(formats) > FORMAT:
-        raise Impossible(
+        raise UnsupportedError(
             "journal-too-new",
             "a newer gpubuild has changed this environment",
             f"{folder} has format {min(formats)}, and this gpubuild reads format {FORMAT}",

@@ -6,8 +6,8 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gpubuild import trees
-from gpubuild.inspect.copies import Copy, Footprint, copies_inside
+from gpubuild.core import fs
+from gpubuild.inspect.copies import Copy, PackageNames, copies_inside
 from gpubuild.inspect.target import Target
 from gpubuild.install.removal import Removal, plan_removal, refuse_system_files
 from gpubuild.install.stage import Stage
@@ -15,7 +15,7 @@ from gpubuild.install.transaction import Move
 
 
 def plan_moves(
-    stage: Stage, footprint: Footprint, copies: list[Copy], extras: Mapping[Path, Path]
+    stage: Stage, names: PackageNames, copies: list[Copy], extras: Mapping[Path, Path]
 ) -> list[Move]:
     """`extras` are folders from outside the stage, by their places in the environment.
 
@@ -24,12 +24,12 @@ def plan_moves(
     """
     target = stage.target
     dependencies = {
-        name: found for name, found in stage.distributions().items() if name != footprint.distribution
+        name: found for name, found in stage.distributions().items() if name != names.distribution
     }
     owned = {name: {_real(stage, file) for file in found.files()} for name, found in dependencies.items()}
     # The resolver asks for a dependency that is installed only when that version does not fit.
     outdated = {
-        name: plan_removal(target, copies_inside(target, Footprint(name, (), (name,))))
+        name: plan_removal(target, copies_inside(target, PackageNames(name, (), (name,))))
         for name in dependencies
     }
     removals = [plan_removal(target, copies), *outdated.values()]
@@ -40,7 +40,7 @@ def plan_moves(
     sources: dict[Path, Path | None] = dict.fromkeys(sorted(going))
     tops = [target.root, *(site for site in target.sites if not site.is_relative_to(target.root))]
     additions = {path: source for top in tops for path, source in _additions(stage, top, going)}
-    refuse_system_files(target, [path for path in additions if path not in going and trees.exists(path)])
+    refuse_system_files(target, [path for path in additions if path not in going and fs.exists(path)])
     sources |= additions
     sources |= _edited(removals, stage.folder.with_name("edited"))
 
@@ -51,7 +51,7 @@ def plan_moves(
         Move(path, source, tuple(n for n in folders if path in folders[n]))
         for path, source in sources.items()
     ]
-    moves.sort(key=lambda move: (not move.owners, _rank(move, target, footprint)))
+    moves.sort(key=lambda move: (not move.owners, _rank(move, target, names)))
     return [*(Move(path, source, from_cache=True) for path, source in extras.items()), *moves]
 
 
@@ -61,7 +61,7 @@ def _real(stage: Stage, staged: Path) -> Path:
 
 def _additions(stage: Stage, folder: Path, going: set[Path]) -> Iterator[tuple[Path, Path]]:
     """Each staged path that can move in whole: it stops short of folders that others share."""
-    for source in trees.children(stage.likeness(folder)):
+    for source in fs.children(stage.path_of(folder)):
         path = folder / source.name
         shared = (path.is_dir() and path not in going) or stage.target.own_folder.is_relative_to(path)
         if source.is_dir() and shared:
@@ -85,7 +85,7 @@ def _edited(removals: list[Removal], folder: Path) -> dict[Path, Path]:
     return edited
 
 
-def _rank(move: Move, target: Target, footprint: Footprint) -> int:
-    if move.source and move.path.parent in target.sites and move.path.name in footprint.modules:
+def _rank(move: Move, target: Target, names: PackageNames) -> int:
+    if move.source and move.path.parent in target.sites and move.path.name in names.modules:
         return 0
     return 2 if move.source and move.path.suffix == ".dist-info" else 1

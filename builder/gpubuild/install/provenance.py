@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpubuild import __version__
+from gpubuild.core.redact import redact, without_secrets
 from gpubuild.inspect.distributions import Distribution, distributions_in
 from gpubuild.inspect.target import Target
-from gpubuild.inspect.toolkits import Toolkit, ToolkitNeeds
+from gpubuild.inspect.toolkits import CudaToolkit, ToolkitNeeds
 from gpubuild.install.journal import State, read_changes
 from gpubuild.plan.plan import Plan, build_words
 from gpubuild.recipe import Recipe
-from gpubuild.redact import redact, without_secrets
 
 FORMAT = 1
 FILE_NAME = "gpubuild.json"
@@ -60,7 +60,7 @@ class Provenance:
     format: int = FORMAT
 
     @classmethod
-    def of(cls, plan: Plan, toolkit: Toolkit, numpy: str, key: str) -> Provenance:
+    def of(cls, plan: Plan, toolkit: CudaToolkit, numpy: str, key: str) -> Provenance:
         driver = plan.facts.driver.version
         return cls(
             version=plan.source.version,
@@ -101,7 +101,7 @@ class Installed:
 def find_installed(target: Target, recipe: Recipe) -> Installed | None:
     """The copy that gpubuild put in the environment, if its metadata is still there."""
     for site in target.sites:
-        for found in distributions_in(site, recipe.footprint.distribution):
+        for found in distributions_in(site, recipe.names.distribution):
             if provenance := read_provenance(found):
                 return Installed(found, provenance)
     return None

@@ -10,13 +10,14 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild import process, trees
-from gpubuild.findings import Impossible
+from gpubuild.core import fs
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.fs import read_text
 from gpubuild.inspect.conda import conda_records
 from gpubuild.inspect.copies import Copy, pth_lines
 from gpubuild.inspect.distributions import distributions_in
 from gpubuild.inspect.target import Target
-from gpubuild.trees import read_text
+from gpubuild.runtime import process
 
 # Each exits with 0 if a package of the operating system owns the path that follows.
 _OWNER_QUERIES = (("dpkg-query", "--search"), ("rpm", "-qf"), ("pacman", "-Qo"), ("apk", "info", "-W"))
@@ -33,15 +34,15 @@ def plan_removal(target: Target, copies: Sequence[Copy]) -> Removal:
     """`copies` are in the environment, or in the user site."""
     for copy in copies:
         _refuse_unlink_scripts(target, copy)
-    whole = {path for copy in copies for path in copy.paths if trees.exists(path)}
+    whole = {path for copy in copies for path in copy.paths if fs.exists(path)}
     claimed = {
         path
         for copy in copies
         for listed in copy.claimed
         if not _is_within(listed, whole)
-        and not _is_within(path := trees.located(listed), whole)
-        and trees.exists(path)
-        and not trees.is_folder(path)
+        and not _is_within(path := fs.located(listed), whole)
+        and fs.exists(path)
+        and not fs.is_folder(path)
         and _may_take(target, copy, path)
     }
     if claimed:
@@ -59,7 +60,7 @@ def refuse_system_files(target: Target, paths: Iterable[Path]) -> None:
     for path in sorted(paths):
         for query in queries:
             if (answer := process.run([*query, path], timeout=60)).ok:
-                raise Impossible(
+                raise UnsupportedError(
                     "owned-by-system",
                     f"{path} belongs to a package of the operating system",
                     answer.tail(1),
@@ -80,7 +81,7 @@ def _may_take(target: Target, copy: Copy, path: Path) -> bool:
     vital = (
         target.own_folder,
         target.prefix / "conda-meta",
-        *map(trees.located, (target.stdlib, target.include)),
+        *map(fs.located, (target.stdlib, target.include)),
     )
     is_launcher = path.parent == target.scripts and path.name.lower().startswith(("python", "activate"))
     is_structure = path.parent == target.root or os.path.isdir(path) or path.name.startswith("libpython")
@@ -108,11 +109,11 @@ def _claimed_by_others(target: Target, going: Collection[Path], paths: Collectio
 def _with_emptied_folders(target: Target, paths: set[Path]) -> set[Path]:
     """A folder goes whole once all in it goes: left empty, it would import as a namespace package."""
     kept = {*target.sites, target.scripts, *filter(None, [target.user_site])}
-    kept |= {parent for folder in kept for parent in folder.parents} | set(trees.children(target.root))
+    kept |= {parent for folder in kept for parent in folder.parents} | set(fs.children(target.root))
     while emptied := {
         folder
         for folder in {path.parent for path in paths} - kept - paths
-        if all(child in paths or child.name == "__pycache__" for child in trees.children(folder))
+        if all(child in paths or child.name == "__pycache__" for child in fs.children(folder))
     }:
         paths = paths | emptied
     return {path for path in paths if not _is_within(path.parent, paths)}
@@ -134,7 +135,7 @@ def _pth_edits(copies: Sequence[Copy], going: Collection[Path]) -> dict[Path, st
 def _refuse_unlink_scripts(target: Target, copy: Copy) -> None:
     if scripts := [path for path in copy.claimed if path.name.endswith("-unlink.sh") and path.exists()]:
         name = copy.location.name.rsplit("-", 2)[0]
-        raise Impossible(
+        raise UnsupportedError(
             "conda-unlink-script",
             f"conda's {name} runs a script when it is removed, which gpubuild could not undo",
             str(scripts[0]),

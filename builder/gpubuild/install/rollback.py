@@ -5,10 +5,13 @@ from __future__ import annotations
 import tempfile
 from pathlib import Path
 
-from gpubuild import trees
-from gpubuild.console import Console
-from gpubuild.findings import Finding, Impossible, first_few
-from gpubuild.inspect.copies import Footprint, copies_inside
+from gpubuild.cli.output import Console
+from gpubuild.core import fs
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.findings import Finding, first_few
+from gpubuild.core.report import Report
+from gpubuild.core.request import command_line
+from gpubuild.inspect.copies import PackageNames, copies_inside
 from gpubuild.inspect.distributions import fits, visible_distributions
 from gpubuild.inspect.target import Target
 from gpubuild.install import access, bystanders, swap
@@ -24,9 +27,7 @@ from gpubuild.install.journal import (
 )
 from gpubuild.install.removal import plan_removal
 from gpubuild.install.transaction import changed_paths, files_changed, prune, require_backup, undo
-from gpubuild.recipe import load_recipe, recipe_names
-from gpubuild.report import Report
-from gpubuild.request import command_line
+from gpubuild.registry import load_recipe, recipe_names
 
 
 def unfinished_changes(target: Target) -> list[Change]:
@@ -71,7 +72,7 @@ def recover(target: Target, console: Console, report: Report) -> None:
             console.say("recovered", f"{change} was cut short, and has been undone")
             report.fields["changed"] = True
             report.aftermath = "An unfinished change was undone. Nothing else was changed."
-        except Impossible as obstacle:
+        except UnsupportedError as obstacle:
             change.enter(State.ABANDONED)
             summary = f"{change} could not be undone"
             report.findings.append(Finding("change-abandoned", "warning", summary, obstacle.finding.evidence))
@@ -92,12 +93,12 @@ def roll_back(
 def _undo_with_care(target: Target, change: Change, force: bool, report: Report) -> None:
     kept = bystanders.dependencies_to_keep(target, change)
     keep = _entries_to_keep(target, change, kept)
-    footprint = load_recipe(str(change.package)).footprint if change.package in recipe_names() else None
-    users = bystanders.dependents(target, footprint.distribution) if footprint else {}
+    names = load_recipe(str(change.package)).names if change.package in recipe_names() else None
+    users = bystanders.dependents(target, names.distribution) if names else {}
     try:
         if change.state not in (State.STAGING, State.UNDONE):
             require_backup(change, keep)
-            if theirs := _changed_by_others(target, change, keep, footprint):
+            if theirs := _changed_by_others(target, change, keep, names):
                 _set_aside(target, change, theirs, force, report)
         undo(change, keep)
     finally:
@@ -106,7 +107,7 @@ def _undo_with_care(target: Target, change: Change, force: bool, report: Report)
     if kept:
         summary = f"kept {', '.join(sorted(kept))}, which other packages need, or someone has changed since"
         report.findings.append(Finding("dependencies-kept", "info", summary))
-    restored = footprint and visible_distributions(target).get(footprint.distribution)
+    restored = names and visible_distributions(target).get(names.distribution)
     if broken := sorted(
         name for name, wanted in users.items() if not (restored and fits(restored.version, wanted))
     ):
@@ -138,14 +139,14 @@ def _entries_to_keep(target: Target, change: Change, dependencies: set[str]) -> 
 
 
 def _changed_by_others(
-    target: Target, change: Change, keep: set[Entry], footprint: Footprint | None
+    target: Target, change: Change, keep: set[Entry], names: PackageNames | None
 ) -> list[Path]:
     """What stands where the backup would go; and, if ours has been replaced, the rest of the other copy."""
     changed = changed_paths(change, keep)
     ours = [change.root / entry.path for entry in change.entries if entry.new and not entry.owners]
-    if footprint and change.state == State.COMMITTED and (changed or not all(map(trees.exists, ours))):
+    if names and change.state == State.COMMITTED and (changed or not all(map(fs.exists, ours))):
         journalled = [change.root / entry.path for entry in change.entries]
-        others = [copy for copy in copies_inside(target, footprint) if copy.location not in journalled]
+        others = [copy for copy in copies_inside(target, names) if copy.location not in journalled]
         paths = plan_removal(target, others).paths
         changed += sorted(path for path in paths if not any(map(path.is_relative_to, journalled)))
     return changed
@@ -193,7 +194,7 @@ def _last_change(target: Target, package: str | None) -> Change:
             change.heading is None or package in (None, change.heading.package)
         ):
             return change
-    raise Impossible(
+    raise UnsupportedError(
         "nothing-to-roll-back",
         f"there is no change {f'of {package} ' if package else ''}to undo in {target.root}",
         "none was made, or each has been undone, or the backups were pruned",

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild import trees
+from gpubuild.core import fs
+from gpubuild.core.fs import read_text
 from gpubuild.inspect.distributions import Distribution, distributions_in
 from gpubuild.inspect.target import Target
-from gpubuild.trees import read_text
-from gpubuild.wheels import unpack_wheel
+from gpubuild.runtime.wheels import unpack_wheel
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,13 @@ class Stage:
     target: Target
     folder: Path
 
-    def likeness(self, path: Path) -> Path:
+    def path_of(self, path: Path) -> Path:
         """Where a path of the environment is in the stage."""
         return self.folder / path.relative_to(path.anchor)
 
     @property
     def sites(self) -> tuple[Path, ...]:
-        return tuple(map(self.likeness, self.target.sites))
+        return tuple(map(self.path_of, self.target.sites))
 
     def distributions(self) -> dict[str, Distribution]:
         return {found.name: found for site in self.sites for found in distributions_in(site)}
@@ -79,4 +79,4 @@ def add_to_record(distribution: Distribution, files: Iterable[Path]) -> None:
 
 
 def record_hash(file: Path) -> str:
-    return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(trees.file_sha256(file))).decode().rstrip("=")
+    return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(fs.file_sha256(file))).decode().rstrip("=")

@@ -12,7 +12,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild import trees
+from gpubuild.core import fs
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 # For a C library too old to wrap the call.
@@ -38,20 +38,20 @@ class Swap:
         """Where a copy is made. It is never trusted, and is renamed once it is whole."""
         return Path(f"{self.stem}-partial")
 
-    def stock(self, source: Path, grant: int = 0) -> None:
-        """Put the new content in a slot. `grant` is as for `trees.copy`."""
+    def stage(self, source: Path, grant: int = 0) -> None:
+        """Put the new content in a slot. `grant` is as for `fs.copy`."""
         self._copy(source, self.slots[0], hard_link=True, grant=grant)
 
     def is_changed(self, *, interrupted: bool) -> bool:
-        """Whether the path holds something that is someone else's, and that `bring` would destroy."""
-        current = trees.digest(self.path)
+        """Whether the path holds something that is someone else's, and that `set_to` would destroy."""
+        current = fs.digest(self.path)
         return current not in (self.old, self.new, None) and not (interrupted and self._is_remnant())
 
-    def can_bring(self, wanted: str | None) -> bool:
-        return not wanted or trees.digest(self.path) == wanted or bool(self._slot_holding(wanted))
+    def can_set_to(self, wanted: str | None) -> bool:
+        return not wanted or fs.digest(self.path) == wanted or bool(self._slot_holding(wanted))
 
-    def bring(self, wanted: str | None) -> None:
-        current = trees.digest(self.path)
+    def set_to(self, wanted: str | None) -> None:
+        current = fs.digest(self.path)
         if current == wanted:
             return
         source = self._slot_holding(wanted) if wanted else None
@@ -67,38 +67,36 @@ class Swap:
 
     def _put_aside(self, current: str) -> None:
         if current in (self.old, self.new) and not self._slot_holding(current):
-            free = next(
-                slot for slot in self.slots if trees.digest(slot) not in {self.old, self.new} - {None}
-            )
-            trees.remove(free)
+            free = next(slot for slot in self.slots if fs.digest(slot) not in {self.old, self.new} - {None})
+            fs.remove(free)
             if _renamed(self.path, free):
                 return
             self._copy(self.path, free)
-        trees.remove(self.path)
+        fs.remove(self.path)
 
     def _copy(self, source: Path, destination: Path, *, hard_link: bool = False, grant: int = 0) -> None:
-        trees.remove(self.partial)
-        trees.copy(source, self.partial, hard_link=hard_link, grant=grant)
-        for _, path in trees.walk(self.partial):
+        fs.remove(self.partial)
+        fs.copy(source, self.partial, hard_link=hard_link, grant=grant)
+        for _, path in fs.walk(self.partial):
             if not path.is_symlink():
-                trees.flush(path)
+                fs.flush(path)
         os.rename(self.partial, destination)
-        trees.flush(destination.parent)
+        fs.flush(destination.parent)
 
     def _slot_holding(self, content: str) -> Path | None:
-        return next((slot for slot in self.slots if trees.digest(slot) == content), None)
+        return next((slot for slot in self.slots if fs.digest(slot) == content), None)
 
     def _is_remnant(self) -> bool:
         """Whether the path is what a removal left of a folder that was first copied into a slot."""
-        left = trees.listing(self.path).items()
+        left = fs.listing(self.path).items()
         copies = [self._slot_holding(content) for content in (self.old, self.new) if content]
-        return any(left <= trees.listing(copy).items() for copy in copies if copy)
+        return any(left <= fs.listing(copy).items() for copy in copies if copy)
 
 
 def move(source: Path, destination: Path) -> None:
     if not _renamed(source, destination):
-        trees.copy(source, destination)
-        trees.remove(source)
+        fs.copy(source, destination)
+        fs.remove(source)
 
 
 def exchange(one: Path, other: Path) -> bool:

@@ -10,11 +10,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild import interrupts, trees
-from gpubuild.findings import Finding, Impossible, first_few
+from gpubuild.cli import interrupts
+from gpubuild.core import fs
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.findings import Finding, first_few
+from gpubuild.core.fs import read_text
 from gpubuild.install.journal import Change, Entry, Heading, State, journal_folder, new_change, read_changes
 from gpubuild.install.swap import Swap
-from gpubuild.trees import read_text
 
 KEPT_BACKUPS = 3
 
@@ -44,13 +46,13 @@ def transact(
         readable = change.folder.stat().st_mode & 0o055
         for move, swap in zip(entries, change.swaps, strict=True):
             if move.source:
-                swap.stock(move.source, readable if move.from_cache else 0)
-        if changed := [f"{s.path} has been changed" for s in change.swaps if trees.digest(s.path) != s.old]:
+                swap.stage(move.source, readable if move.from_cache else 0)
+        if changed := [f"{s.path} has been changed" for s in change.swaps if fs.digest(s.path) != s.old]:
             summary = "files have changed while gpubuild was installing"
-            raise Impossible("files-changed", summary, first_few(changed), "run the build again")
+            raise UnsupportedError("files-changed", summary, first_few(changed), "run the build again")
         with interrupts.held():
             change.enter(State.SWAPPING)
-            _bring([(swap, swap.new) for swap in change.swaps])
+            _set_all([(swap, swap.new) for swap in change.swaps])
         check()
         with interrupts.held():
             change.enter(State.COMMITTED)
@@ -69,7 +71,7 @@ def undo(change: Change, keep: Collection[Entry] = ()) -> None:
             if changed := changed_paths(change, keep):
                 raise files_changed(change, changed)
             change.enter(State.UNDOING)
-            _bring([(swap, swap.old) for swap in reversed(_swaps_without(change, keep))])
+            _set_all([(swap, swap.old) for swap in reversed(_swaps_without(change, keep))])
             change.enter(State.UNDONE)
         change.delete()
 
@@ -77,15 +79,15 @@ def undo(change: Change, keep: Collection[Entry] = ()) -> None:
 def require_backup(change: Change, keep: Collection[Entry]) -> None:
     remedy = "run the build again, which replaces whatever is installed"
     if change.heading is None:
-        raise Impossible(
+        raise UnsupportedError(
             "journal-damaged",
             "the record of the last change is damaged, so it cannot be undone",
             f"neither plan in {change.folder} can be read; the earlier files are still there",
             remedy,
         )
-    if lost := [swap for swap in _swaps_without(change, keep) if not swap.can_bring(swap.old)]:
+    if lost := [swap for swap in _swaps_without(change, keep) if not swap.can_set_to(swap.old)]:
         evidence = first_few([f"the backup of {swap.path} is missing or damaged" for swap in lost])
-        raise Impossible(
+        raise UnsupportedError(
             "files-changed",
             f"{change} can no longer be undone",
             f"{evidence}\nwhat is left of the backup is in {change.folder}",
@@ -98,9 +100,9 @@ def changed_paths(change: Change, keep: Collection[Entry] = ()) -> list[Path]:
     return [swap.path for swap in _swaps_without(change, keep) if swap.is_changed(interrupted=interrupted)]
 
 
-def files_changed(change: Change, paths: Sequence[Path], remedy: str = "") -> Impossible:
+def files_changed(change: Change, paths: Sequence[Path], remedy: str = "") -> UnsupportedError:
     evidence = first_few([f"{path} has been changed" for path in paths])
-    return Impossible(
+    return UnsupportedError(
         "files-changed",
         f"files have changed since {change}",
         f"{evidence}\nthe backup is in {change.folder}",
@@ -138,12 +140,12 @@ def _entry(root: Path, move: Move) -> Entry:
     path = move.path
     # A folder that we cannot write to, as root's is, can be renamed within its parent but not out of it.
     beside = _mount(path.parent) != _mount(journal_folder(root)) or any(
-        trees.is_folder(each) and not os.access(each, os.W_OK) for _, each in trees.walk(path)
+        fs.is_folder(each) and not os.access(each, os.W_OK) for _, each in fs.walk(path)
     )
     return Entry(
         path=str(path.relative_to(root) if path.is_relative_to(root) else path),
-        old=trees.digest(path),
-        new=trees.digest(move.source) if move.source else None,
+        old=fs.digest(path),
+        new=fs.digest(move.source) if move.source else None,
         beside=beside,
         owners=move.owners,
     )
@@ -159,9 +161,9 @@ def _mount(folder: Path) -> tuple[int, list[str]]:
         os.close(descriptor)
 
 
-def _bring(wanted: Sequence[tuple[Swap, str | None]]) -> None:
+def _set_all(wanted: Sequence[tuple[Swap, str | None]]) -> None:
     for swap, content in wanted:
-        swap.bring(content)
+        swap.set_to(content)
     for folder in {folder for swap, _ in wanted for folder in (swap.path.parent, swap.stem.parent)}:
         with contextlib.suppress(FileNotFoundError):
-            trees.flush(folder)
+            fs.flush(folder)

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Literal
 
-from gpubuild import trees
-from gpubuild.findings import Impossible
+from gpubuild.core import fs
+from gpubuild.core.errors import UnsupportedError
 
 MOST_BYTES = 1 << 30
 MOST_MEMBERS = 100_000
@@ -55,19 +55,19 @@ def unpack(archive: Path, destination: Path) -> Path:
         )
         if isinstance(error, OSError) and error.errno and not clash:
             raise
-        raise Impossible(
+        raise UnsupportedError(
             "bad-archive",
             f"{archive} is not a whole tar or zip archive",
             str(error).partition("\n")[0],
             _REMEDY,
         ) from None
-    top = [path for path in trees.children(destination) if path.name != "__MACOSX"]
-    return top[0] if len(top) == 1 and trees.is_folder(top[0]) else destination
+    top = [path for path in fs.children(destination) if path.name != "__MACOSX"]
+    return top[0] if len(top) == 1 and fs.is_folder(top[0]) else destination
 
 
 def _write_members(archive: Path, destination: Path) -> None:
-    def refuse(why: str) -> Impossible:
-        return Impossible("bad-archive", f"{archive} is not safe to unpack", why, _REMEDY)
+    def refuse(why: str) -> UnsupportedError:
+        return UnsupportedError("bad-archive", f"{archive} is not safe to unpack", why, _REMEDY)
 
     total, symlinks = 0, []
     for count, member in enumerate(_members(archive), 1):

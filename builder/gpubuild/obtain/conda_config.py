@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gpubuild.configfiles import config_home, is_true, malformed, read_config_text
+from gpubuild.core.configfiles import config_home, is_true, malformed, read_config_text
 from gpubuild.obtain.connection import Connection, proxy_url, usable_url
 
 CHANNEL = "conda-forge"

@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from gpubuild import probing, trees
-from gpubuild.console import Step
-from gpubuild.findings import Impossible
+from gpubuild.cli.output import Step
+from gpubuild.core import fs
+from gpubuild.core.errors import UnsupportedError
 from gpubuild.obtain.conda_config import CHANNEL, CondaSettings, read_conda_settings
 from gpubuild.obtain.download import Downloader, NotOffered
-from gpubuild.wheels import flat_scheme, unpack_wheel
+from gpubuild.runtime import probing
+from gpubuild.runtime.wheels import flat_scheme, unpack_wheel
 
 RATTLER = "py-rattler==0.30.*"
 
@@ -44,7 +45,7 @@ class CondaForge:
         for package in packages:
             url = f"{self._with_credentials(package['url'])}#{urlencode(package['hashes'])}"
             paths.append(path := self._downloader.file(url, None, step, self._settings.connection))
-            files[path.name] = package["hashes"].get("sha256") or trees.file_sha256(path)
+            files[path.name] = package["hashes"].get("sha256") or fs.file_sha256(path)
         kept = self._downloader.cache.downloads / name
         with self._downloader.cache.locked(name, step):
             kept.write_text(json.dumps({"format": 1, "specs": list(specs), "files": files}, indent=1))
@@ -63,13 +64,13 @@ class CondaForge:
         step.progress("unpacking")
         child = self._ask("extract", folder, *files, step=step).child
         if not child.ok:
-            raise Impossible(
+            raise UnsupportedError(
                 "bad-archive",
                 "conda-forge's packages could not be unpacked",
                 step.with_log(child.tail(1)),
                 f"check the free space in {folder.parent}",
             )
-        trees.remove(folder / "info")
+        fs.remove(folder / "info")
 
     @functools.cached_property
     def _settings(self) -> CondaSettings:
@@ -105,7 +106,7 @@ class CondaForge:
             reason = answers.merged["unsolvable"].partition("\n")[0]
             raise NotOffered("download-failed", f"{CHANNEL} does not offer {specs[0]}", reason)
         if "packages" not in answers.merged:
-            raise Impossible(
+            raise UnsupportedError(
                 "download-failed",
                 f"{self._settings.channel} could not be reached",
                 step.with_log(answers.child.tail(3)),

@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from gpubuild import trees
-from gpubuild.findings import BadUsage
-from gpubuild.redact import hide_credentials_of, with_escaped_password
+from gpubuild.core import fs
+from gpubuild.core.errors import UsageError
+from gpubuild.core.redact import hide_credentials_of, with_escaped_password
 
 _PROXY_KEYS = ("http", "https", "all", "no")
 # A Python from conda has an OpenSSL of its own, which does not look here.
@@ -90,7 +90,7 @@ def usable_url(url: str) -> str:
     try:
         _ = urlsplit(url).port
     except ValueError:
-        raise BadUsage(
+        raise UsageError(
             "bad-configuration",
             f"{url} is not a valid address",
             remedy="write it as https://USER:PASSWORD@HOST:PORT/PATH, where only the host is required",
@@ -110,8 +110,8 @@ def proxies_of_environment() -> dict[str, str]:
     return {key: found[key] if key == "no" else proxy_url(found[key]) for key in found.keys() & _PROXY_KEYS}
 
 
-def unusable(evidence: str) -> BadUsage:
-    return BadUsage(
+def unusable(evidence: str) -> UsageError:
+    return UsageError(
         "bad-configuration",
         "the configured certificates or proxy cannot be used",
         evidence,
@@ -125,5 +125,5 @@ def _server(url: str) -> str:
 
 
 def _certificates_in(place: Path) -> list[str]:
-    files = trees.children(place) if os.path.isdir(place) else [place]
-    return [each for file in files for each in _CERTIFICATE.findall(trees.read_text(file))]
+    files = fs.children(place) if os.path.isdir(place) else [place]
+    return [each for file in files for each in _CERTIFICATE.findall(fs.read_text(file))]

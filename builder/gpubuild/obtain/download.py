@@ -12,21 +12,21 @@ from urllib.parse import unquote, urldefrag, urlsplit
 import unearth
 from unearth.fetchers import PyPIClient
 
-from gpubuild import process
-from gpubuild.cache import Cache
-from gpubuild.console import Step
-from gpubuild.findings import Impossible
+from gpubuild.cli.output import Step
+from gpubuild.core.errors import UnsupportedError
 from gpubuild.obtain.client import ATTEMPTS, NETWORK_ERRORS, is_passing, make_client
 from gpubuild.obtain.connection import Connection, usable_url
 from gpubuild.obtain.index import IndexSettings, local_path
 from gpubuild.obtain.integrity import Hashes, damage, hash_difference, mismatch, promised, require_sound
 from gpubuild.obtain.kept import KeptDownloads
 from gpubuild.obtain.search import Search
+from gpubuild.runtime import process
+from gpubuild.runtime.cache import Cache
 
 _GATHER = "gather the files elsewhere with --download-only DIR, and use --offline --find-links DIR"
 
 
-class NotOffered(Impossible):
+class NotOffered(UnsupportedError):
     """Every place answered, and none has what was asked for."""
 
 
@@ -82,7 +82,9 @@ class Downloader:
 
         if search.trouble:
             evidence = "\n".join(dict.fromkeys(search.trouble))
-            raise Impossible("download-failed", f"{requirement} could not be fetched", evidence, self.remedy)
+            raise UnsupportedError(
+                "download-failed", f"{requirement} could not be fetched", evidence, self.remedy
+            )
         raise NotOffered(
             "download-failed",
             f"{requirement} is not {'available offline' if self.index.offline else 'on the package index'}",
@@ -138,14 +140,14 @@ class Downloader:
     def _obtain(self, url: str, hashes: Hashes, step: Step, connection: Connection) -> Path:
         if local := local_path(url):
             if not os.path.exists(local):
-                raise Impossible("download-failed", f"{local} does not exist", remedy=self.remedy)
+                raise UnsupportedError("download-failed", f"{local} does not exist", remedy=self.remedy)
             require_sound(local, hashes)
             return local
         name = Path(unquote(urlsplit(url).path)).name.replace("\0", "").lstrip(".") or "download"
         if hashes and (nearby := self._nearby(name, hashes, step)):
             return nearby
         if self.index.offline:
-            raise Impossible("download-failed", f"{name} is not available offline", "", self.remedy)
+            raise UnsupportedError("download-failed", f"{name} is not available offline", "", self.remedy)
 
         url, partial = urldefrag(url).url, self.cache.downloads / f".{name}.partial"
         with self.cache.locked(name, step):
@@ -187,9 +189,9 @@ class Downloader:
                     reason = str(error).partition("\n")[0] or type(error).__name__
                     raise self._failure(name, url, reason) from None
 
-    def _failure(self, name: str, url: str, reason: str) -> Impossible:
+    def _failure(self, name: str, url: str, reason: str) -> UnsupportedError:
         summary = f"{name} could not be downloaded"
-        return Impossible("download-failed", summary, f"{url}: {reason}", self.remedy)
+        return UnsupportedError("download-failed", summary, f"{url}: {reason}", self.remedy)
 
     def _handed_out(self, file: Path) -> Path:
         self.used.add(file)

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from gpubuild.configfiles import is_true
-from gpubuild.findings import BadUsage
+from gpubuild.core.configfiles import is_true
+from gpubuild.core.errors import UsageError
+from gpubuild.core.request import PackageSources
 from gpubuild.obtain.connection import Connection, proxies_of_environment, proxy_url, usable_url
 from gpubuild.obtain.pip_config import read_pip_settings
 from gpubuild.obtain.uv_config import UvSettings, read_uv_settings
-from gpubuild.request import PackageSources
 
 # pip's settings that bear on logging in and on which releases may be had, and need no translating.
 _PIP_OPTIONS = ("keyring-provider", "retries", "pre", "only-binary", "uploaded-prior-to")
@@ -37,7 +37,7 @@ class IndexSettings:
 def require_find_links(sources: PackageSources) -> None:
     for link in sources.find_links:
         if not _is_reachable(link):
-            raise BadUsage(
+            raise UsageError(
                 "find-links-missing",
                 f"--find-links {link} does not exist",
                 remedy="give a folder of package files",

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from gpubuild.findings import Impossible
+from gpubuild.core.errors import UnsupportedError
 
 # Pairs of an algorithm and a digest. A pin and an index may each give one for the same algorithm.
 Hashes = tuple[tuple[str, str], ...]
@@ -72,13 +72,13 @@ def require_sound(file: Path, hashes: Hashes) -> None:
         raise mismatch(str(file), difference)
     if reason := damage(file, file.name, thorough=False):
         kind = "wheel" if file.suffix == ".whl" else "tar or zip archive"
-        raise Impossible(
+        raise UnsupportedError(
             "bad-archive", f"{file} is not a whole {kind}", reason, "get that file again, or move it away"
         )
 
 
-def mismatch(origin: str, difference: str) -> Impossible:
-    return Impossible(
+def mismatch(origin: str, difference: str) -> UnsupportedError:
+    return UnsupportedError(
         "hash-mismatch",
         f"{origin} is not the file that was expected",
         difference,

@@ -6,10 +6,10 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild import trees
-from gpubuild.cache import Cache
-from gpubuild.console import Step
+from gpubuild.cli.output import Step
+from gpubuild.core import fs
 from gpubuild.obtain.integrity import Hashes, damage, hash_difference
+from gpubuild.runtime.cache import Cache
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class KeptDownloads:
     cache: Cache
 
     def files(self) -> list[Path]:
-        return [file for file in trees.children(self.cache.downloads) if self.owns(file)]
+        return [file for file in fs.children(self.cache.downloads) if self.owns(file)]
 
     def owns(self, file: Path) -> bool:
         return file.parent == self.cache.downloads and file.is_file() and _note(file, "sha256").exists()
@@ -30,7 +30,7 @@ class KeptDownloads:
                 # Only a hash can show that somebody else's file is the one wanted.
                 fits = hashes and file.is_file() and not hash_difference(file, hashes)
                 return file if fits else None
-            expected = hashes or (("sha256", trees.read_text(_note(file, "sha256"))),)
+            expected = hashes or (("sha256", fs.read_text(_note(file, "sha256"))),)
             if not (hash_difference(file, expected) or damage(file, name, thorough=thorough)):
                 return file
             step.announce(f"the cached {name} is damaged, and is fetched again")
@@ -41,20 +41,20 @@ class KeptDownloads:
     def add(self, partial: Path, name: str) -> Path | None:
         """To be called under the name's lock. None if the name is taken by a file that is not ours."""
         file = self.cache.downloads / name
-        if trees.exists(file) and not self.owns(file):
+        if fs.exists(file) and not self.owns(file):
             return None
-        _note(file, "sha256").write_text(trees.file_sha256(partial))
+        _note(file, "sha256").write_text(fs.file_sha256(partial))
         return partial.replace(file)
 
     def is_checked(self, file: Path) -> bool:
         """Whether it has been compared with its index. Earlier versions of gpubuild did not always do so."""
-        return trees.read_text(_note(file, "checked")) == trees.read_text(_note(file, "sha256"))
+        return fs.read_text(_note(file, "checked")) == fs.read_text(_note(file, "sha256"))
 
     def mark_checked(self, file: Path) -> None:
         # In a shared cache the note may be another user's. Without it, the index is only asked again.
         with contextlib.suppress(PermissionError):
             if self.owns(file):
-                _note(file, "checked").write_text(trees.read_text(_note(file, "sha256")))
+                _note(file, "checked").write_text(fs.read_text(_note(file, "sha256")))
 
 
 def _note(file: Path, kind: str) -> Path:

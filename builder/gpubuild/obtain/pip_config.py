@@ -6,7 +6,7 @@ import configparser
 import os
 from pathlib import Path
 
-from gpubuild.configfiles import config_home, malformed, read_config_text, system_config_folders
+from gpubuild.core.configfiles import config_home, malformed, read_config_text, system_config_folders
 
 
 def read_pip_settings(prefix: Path) -> dict[str, str]:

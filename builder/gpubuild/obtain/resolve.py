@@ -14,15 +14,15 @@ from typing import Literal
 
 from packaging.utils import canonicalize_name
 
-from gpubuild import probing, process
-from gpubuild.console import Step
-from gpubuild.findings import BadUsage, Impossible
+from gpubuild.cli.output import Step
+from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.inspect.distributions import unmet, visible_distributions
 from gpubuild.inspect.target import Target
 from gpubuild.obtain.download import Downloader
 from gpubuild.obtain.index import local_path
 from gpubuild.obtain.integrity import require_sound
-from gpubuild.wheels import flat_scheme, unpack_wheel
+from gpubuild.runtime import probing, process
+from gpubuild.runtime.wheels import flat_scheme, unpack_wheel
 
 # The first with --dry-run and --report.
 PIP = "pip>=22.2"
@@ -71,7 +71,7 @@ class Resolver:
         constraints = self._downloader.index.constraints
         for path in filter(None, map(local_path, constraints)):
             if not os.path.exists(path):
-                raise BadUsage(
+                raise UsageError(
                     "bad-configuration",
                     f"the constraints file {path} does not exist",
                     remedy="correct PIP_CONSTRAINT, UV_CONSTRAINT, or constraint in pip's configuration",
@@ -142,10 +142,10 @@ class Resolver:
             "SSL_CLIENT_CERT": index.connection.client_certificate,
         }
         env |= {name: value for name, value in given.items() if value}
-        # uv locks the environment that it looks at, and leaves the lock file. It is shown a likeness.
+        # uv leaves a lock file in the environment that it looks at, so it is shown a copy of the metadata.
         visible = visible_distributions(self._target) if beside_installed else {}
         for found in visible.values():
-            _write_likeness(folder, found.name, found.version, list(map(str, found.requirements())))
+            _write_metadata(folder, found.name, found.version, list(map(str, found.requirements())))
         command = [
             uv,
             "pip",
@@ -205,7 +205,7 @@ class Resolver:
         remedy = self._downloader.remedy
         if constraints:
             remedy = f"see whether the constraints in {', '.join(constraints)} allow it\nor {remedy}"
-        raise Impossible(
+        raise UnsupportedError(
             "hash-mismatch" if _WRONG_HASH.search(result.output) else "download-failed",
             f"{', '.join(requirements)} could not be resolved for Python {self._target.short_version}",
             step.with_log(result.tail(3)),
@@ -221,7 +221,7 @@ class Resolver:
                     require_sound(wheel, ())
 
 
-def _write_likeness(site: Path, name: str, version: str, requirements: list[str]) -> None:
+def _write_metadata(site: Path, name: str, version: str, requirements: list[str]) -> None:
     """Just enough of a dist-info folder for a resolver to count the distribution as installed."""
     if not re.fullmatch(r"[0-9]+(\.[0-9]+)*((a|b|rc|\.post|\.dev)[0-9]+)*(\+[\w.]+)?", version):
         return

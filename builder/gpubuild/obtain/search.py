@@ -15,9 +15,9 @@ from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from unearth.fetchers import Fetcher, PyPIClient
 
-from gpubuild import process
 from gpubuild.obtain.client import ATTEMPTS, NETWORK_ERRORS, is_passing
-from gpubuild.wheels import metadata_values
+from gpubuild.runtime import process
+from gpubuild.runtime.wheels import metadata_values
 
 
 @dataclass

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from gpubuild import trees
-from gpubuild.console import Step
-from gpubuild.findings import BadUsage, Impossible
+from gpubuild.cli.output import Step
+from gpubuild.core import fs
+from gpubuild.core.errors import UnsupportedError, UsageError
+from gpubuild.core.redact import hide_credentials_of
+from gpubuild.core.request import BuildRequest
 from gpubuild.obtain.archive import unpack
 from gpubuild.obtain.download import Downloader
+from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.obtain.index import local_path
-from gpubuild.obtain.supplier import Supplier
 from gpubuild.plan.plan import Source
 from gpubuild.recipe import Recipe, Release
-from gpubuild.redact import hide_credentials_of
-from gpubuild.request import BuildRequest
 
 # What an earlier build by hand left in a checkout, and which must not find its way into this one.
 _LEFTOVERS = shutil.ignore_patterns(".git", "__pycache__", "*.so", "*.o", "*.egg-info", ".eggs", ".venv")
@@ -27,22 +27,22 @@ _LEFTOVERS_OF_CONDA = shutil.ignore_patterns("__pycache__", "*.cpython-*.so", "*
 _LEFTOVER_FOLDERS = ("build", "dist")
 
 
-def release_archives(recipe: Recipe, release: Release, supplier: Supplier, step: Step) -> list[Path]:
+def release_archives(recipe: Recipe, release: Release, fetcher: Fetcher, step: Step) -> list[Path]:
     if release.conda_files:
-        return [supplier.conda_forge.file(path, sha256, step) for path, sha256 in release.conda_files]
+        return [fetcher.conda_forge.file(path, sha256, step) for path, sha256 in release.conda_files]
     try:
         if release.url:
-            return [supplier.downloader.file(release.url, release.sha256, step)]
-        requirement = f"{recipe.footprint.distribution}=={release.version}"
-        return [supplier.downloader.package(requirement, step, sdist_sha256=release.sha256)]
-    except Impossible as failure:
+            return [fetcher.downloader.file(release.url, release.sha256, step)]
+        requirement = f"{recipe.names.distribution}=={release.version}"
+        return [fetcher.downloader.package(requirement, step, sdist_sha256=release.sha256)]
+    except UnsupportedError as failure:
         if failure.finding.code == "download-failed" and recipe.download_remedy:
             failure.finding = replace(failure.finding, remedy=recipe.download_remedy)
         raise
 
 
-def release_tree(recipe: Recipe, release: Release, supplier: Supplier, folder: Path, step: Step) -> Path:
-    archives = release_archives(recipe, release, supplier, step)
+def release_tree(recipe: Recipe, release: Release, fetcher: Fetcher, folder: Path, step: Step) -> Path:
+    archives = release_archives(recipe, release, fetcher, step)
     step.summary = f"{' and '.join(archive.name for archive in archives)}, with the expected sha256"
     if not release.conda_files:
         return unpack(archives[0], folder)
@@ -64,29 +64,31 @@ def own_source(
     hide_credentials_of(request.source)
     path = local_path(request.source)
     if path and not os.path.exists(path):
-        raise BadUsage(
+        raise UsageError(
             "source-not-found",
             f"--source {path} does not exist",
             remedy="give an archive, a URL or a checkout",
         )
     if path and path.is_dir():
         if request.sha256:
-            raise BadUsage(
+            raise UsageError(
                 "bad-usage", "--sha256 is for an archive, and --source is a folder", remedy="leave it out"
             )
         tree, version = folder / "checkout", recipe.version_of(path)
         _copy_checkout(path, tree)
-        sha256 = str(trees.digest(tree))
+        sha256 = str(fs.digest(tree))
     else:
         archive = downloader.file(request.source, request.sha256, step)
-        tree, sha256 = unpack(archive, folder), trees.file_sha256(archive)
+        tree, sha256 = unpack(archive, folder), fs.file_sha256(archive)
         version = recipe.version_of(tree)
 
     version = version or request.version
     if not version or not _same_version(version, version):
-        raise BadUsage("bad-usage", "--source does not tell which release it holds", remedy="add --version V")
+        raise UsageError(
+            "bad-usage", "--source does not tell which release it holds", remedy="add --version V"
+        )
     if request.version and not _same_version(request.version, version):
-        raise BadUsage(
+        raise UsageError(
             "bad-usage",
             f"--source holds {recipe.title} {version}, not {request.version}",
             remedy="leave out --version",
@@ -100,7 +102,7 @@ def _copy_checkout(checkout: Path, tree: Path) -> None:
 
     # Links are followed, so that no patch or generated file can be written through one into the checkout.
     shutil.copytree(checkout, tree, ignore=ignored, ignore_dangling_symlinks=True)
-    for _, path in trees.walk(tree):
+    for _, path in fs.walk(tree):
         path.chmod(path.stat().st_mode | 0o200)
 
 

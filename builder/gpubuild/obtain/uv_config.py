@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from gpubuild.configfiles import config_home, is_true, malformed, read_toml, system_config_folders
-from gpubuild.findings import BadUsage
+from gpubuild.core.configfiles import config_home, is_true, malformed, read_toml, system_config_folders
+from gpubuild.core.errors import UsageError
 
 
 @dataclass
@@ -141,7 +141,7 @@ def _workspace_root(start: Path) -> Path:
 
 def _project_table(folder: Path, *keys: str) -> dict[str, Any] | None:
     # uv too passes over a pyproject.toml that it cannot read.
-    with contextlib.suppress(BadUsage, KeyError, TypeError):
+    with contextlib.suppress(UsageError, KeyError, TypeError):
         table = read_toml(folder / "pyproject.toml")
         for key in keys:
             table = table[key]

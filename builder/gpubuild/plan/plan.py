@@ -8,16 +8,16 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from gpubuild.cuda import CudaVersion
-from gpubuild.findings import Impossible
+from gpubuild.core.cuda import CudaVersion
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.request import BuildRequest, command_line
 from gpubuild.inspect.compilers import Compiler
 from gpubuild.inspect.distributions import unmet
-from gpubuild.inspect.facts import Facts
+from gpubuild.inspect.machine import Machine
 from gpubuild.inspect.resources import GIB, Resources
 from gpubuild.plan.release import choose_release, patches_for
 from gpubuild.plan.toolkit import ToolkitChoice, choose_toolkit, host_compiler_for
 from gpubuild.recipe import Patch, Recipe, Release, Settings
-from gpubuild.request import BuildRequest, command_line
 
 # Measured on template-heavy C++: the largest unit takes up to 1.1 GB, and the others about half that.
 _FIRST_JOB_MEMORY = int(1.2 * GIB)
@@ -38,7 +38,7 @@ class Source:
 class Plan:
     request: BuildRequest
     recipe: Recipe
-    facts: Facts
+    facts: Machine
     settings: Settings
     source: Source
     patches: tuple[Patch, ...]
@@ -62,7 +62,11 @@ class Plan:
 
 
 def make_plan(
-    request: BuildRequest, recipe: Recipe, settings: Settings, facts: Facts, own_source: Source | None = None
+    request: BuildRequest,
+    recipe: Recipe,
+    settings: Settings,
+    facts: Machine,
+    own_source: Source | None = None,
 ) -> Plan:
     if refusal := recipe.refusal(request, settings, facts):
         raise refusal
@@ -99,7 +103,7 @@ def fit_jobs(resources: Resources) -> int:
     return max(1, min(resources.cores, 1 + further))
 
 
-def _missing(requirements: Iterable[str], constraints: Iterable[str], facts: Facts) -> tuple[str, ...]:
+def _missing(requirements: Iterable[str], constraints: Iterable[str], facts: Machine) -> tuple[str, ...]:
     missing = [Requirement(text) for text in unmet(requirements, facts.distributions, facts.target)]
     for constraint in map(Requirement, constraints):
         for requirement in missing:
@@ -108,7 +112,7 @@ def _missing(requirements: Iterable[str], constraints: Iterable[str], facts: Fac
     return tuple(map(str, missing))
 
 
-def _require_compiler(facts: Facts) -> Compiler:
+def _require_compiler(facts: Machine) -> Compiler:
     if facts.compilers.default:
         return facts.compilers.default
     fixes = [
@@ -117,27 +121,27 @@ def _require_compiler(facts: Facts) -> Compiler:
     ]
     if facts.target.is_conda:
         fixes.insert(1, "or, without root: conda install -c conda-forge cxx-compiler")
-    raise Impossible(
+    raise UnsupportedError(
         "host-compiler-missing", "there is no C++ compiler", facts.compilers.trouble, "\n".join(fixes)
     )
 
 
-def _require_cpython(facts: Facts) -> None:
+def _require_cpython(facts: Machine) -> None:
     target = facts.target
     if target.implementation != "cpython" or target.free_threaded:
         kind = "a free-threaded build" if target.free_threaded else target.implementation
-        raise Impossible(
+        raise UnsupportedError(
             "python-unsupported",
             f"{target.python} is {kind}",
             remedy="make an environment with an ordinary CPython, and name it with --python",
         )
 
 
-def _require_python_headers(facts: Facts) -> None:
+def _require_python_headers(facts: Machine) -> None:
     target = facts.target
     if not facts.has_python_headers:
         name = f"python{target.short_version}"
-        raise Impossible(
+        raise UnsupportedError(
             "python-headers-missing",
             f"the headers of Python {target.short_version} are not installed",
             f"there is no Python.h in {target.include}",

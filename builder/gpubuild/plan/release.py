@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from gpubuild.findings import BadUsage, Impossible
+from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.inspect.target import Target
 from gpubuild.recipe import Patch, Recipe, Release, Settings
 
@@ -25,7 +25,7 @@ def choose_release(recipe: Recipe, settings: Settings, wanted: str | None, targe
     fitting = fitting_releases(releases, target)
     if not fitting:
         newest = releases[0]
-        raise Impossible(
+        raise UnsupportedError(
             "python-unsupported",
             f"gpubuild has no release of {recipe.title} for Python {target.short_version}",
             f"{recipe.title} {newest.version} needs Python {newest.python}",
@@ -45,13 +45,13 @@ def choose_release(recipe: Recipe, settings: Settings, wanted: str | None, targe
     remedy = f"use --version {min(newer, key=Version, default=fitting[0].version)}"
     if release is None:
         known = ", ".join(release.version for release in releases)
-        raise BadUsage(
+        raise UsageError(
             "unknown-version",
             f"gpubuild does not build {recipe.title} {wanted}",
             f"it builds {known}",
             remedy,
         )
-    raise Impossible(
+    raise UnsupportedError(
         "python-unsupported",
         f"{recipe.title} {release.version} does not work on Python {target.short_version}",
         f"it needs Python {release.python}",

@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from gpubuild import cuda
-from gpubuild.cuda import CudaVersion
-from gpubuild.findings import BadUsage, Finding, Impossible
+from gpubuild.core import cuda
+from gpubuild.core.cuda import CudaVersion
+from gpubuild.core.errors import UnsupportedError, UsageError
+from gpubuild.core.findings import Finding
+from gpubuild.core.request import BuildRequest
 from gpubuild.inspect.compilers import Compiler, Compilers
-from gpubuild.inspect.facts import Facts
-from gpubuild.inspect.toolkits import NO_TOOLKIT, Toolkit
-from gpubuild.request import BuildRequest
+from gpubuild.inspect.machine import Machine
+from gpubuild.inspect.toolkits import NO_TOOLKIT, CudaToolkit
 
 _MAJOR_WITH_NO_DRIVER = 12
 
 
 @dataclass(frozen=True)
 class ToolkitChoice:
-    installed: Toolkit | None
+    installed: CudaToolkit | None
     # With none installed that fits: versions to try in order, since a mirror may lack some.
     to_obtain: tuple[CudaVersion, ...]
     # Each other candidate, and why it lost.
@@ -34,7 +35,7 @@ class Objection:
     other_fix: str = ""
 
 
-def choose_toolkit(request: BuildRequest, facts: Facts, command: str) -> ToolkitChoice:
+def choose_toolkit(request: BuildRequest, facts: Machine, command: str) -> ToolkitChoice:
     """`command` is the user's own, less --cuda and --cuda-root, for remedies to build on."""
     objections = {toolkit: _object_to(toolkit, request.cuda, facts) for toolkit in facts.toolkits}
     fitting = [toolkit for toolkit, objection in objections.items() if objection is None]
@@ -60,7 +61,7 @@ def choose_toolkit(request: BuildRequest, facts: Facts, command: str) -> Toolkit
     if facts.needs.or_opencl and facts.has_other_opencl and not (request.cuda or facts.driver.library):
         return ToolkitChoice(NO_TOOLKIT, (), passed_over)
     if facts.is_jetson:
-        raise Impossible(
+        raise UnsupportedError(
             "cuda-headers-missing",
             "no complete JetPack toolkit was found, and no other works on a Jetson",
             "\n".join(passed_over),
@@ -77,7 +78,7 @@ def host_compiler_for(version: CudaVersion, compilers: Compilers) -> Compiler | 
     return next((c for c in compilers.all if cuda.accepts_compiler(version, c.family, c.major)), None)
 
 
-def toolkit_notes(version: CudaVersion | None, facts: Facts) -> list[Finding]:
+def toolkit_notes(version: CudaVersion | None, facts: Machine) -> list[Finding]:
     if version is None:
         summary = "this machine has OpenCL and no NVIDIA driver, so no CUDA libraries were obtained"
         return [Finding("opencl-only", "info", summary, remedy="to have them anyway, use --cuda X.Y")]
@@ -102,12 +103,12 @@ def toolkit_notes(version: CudaVersion | None, facts: Facts) -> list[Finding]:
     return []
 
 
-def _is_ahead_of_driver(version: CudaVersion | None, facts: Facts) -> bool:
+def _is_ahead_of_driver(version: CudaVersion | None, facts: Machine) -> bool:
     ceiling = facts.driver.ceiling
     return bool(version and ceiling and version > ceiling)
 
 
-def _object_to(toolkit: Toolkit, wanted: CudaVersion | None, facts: Facts) -> Objection | None:
+def _object_to(toolkit: CudaToolkit, wanted: CudaVersion | None, facts: Machine) -> Objection | None:
     if toolkit.version is None:
         return Objection("cuda-headers-missing", "is not a CUDA toolkit", "it has no include/cuda.h")
     if wanted and toolkit.version != wanted:
@@ -118,7 +119,7 @@ def _object_to(toolkit: Toolkit, wanted: CudaVersion | None, facts: Facts) -> Ob
     return objection
 
 
-def object_to_version(version: CudaVersion, facts: Facts) -> Objection | None:
+def object_to_version(version: CudaVersion, facts: Machine) -> Objection | None:
     driver, ceiling = facts.driver, facts.driver.ceiling
     if ceiling and facts.needs.writes_ptx and version > ceiling:
         reason = f"is too new for this driver ({ceiling})"
@@ -156,11 +157,11 @@ def object_to_version(version: CudaVersion, facts: Facts) -> Objection | None:
     return None
 
 
-def _suitable(versions: Iterable[CudaVersion], facts: Facts) -> tuple[CudaVersion, ...]:
+def _suitable(versions: Iterable[CudaVersion], facts: Machine) -> tuple[CudaVersion, ...]:
     return tuple(version for version in versions if object_to_version(version, facts) is None)
 
 
-def obtainable_versions(facts: Facts) -> tuple[CudaVersion, ...]:
+def obtainable_versions(facts: Machine) -> tuple[CudaVersion, ...]:
     if facts.driver.ceiling:
         return _suitable((v for v in cuda.OBTAINABLE if not _is_ahead_of_driver(v, facts)), facts)
     installed = [toolkit.version for toolkit in facts.toolkits if toolkit.version in cuda.OBTAINABLE]
@@ -170,10 +171,10 @@ def obtainable_versions(facts: Facts) -> tuple[CudaVersion, ...]:
     return _suitable(dict.fromkeys([*filter(None, installed[:1]), *default]), facts)
 
 
-def _asked_for(version: CudaVersion, facts: Facts, command: str) -> tuple[CudaVersion, ...]:
+def _asked_for(version: CudaVersion, facts: Machine, command: str) -> tuple[CudaVersion, ...]:
     known = ", ".join(map(str, cuda.OBTAINABLE))
     if version not in cuda.OBTAINABLE:
-        error = Impossible if version < cuda.OBTAINABLE[-1] else BadUsage
+        error = UnsupportedError if version < cuda.OBTAINABLE[-1] else UsageError
         raise error(
             "toolkit-unobtainable",
             f"there is no complete CUDA {version} here, and gpubuild cannot obtain one",
@@ -185,20 +186,20 @@ def _asked_for(version: CudaVersion, facts: Facts, command: str) -> tuple[CudaVe
     return (version,)
 
 
-def _refusal(name: str, objection: Objection, facts: Facts, command: str) -> Impossible:
+def _refusal(name: str, objection: Objection, facts: Machine, command: str) -> UnsupportedError:
     fixes = [
         f"{command} --cuda {version}" for version in obtainable_versions(facts)[:1] if not facts.is_jetson
     ]
     fixes += filter(None, [objection.other_fix])
     remedy = "\nor ".join(fixes) or "name a complete toolkit that suits this machine with --cuda-root"
-    return Impossible(objection.code, f"{name} {objection.reason}", objection.evidence, remedy)
+    return UnsupportedError(objection.code, f"{name} {objection.reason}", objection.evidence, remedy)
 
 
-def _nothing_fits(facts: Facts, passed_over: tuple[str, ...]) -> Impossible:
+def _nothing_fits(facts: Machine, passed_over: tuple[str, ...]) -> UnsupportedError:
     ceiling = facts.driver.ceiling or max(v for v in cuda.OBTAINABLE if v.major == _MAJOR_WITH_NO_DRIVER)
     allowed = [version for version in cuda.OBTAINABLE if version <= ceiling]
     if not allowed:
-        return Impossible(
+        return UnsupportedError(
             "toolkit-unobtainable",
             f"no installed toolkit suits this driver ({ceiling}), and none that old can be obtained",
             "\n".join(passed_over),
@@ -207,7 +208,7 @@ def _nothing_fits(facts: Facts, passed_over: tuple[str, ...]) -> Impossible:
     objection = object_to_version(allowed[0], facts)
     assert objection
     fixes = [objection.other_fix, *(f"use --cuda {v}" for v in _suitable(cuda.OBTAINABLE, facts)[-1:])]
-    return Impossible(
+    return UnsupportedError(
         objection.code,
         f"no toolkit suits this machine: CUDA {allowed[0]} {objection.reason}",
         "\n".join(filter(None, [objection.evidence, *passed_over])),

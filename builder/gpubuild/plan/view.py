@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpubuild.inspect.toolkits import OBTAINED, Toolkit, obtained_folder
+from gpubuild.inspect.toolkits import OBTAINED, CudaToolkit, obtained_folder
 from gpubuild.plan.plan import Plan
 
 
-def expected_toolkit(plan: Plan) -> Toolkit:
+def expected_toolkit(plan: Plan) -> CudaToolkit:
     """The chosen toolkit, or what is known so far of the one that is to be obtained."""
     if plan.toolkit.installed:
         return plan.toolkit.installed
     version = plan.toolkit.to_obtain[0]
-    return Toolkit(obtained_folder(plan.facts.target, version, plan.facts.needs), OBTAINED, version)
+    return CudaToolkit(obtained_folder(plan.facts.target, version, plan.facts.needs), OBTAINED, version)
 
 
 def headline(plan: Plan) -> list[tuple[str, str]]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from gpubuild.findings import Finding
-from gpubuild.redact import printable
+from gpubuild.core.findings import Finding
+from gpubuild.core.redact import printable
 
 Status = Literal["passed", "failed", "not-run"]
 Result = Literal["passed", "failed", "skipped", "expected failure"]

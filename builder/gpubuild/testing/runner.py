@@ -10,11 +10,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpubuild import probing
 from gpubuild.build.stub import with_driver_stub
-from gpubuild.cache import Cache
-from gpubuild.console import Console, Step
-from gpubuild.findings import Exit, Finding, Impossible, Severity, first_few
+from gpubuild.cli.output import Console, Step
+from gpubuild.core.errors import Exit, UnsupportedError
+from gpubuild.core.findings import Finding, Severity, first_few
+from gpubuild.core.fs import read_text
+from gpubuild.core.report import Report
+from gpubuild.core.request import Depth, PackageSources, TestRequest, command_line
 from gpubuild.inspect.compilers import inspect_compilers
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.driver import Driver
@@ -22,14 +24,13 @@ from gpubuild.inspect.resources import inspect_resources
 from gpubuild.inspect.target import Target
 from gpubuild.install.provenance import SUITE_FOLDER, find_installed
 from gpubuild.recipe import Recipe, Settings
-from gpubuild.report import Report
-from gpubuild.request import Depth, PackageSources, TestRequest, command_line
+from gpubuild.runtime import probing
+from gpubuild.runtime.cache import Cache
 from gpubuild.testing.outcome import Case, Device, Outcome, Result
 from gpubuild.testing.suite import fit_workers, run_pytest
-from gpubuild.trees import read_text
 
 if TYPE_CHECKING:
-    from gpubuild.obtain.supplier import Supplier
+    from gpubuild.obtain.fetcher import Fetcher
 
 _RESULTS: dict[str, Result] = {"passed": "passed", "failed": "failed", "not-run": "skipped"}
 
@@ -112,7 +113,7 @@ class TestRun:
         with self.suite_step() as step:
             try:
                 folder, layers = self._upstreams_tests(), self.tools()
-            except Impossible as obstacle:
+            except UnsupportedError as obstacle:
                 self.note_not_run("upstream's suite", obstacle)
                 self.cases.append(Case("suite", "all", "skipped", obstacle.finding.summary))
                 return
@@ -141,7 +142,7 @@ class TestRun:
             yield step
             step.summary = str(Outcome(tuple(case for case in self.cases if case.group != "smoke")))
 
-    def note_not_run(self, what: str, obstacle: Impossible) -> None:
+    def note_not_run(self, what: str, obstacle: UnsupportedError) -> None:
         found = obstacle.finding
         summary = f"{what} could not be run: {found.summary}"
         self.notes.append(Finding("suite-not-run", "warning", summary, found.evidence, found.remedy))
@@ -149,16 +150,16 @@ class TestRun:
     def tools(self) -> Sequence[Path]:
         """Folders that hold the recipe's test tools, unless the environment has them itself."""
         wanted = self.recipe.test_tools(visible_distributions(self.target))
-        if not self._supplier.lacking_from_target(wanted):
+        if not self._fetcher.lacking_from_target(wanted):
             return ()
         with self.console.step("test tools") as step:
-            return self._supplier.private_tools("test", wanted, step).layers
+            return self._fetcher.private_tools("test", wanted, step).layers
 
     @functools.cached_property
-    def _supplier(self) -> Supplier:
-        from gpubuild.obtain.supplier import Supplier
+    def _fetcher(self) -> Fetcher:
+        from gpubuild.obtain.fetcher import Fetcher
 
-        return Supplier(self.target, self.sources, self.cache, self.scratch)
+        return Fetcher(self.target, self.sources, self.cache, self.scratch)
 
     def _upstreams_tests(self) -> Path:
         from gpubuild.obtain.source import release_tree
@@ -169,11 +170,11 @@ class TestRun:
             tests = installed.distribution.metadata / SUITE_FOLDER
         elif release and self.recipe.suite_folder:
             with self.console.step("source") as step:
-                tree = release_tree(self.recipe, release, self._supplier, self.scratch / "source", step)
+                tree = release_tree(self.recipe, release, self._fetcher, self.scratch / "source", step)
             tests = tree / self.recipe.suite_folder
         else:
             summary = f"gpubuild has no tests for {self.recipe.title} {self.version}".strip()
-            raise Impossible("unknown-version", summary, remedy=command_line(self.recipe.name))
+            raise UnsupportedError("unknown-version", summary, remedy=command_line(self.recipe.name))
         return Path(shutil.copytree(tests, self.scratch / "suite"))
 
 
@@ -220,5 +221,5 @@ def judge(run: TestRun, outcome: Outcome, request: TestRequest, python: str | No
         else:
             nothing_ran = Finding("no-test-ran", severity, "every test was skipped")
             report.findings.append(run.driver.why_no_gpu(severity) or nothing_ran)
-        if request.require_gpu and report.exit == Exit.OK:
-            report.exit = Exit.NO_GPU
+        if request.require_gpu and report.exit_code == Exit.OK:
+            report.exit_code = Exit.NO_GPU

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-from gpubuild import process
-from gpubuild.console import Step
+from gpubuild.cli.output import Step
 from gpubuild.inspect.driver import Gpu
 from gpubuild.inspect.resources import GIB, Resources
+from gpubuild.runtime import process
 from gpubuild.testing.outcome import Case, read_junit
 
 PYTEST_TOOLS = ("pytest>=7", "pytest-xdist>=3.2", "pytest-timeout>=2.1")

@@ -1,0 +1,49 @@
+"""Reads other tools' configuration files, however an editor saved them."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from gpubuild.core.errors import UsageError
+
+
+def read_config_text(path: Path) -> str:
+    """The text, or none for a file that is absent or unreadable."""
+    try:
+        raw = path.read_bytes()
+    except OSError:
+        return ""
+    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return raw.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    try:
+        return tomllib.loads(read_config_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise malformed(path, str(error)) from error
+
+
+def config_home() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
+
+
+def system_config_folders() -> list[Path]:
+    return [Path(folder) for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)]
+
+
+def is_true(value: object) -> bool:
+    return str(value).lower() in ("1", "true", "t", "yes", "y", "on")
+
+
+def malformed(path: Path, evidence: str) -> UsageError:
+    return UsageError("bad-configuration", f"{path} cannot be understood", evidence, "correct that file")

@@ -1,0 +1,42 @@
+"""What gpubuild has to say about a machine or a run, and the errors that carry it."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning", "info"]
+_FEW = 5
+_SEVERITIES = ("error", "warning", "info")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What happened, how we know (one fact a line), and what to type."""
+
+    code: str
+    severity: Severity
+    summary: str
+    evidence: str = ""
+    remedy: str = ""
+
+
+def main_cause_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(dict.fromkeys(findings), key=lambda finding: _SEVERITIES.index(finding.severity))
+
+
+def first_few(items: Sequence[str], separator: str = "\n") -> str:
+    rest = len(items) - _FEW
+    return separator.join([*items[:_FEW], *[f"and {rest} more"] * (rest > 0)])
+
+
+def spelling_hint(word: str, known: Iterable[str]) -> str:
+    """The remedy for a name that is not among the known ones."""
+    by_folded = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_folded, n=1)
+    close = close or [name for name in by_folded if name in word.lower()]
+    if close:
+        return f"did you mean {by_folded[close[0]]}?"
+    return "use one of " + ", ".join(by_folded.values())

@@ -1,1 +1,0 @@
-"""Names the cause of a fault: in a log (`explain`), or on this machine (`doctor`)."""

@@ -1,0 +1,1 @@
+"""Checks of the machine, of the installed copies, and of what has changed under them."""

@@ -1,0 +1,144 @@
+"""What has changed under a package since gpubuild installed it."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from gpubuild.core import fs
+from gpubuild.core.cuda import CudaVersion
+from gpubuild.core.findings import Finding, Severity, first_few
+from gpubuild.core.request import command_line
+from gpubuild.inspect.copies import Copy
+from gpubuild.inspect.distributions import unmet
+from gpubuild.inspect.machine import Machine
+from gpubuild.inspect.toolkits import OBTAINED, describe_toolkit
+from gpubuild.install.provenance import Installed, find_installed, last_built
+from gpubuild.install.stage import record_hash
+from gpubuild.plan.toolkit import object_to_version
+from gpubuild.recipe import Recipe
+
+
+def drift_findings(recipe: Recipe, facts: Machine, python: str | None) -> list[Finding]:
+    installed, built = find_installed(facts.target, recipe), last_built(facts.target, recipe)
+    if built is None:
+        return []
+    repair = command_line(*built.words, python=python)
+    if installed:
+        return [
+            *file_drift(recipe, installed, facts, repair),
+            *shadows(recipe, facts.copies),
+            *_surrounding_drift(recipe, installed, facts, repair),
+        ]
+    if others := [str(copy) for copy in facts.copies if copy.place == "environment"]:
+        summary = f"the {recipe.title} that gpubuild installed has been replaced"
+        return [Finding("files-changed", "error", summary, "\n".join(others), repair)]
+    return [
+        Finding(
+            "uninstalled", "info", f"the {recipe.title} that gpubuild installed has been removed", "", repair
+        )
+    ]
+
+
+def file_drift(recipe: Recipe, installed: Installed, facts: Machine, repair: str) -> list[Finding]:
+    """Changes to the package's files, and other copies that have come into the environment."""
+    findings = []
+    if changed := _changed_files(recipe, installed):
+        evidence = first_few(changed)
+        findings.append(
+            Finding("files-changed", "error", f"files of {recipe.title} have changed", evidence, repair)
+        )
+    ours = installed.distribution.metadata
+    if others := [copy for copy in facts.copies if copy.place == "environment" and copy.location != ours]:
+        summary = f"another copy of {recipe.title} has been installed beside gpubuild's"
+        findings.append(Finding("conflicting-copy", "error", summary, "\n".join(map(str, others)), repair))
+    return findings
+
+
+def _surrounding_drift(recipe: Recipe, installed: Installed, facts: Machine, repair: str) -> list[Finding]:
+    """Changes to what the package was built against."""
+    built, findings = installed.provenance, []
+
+    def note(code: str, severity: Severity, summary: str, evidence: str = "", remedy: str = repair) -> None:
+        findings.append(Finding(code, severity, summary, evidence, remedy))
+
+    if missing := unmet(recipe.requirements(built.version), facts.distributions, facts.target):
+        note("python-deps-incompatible", "error", f"{recipe.title} needs {', '.join(missing)}")
+    numpy = facts.distributions.get("numpy")
+    if numpy and numpy.version != built.numpy:
+        same_major = numpy.version.partition(".")[0] == built.numpy.partition(".")[0]
+        summary = f"{recipe.title} was built with NumPy {built.numpy}, and this is {numpy.version}"
+        note("numpy-mismatch", "warning" if same_major else "error", summary)
+    if facts.target.full_version != built.python:
+        summary = (
+            f"{recipe.title} was built for Python {built.python}, and this is {facts.target.full_version}"
+        )
+        note(
+            "python-changed",
+            "info" if built.python.startswith(facts.target.short_version + ".") else "error",
+            summary,
+        )
+
+    if not built.cuda:
+        if facts.driver.gpus:
+            note(
+                "toolkit-changed", "warning", f"{recipe.title} was built without CUDA, and there is a GPU now"
+            )
+        return findings
+    root = Path(built.cuda_root)
+    if not root.exists() and (facts.target.own_folder / root.name).is_dir():
+        note(
+            "toolkit-changed",
+            "error",
+            "the environment has moved since the build",
+            f"its toolkit was in {root}",
+        )
+        return findings
+    found_by = OBTAINED if root.parent == facts.target.own_folder else "the build"
+    toolkit = describe_toolkit(root, found_by, recipe.toolkit_needs(built.settings))
+    if str(toolkit.version) != built.cuda or toolkit.faults:
+        now = f"it is now CUDA {toolkit.version}" if toolkit.version else "it is gone"
+        evidence = "it " + " and ".join(toolkit.faults) if str(toolkit.version) == built.cuda else now
+        note("toolkit-changed", "error", f"the CUDA {built.cuda} toolkit in {root} has changed", evidence)
+
+    version, driver = CudaVersion.parse(built.cuda), facts.driver.version
+    if version and (objection := object_to_version(version, facts)):
+        note(objection.code, "error", f"the build's CUDA {version} {objection.reason}", objection.evidence)
+    elif built.driver and str(driver) != built.driver:
+        summary = f"the driver served CUDA {built.driver} at the build, and " + (
+            f"serves {driver} now" if driver else "there is none here"
+        )
+        note("driver-changed", "info", summary, remedy="")
+    return findings
+
+
+def shadows(recipe: Recipe, copies: tuple[Copy, ...]) -> list[Finding]:
+    """A finding for each copy outside the environment: an error if it takes the import."""
+    findings = []
+    for copy in copies:
+        if copy.place == "environment":
+            continue
+        code = "source-dir-shadows-install" if copy.place == "current folder" else "other-copy-wins"
+        if copy.wins:
+            summary = f"another copy of {recipe.title} wins the import"
+            findings.append(Finding(code, "error", summary, str(copy), copy.how_to_remove()))
+        else:
+            summary = f"there is another copy of {recipe.title}, which loses the import"
+            findings.append(Finding("other-copy", "info", summary, str(copy), copy.how_to_remove()))
+    return findings
+
+
+def _changed_files(recipe: Recipe, installed: Installed) -> list[str]:
+    site, changed = installed.distribution.metadata.parent, []
+    hashes = {
+        Path(os.path.normpath(site / name)): hashed for name, hashed, _ in installed.distribution.record()
+    }
+    for path, hashed in hashes.items():
+        if not (os.path.isfile(path) or (os.path.islink(path) and not hashed)):
+            changed.append(f"{path} is missing")
+        elif hashed and record_hash(path) != hashed:
+            changed.append(f"{path} differs")
+    for module in recipe.names.modules:
+        found = [path for _, path in fs.walk(site / module) if os.path.isfile(path)]
+        changed += [f"{path} was added" for path in found if path not in hashes]
+    return changed

@@ -1,0 +1,1 @@
+"""All that differs between operating systems, compilers and binary formats."""

@@ -1,0 +1,1 @@
+"""Processes, probes, the cache, scratch space and locks."""

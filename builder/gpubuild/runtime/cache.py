@@ -1,0 +1,191 @@
+"""gpubuild's own folder. Entries appear atomically, are checked on use, and can all be made again."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpubuild.cli.output import Console, Step
+from gpubuild.core import fs
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.runtime import locks, manifest
+
+KINDS = ("downloads", "indexes", "tools", "toolkits", "wheels", "gpus", "logs")
+_KEPT_LOG_FOLDERS = 20
+DAY = 24 * 3600
+_FOLDERS_OF_PIP = {"http", "http-v2", "selfcheck", "wheels"}
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    kind: str
+    path: Path
+    size: int
+    last_use: float
+
+    def as_json(self) -> dict[str, object]:
+        return {"kind": self.kind, "name": self.path.name, "path": self.path, "size": self.size}
+
+
+@dataclass(frozen=True)
+class Cache:
+    root: Path
+
+    @classmethod
+    def locate(cls) -> Cache:
+        if chosen := os.environ.get("GPUBUILD_CACHE_DIR"):
+            return cls(Path(os.path.abspath(os.path.expanduser(chosen))))
+        import platformdirs
+
+        return cls(platformdirs.user_cache_path("gpubuild"))
+
+    @property
+    def downloads(self) -> Path:
+        return self.root / "downloads"
+
+    @property
+    def gpus(self) -> Path:
+        return self.root / "gpus"
+
+    @property
+    def indexes(self) -> Path:
+        """For pip's and uv's own caches, so that resolving writes nothing into the user's."""
+        return self.root / "indexes"
+
+    @contextlib.contextmanager
+    def in_use(self, console: Console, *, alone: bool = False) -> Iterator[None]:
+        """Any number of builds may share the cache; pruning needs it `alone`."""
+        try:
+            for folder in (*KINDS, "locks"):
+                (self.root / folder).mkdir(parents=True, exist_ok=True)
+            if not os.access(self.root / "locks", os.W_OK):
+                raise PermissionError(f"{self.root / 'locks'} is read-only")
+        except OSError as error:
+            raise UnsupportedError(
+                "cache-not-writable",
+                f"the cache in {self.root} cannot be written",
+                str(error),
+                "set GPUBUILD_CACHE_DIR to a folder that you can write to",
+            ) from error
+        with locks.flocked(
+            self.root / "locks",
+            lambda: console.say("waiting", f"for another gpubuild to finish with {self.root}"),
+            shared=not alone,
+        ):
+            yield
+
+    def new_log_folder(self, label: str) -> Path:
+        logs = self.root / "logs"
+        for old in self._own("logs")[:-_KEPT_LOG_FOLDERS]:
+            with contextlib.suppress(OSError):
+                if time.time() - old.stat().st_mtime > DAY:
+                    fs.remove(old)
+        folder = logs / f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{os.getpid()}"
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    @contextlib.contextmanager
+    def locked(self, name: str, step: Step) -> Iterator[None]:
+        lock_file = self.root / "locks" / name
+        # Its time records the entry's last use. In a shared cache, it may be another user's file.
+        with contextlib.suppress(PermissionError):
+            lock_file.touch()
+        with locks.flocked(lock_file, lambda: step.announce(f"waiting for another gpubuild to make {name}")):
+            yield
+
+    @contextlib.contextmanager
+    def entry(
+        self, kind: str, name: str, fill: Callable[[Path], None], step: Step, *, refill: bool = False
+    ) -> Iterator[Path]:
+        """A folder, locked for the block; `fill` is given an empty one if it is missing or damaged."""
+        folder = self.root / kind / name
+        with self.locked(name, step):
+            # A name that ends in a hash is no coincidence, so that entry has only lost its manifest.
+            if fs.exists(folder) and not (manifest.is_in(folder) or re.search(r"-[0-9a-f]{8,}$", name)):
+                raise UnsupportedError(
+                    "cache-not-writable",
+                    f"{folder} is in the way, and gpubuild did not make it",
+                    remedy="move it, or set GPUBUILD_CACHE_DIR to a folder for gpubuild alone",
+                )
+            if folder.exists() and not refill and not manifest.is_intact(folder, thorough=kind == "wheels"):
+                step.announce(f"the cached {name} is damaged, and is made again")
+                refill = True
+            if refill or not folder.exists():
+                partial = folder.with_name(f".{name}.partial")
+                fs.remove(partial)
+                partial.mkdir()
+                try:
+                    fill(partial)
+                    manifest.write(partial)
+                    if folder.exists():
+                        folder.rename(partial / ".replaced")
+                        fs.remove(partial / ".replaced")
+                    partial.rename(folder)
+                finally:
+                    fs.remove(partial)
+            yield folder
+
+    def entries(self) -> list[CacheEntry]:
+        entries = []
+        for kind in KINDS:
+            for path in self._own(kind):
+                # Another run may replace an entry while it is being measured.
+                with contextlib.suppress(FileNotFoundError):
+                    entries.append(CacheEntry(kind, path, fs.size(path), self._last_use(path)))
+        return entries
+
+    def prune(self, days: int, console: Console) -> list[CacheEntry]:
+        """Remove what no run has used for that long, and whatever killed runs left half made."""
+        with self.in_use(console, alone=True):
+            stale = [
+                entry for entry in self.entries() if not days or entry.last_use < time.time() - days * DAY
+            ]
+            for entry in stale:
+                # Renamed first, so that an interrupted removal leaves nothing that looks like an entry.
+                (self.root / "locks" / entry.path.name).touch()
+                fs.remove(partial := entry.path.with_name(f".{entry.path.name}.partial"))
+                entry.path.rename(partial)
+                for note in ("checked", "sha256") if entry.kind == "downloads" else ():
+                    fs.remove(entry.path.with_name(f".{entry.path.name}.{note}"))
+            # Whatever gpubuild leaves half made has a lock of the same name.
+            for lock in fs.children(self.root / "locks"):
+                partials = [p for kind in KINDS if fs.exists(p := self.root / kind / f".{lock.name}.partial")]
+                for partial in partials:
+                    fs.remove(partial)
+                if partials and not any(fs.exists(self.root / kind / lock.name) for kind in KINDS):
+                    lock.unlink()
+        return stale
+
+    def _own(self, kind: str) -> list[Path]:
+        """GPUBUILD_CACHE_DIR may name a folder that holds the user's files too, under the same names."""
+        return [path for path in fs.children(self.root / kind) if _is_own(kind, path)]
+
+    def _last_use(self, path: Path) -> float:
+        return max(
+            each.lstat().st_mtime for each in (path, self.root / "locks" / path.name) if fs.exists(each)
+        )
+
+
+def _is_own(kind: str, path: Path) -> bool:
+    name = path.name
+    if name.startswith(".") or path.is_symlink():
+        return False
+    if kind == "downloads":
+        is_solution = re.fullmatch(r"conda-solution-[0-9a-f]{12}\.json", name)
+        return bool(is_solution) or (path.is_file() and path.with_name(f".{name}.sha256").is_file())
+    if kind == "gpus":
+        return bool(re.fullmatch(r"[0-9a-f]{20}", name)) and path.is_file()
+    inside = {child.name for child in fs.children(path)}
+    if kind == "indexes":
+        return (name == "uv" and "CACHEDIR.TAG" in inside) or (
+            name == "pip" and path.is_dir() and inside <= _FOLDERS_OF_PIP
+        )
+    if kind == "logs":
+        is_named = path.is_dir() and re.fullmatch(r"[0-9]{8}-[0-9]{6}-.+-[0-9]+", name)
+        return bool(is_named) and all(re.fullmatch(r"[0-9]{2,}-[a-z0-9-]+\.log", log) for log in inside)
+    return manifest.is_in(path)

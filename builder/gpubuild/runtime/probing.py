@@ -1,0 +1,118 @@
+"""Runs a probe in a child process with a time limit, and collects its answers."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from gpubuild.probes.protocol import MARK
+from gpubuild.runtime import process
+
+PROBES = Path(__file__).parent.with_name("probes")
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["passed", "failed", "not-run"]
+    detail: str = ""
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Answers:
+    each: tuple[dict[str, Any], ...]
+    # The child's ending, and its output less the answers.
+    child: process.Completed
+
+    @property
+    def merged(self) -> dict[str, Any]:
+        return {key: value for answer in self.each for key, value in answer.items()}
+
+    @property
+    def checks(self) -> list[Check]:
+        """What `protocol.run_checks` reported. A crash or a hang fails the check that it happened in."""
+        latest = {answer["check"]: answer for answer in self.each if "check" in answer}
+        crash = f"Python {self.child.ending}\n{self.child.tail(4)}".strip()
+        checks = [
+            Check(name, answer.get("status", "failed"), answer.get("detail", crash), answer.get("seconds", 0))
+            for name, answer in latest.items()
+        ]
+        if not any(check.status == "failed" for check in checks) and not (checks and self.child.ok):
+            checks.append(Check("exit" if checks else "start", "failed", crash))
+        return checks
+
+
+def script_command(
+    python: Path, script: Path, *arguments: str | Path, layers: Sequence[Path] = (), isolated: bool = False
+) -> list[str | Path]:
+    """A command that runs a script with `layers` importable.
+
+    An isolated script sees nothing else but the standard library. Any other sees what the user's own
+    programs do, PYTHONPATH and user site included. Neither writes bytecode, which would land in the
+    environment.
+    """
+    return [
+        python,
+        "-B",
+        *["-I", "-S"] * isolated,
+        PROBES / "launch.py",
+        json.dumps([str(p) for p in layers]),
+        script,
+        *arguments,
+    ]
+
+
+def precompile(python: Path, folder: Path) -> None:
+    """For tools that are run often, since a script never leaves bytecode of its own accord."""
+    unused = "/(lexers|styles|formatters|tests|Tests|data)/"
+    process.run([python, "-B", "-I", "-m", "compileall", "-q", "-x", unused, folder], timeout=300)
+
+
+def ask(
+    python: Path,
+    script: Path,
+    *arguments: str | Path,
+    layers: Sequence[Path] = (),
+    isolated: bool = False,
+    timeout: float = 60,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    log: Callable[[str], None] | None = None,
+) -> Answers:
+    command = script_command(python, script, *arguments, layers=layers, isolated=isolated)
+    child = process.run(command, timeout=timeout, env=env, cwd=cwd, log=log)
+    answers, other = [], []
+    for line in child.lines:
+        if answer := parse_answer(line):
+            answers.append(answer)
+        else:
+            other.append(line)
+    return Answers(tuple(answers), process.Completed(child.returncode, tuple(other), child.timed_out))
+
+
+def parse_answer(line: str) -> dict[str, Any] | None:
+    if not line.startswith(MARK):
+        return None
+    try:
+        return dict(json.loads(line[len(MARK) :]))
+    except ValueError:
+        return None
+
+
+def environment_without(*prefixes: str) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
+
+
+def confined_to(folder: Path) -> dict[str, str]:
+    """Variables that keep a probe's files and kernel caches in a folder, and its NumPy to one thread."""
+    return {
+        "OPENBLAS_NUM_THREADS": "1",
+        "TMPDIR": str(folder),
+        "XDG_CACHE_HOME": str(folder / "cache"),
+        "CUDA_CACHE_PATH": str(folder / "jit"),
+    }

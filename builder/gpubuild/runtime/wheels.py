@@ -1,0 +1,70 @@
+"""Reads and unpacks wheels."""
+
+from __future__ import annotations
+
+import email
+import os
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from gpubuild.core.errors import UnsupportedError
+
+
+def unpack_wheel(
+    wheel: Path,
+    scheme: Mapping[str, Path],
+    python: Path,
+    *,
+    under: Path | None = None,
+    metadata: Mapping[str, bytes] | None = None,
+) -> None:
+    """Install into the scheme's folders or, with `under`, into the same paths below that folder."""
+    import installer
+    from installer.destinations import SchemeDictionaryDestination
+    from installer.exceptions import InstallerError
+    from installer.sources import WheelFile
+
+    destination = SchemeDictionaryDestination(
+        {name: str(folder) for name, folder in scheme.items()},
+        # installer writes this into scripts as UTF-8, whatever encoding the locale gives to paths.
+        interpreter=os.fsencode(python).decode(),
+        script_kind="posix",
+        destdir=str(under) if under else None,
+        overwrite_existing=True,
+    )
+    warnings.filterwarnings("ignore", message="Skip installing", category=RuntimeWarning)
+    try:
+        with WheelFile.open(wheel) as source:
+            installer.install(source, destination, dict(metadata or {}))
+    except (InstallerError, zipfile.BadZipFile, zlib.error, ValueError, KeyError) as error:
+        raise UnsupportedError(
+            "bad-archive", f"{wheel} is not a sound wheel", str(error), "delete that file, or get it again"
+        ) from None
+
+
+def metadata_values(wheel: Path, field: str) -> list[str]:
+    """Nothing for a damaged wheel, which its hash or its unpacking will show up."""
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            name = next(
+                name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)
+            )
+            return email.message_from_bytes(archive.read(name)).get_all(field, [])
+    except (OSError, zipfile.BadZipFile, zlib.error, StopIteration):
+        return []
+
+
+def flat_scheme(folder: Path) -> dict[str, Path]:
+    """For wheels that belong to no environment: modules in site/, programs in bin/."""
+    site = folder / "site"
+    return {
+        "purelib": site,
+        "platlib": site,
+        "scripts": folder / "bin",
+        "data": folder,
+        "headers": folder / "include",
+    }

@@ -1,0 +1,68 @@
+"""The scratch folder of one run."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from gpubuild.core import fs
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.runtime import locks
+from gpubuild.runtime.cache import Cache
+
+_NUMBERED_PLACES = 16
+
+
+@contextlib.contextmanager
+def workspace(cache: Cache) -> Iterator[Path]:
+    """An empty folder whose path no build tool can misread, and in which programs may run.
+
+    It is the lowest-numbered one that no other run holds. So a compiler cache sees the same paths every
+    time, and what a killed run left behind is cleared by the next.
+    """
+    parent = _private_folder(_plain_place(cache))
+    with contextlib.ExitStack() as stack:
+        for number in range(_NUMBERED_PLACES):
+            folder = parent / str(number)
+            folder.mkdir(exist_ok=True)
+            if stack.enter_context(locks.flocked_if_free(folder)):
+                break
+        else:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=parent)))
+        _empty(folder)
+        stack.callback(_empty, folder)
+        yield folder
+
+
+def _plain_place(cache: Cache) -> Path:
+    places = [os.environ.get("TMPDIR") or "/tmp", "/tmp", str(cache.root), "/var/tmp"]
+    for place in map(os.path.realpath, places):
+        usable = re.fullmatch(r"[\w./+-]+", place, re.ASCII) and os.access(place, os.W_OK | os.X_OK)
+        if usable and not os.statvfs(place).f_flag & os.ST_NOEXEC:
+            return Path(place)
+    raise UnsupportedError(
+        "no-scratch-folder",
+        "there is no folder to build in",
+        "tried " + ", ".join(dict.fromkeys(places)),
+        "set TMPDIR to a writable folder where programs may run, with only letters and digits in its path",
+    )
+
+
+def _private_folder(place: Path) -> Path:
+    folder = place / f"gpubuild-{os.getuid()}"
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir(mode=0o700)
+    # With any other mode, it is a folder of the user's that happens to have this name.
+    status = folder.lstat()
+    if fs.is_folder(folder) and status.st_uid == os.getuid() and status.st_mode & 0o777 == 0o700:
+        return folder
+    return Path(tempfile.mkdtemp(prefix="gpubuild-", dir=place))
+
+
+def _empty(folder: Path) -> None:
+    for child in fs.children(folder):
+        fs.remove(child)

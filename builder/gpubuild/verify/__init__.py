@@ -1,1 +1,0 @@
-"""Checks a build with no GPU, before and after it is installed."""

@@ -1,0 +1,167 @@
+import io
+import json
+import re
+import tracemalloc
+from pathlib import Path
+
+import pytest
+
+from gpubuild.core.errors import UsageError
+from gpubuild.core.findings import main_cause_first
+from gpubuild.explain import logtext
+from gpubuild.explain.catalogue import Pattern, load_catalogue
+from gpubuild.explain.matching import cause_in, explain
+from support.commands import gpubuild
+
+LINES = (Path(__file__).parent / "data/failure-logs.jsonl").read_text(encoding="utf-8").splitlines()
+SAMPLES = [json.loads(line) for line in LINES]
+NO_HEADER = "src/cpp/cuda.hpp:14:10: fatal error: cuda.h: No such file or directory"
+
+
+def causes(raw):
+    return main_cause_first(explain(logtext.blocks_of(io.BytesIO(raw))))
+
+
+def each_line(prefix, suffix=""):
+    return lambda log: "".join(f"{prefix}{line}{suffix}\n" for line in log.splitlines()).encode()
+
+
+WAYS_OF_SAVING = {
+    "plain": str.encode,
+    "PowerShell": lambda log: log.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 with no mark": lambda log: log.encode("utf-16-be"),
+    "Notepad": lambda log: log.replace("\n", "\r\n").encode("utf-8-sig"),
+    "Windows-1252": lambda log: log.encode("cp1252", "replace"),
+    "colour": lambda log: re.sub(r"(\S+)", "\x1b[01;31m\x1b[K\\1\x1b[m", log).encode(),
+    "Docker": each_line("#12 42.71   "),
+    "CI": each_line("2026-01-02T03:04:05.6789012Z "),
+    "quoted": each_line("> > "),
+    "repr": lambda log: repr(log.encode()).encode(),
+    "JSON": lambda log: json.dumps({"output": log}).encode(),
+    "curly quotes": lambda log: re.sub(
+        r"'(.*?)'", "\u2018\\1\u2019", re.sub('"(.*?)"', "\u201c\\1\u201d", log)
+    ).encode(),
+    "stray bytes": lambda log: b"\x80\xff\x00 " + log.encode().replace(b"\n", b"\xfe\n"),
+    "among wrappers": lambda log: (
+        f"error: subprocess-exited-with-error\n{log}\nFailed building wheel".encode()
+    ),
+}
+
+
+@pytest.mark.parametrize("save", WAYS_OF_SAVING.values(), ids=WAYS_OF_SAVING)
+def test_every_sample_gets_its_kind_first_however_it_was_saved(save):
+    for sample in SAMPLES:
+        found = causes(save(sample["log"]))
+        if sample["kind"] == "none":
+            assert found[0].code in ("not-an-installation-fault", "other-software"), sample
+        else:
+            assert found[0].code == sample["kind"], sample
+
+
+@pytest.mark.parametrize(
+    ("log", "code"),
+    [
+        (
+            "cuda.hpp:14:10: schwerwiegender Fehler: cuda.h: Datei oder Verzeichnis nicht gefunden",
+            "cuda-headers-missing",
+        ),
+        (
+            "cuda.hpp(14): fatal error C1083: Cannot open include file: 'cuda.h': No such file",
+            "cuda-headers-missing",
+        ),
+        ("/usr/bin/ld: cannot find -lcuda: No such file or directory", "cuda-link-lib-missing"),
+        (
+            "libstdc++.so.6: version `GLIBCXX_3.4.32' not found (required by pycuda/_driver.so)",
+            "libstdcxx-too-old",
+        ),
+        ("_driver.so: undefined symbol: cuEventElapsedTime_v2", "driver-older-than-headers"),
+        ("_driver.so: undefined symbol: curandGetDirectionVectors64", "cuda-runtime-lib-missing"),
+        (
+            "kernel.cu(1): error: x\n#error -- unsupported GNU version! gcc versions later than 12",
+            "host-compiler-too-new",
+        ),
+        (
+            "pycuda-helpers.hpp:2:10: fatal error: surface_functions.h: No such file",
+            "pycuda-too-old-for-cuda",
+        ),
+        (
+            "DLL load failed while importing _driver: Die angegebene Prozedur wurde nicht gefunden.",
+            "driver-older-than-headers",
+        ),
+        (
+            "site-packages/torch/__init__.py\nImportError: libnccl.so.2: cannot open shared object",
+            "other-software",
+        ),
+        (
+            "site-packages/torch/__init__.py\nImportError: libcudnn.so.8: cannot open shared object",
+            "other-software",
+        ),
+        ("pygpu/collectives.pyx\nError compiling Cython file:", "python-deps-incompatible"),
+        (
+            "site-packages/pandas/x.py\nmodule 'numpy' has no attribute 'bool'\nNo module named 'x'",
+            "other-software",
+        ),
+        (
+            "ERROR (theano.gpuarray): pygpu was configured but could not be imported or is too old",
+            "only-a-wrapper",
+        ),
+    ],
+)
+def test_other_wordings(log, code):
+    assert causes(log.encode())[0].code == code
+
+
+def test_every_pattern_compiles_and_has_a_literal_that_each_match_must_hold():
+    assert Pattern(r"a(bc)?defg?h+\.ij[kl]").literal == "def"
+    for pattern in load_catalogue().patterns:
+        outside_brackets = re.sub(r"\\.|\[.*?\]", "", pattern.text)
+        while "(" in outside_brackets:
+            outside_brackets = re.sub(r"\([^()]*\)", "", outside_brackets)
+        assert pattern.regex and pattern.literal and "|" not in outside_brackets, pattern
+        assert not re.search(r"(?<!\\)[A-Z]", pattern.text), pattern
+
+
+def test_the_line_is_quoted_without_its_prefix_and_as_text():
+    log = f"#9 3.14 {NO_HEADER} [bold]x[/bold] \x1b]0;title\x07\x1b[2J\x08\x9b".encode()
+    output = gpubuild("explain", input=log).stdout
+    assert f"\n  {NO_HEADER} [bold]x[/bold] ??\n  fix: gpubuild pycuda --gl\n" in output
+
+
+@pytest.mark.parametrize("place", [0, 1, 30, 60])
+def test_a_line_is_found_across_the_cut_between_two_blocks(place):
+    for filler in (b"x", b"x\n"):
+        before = (filler * logtext._BLOCK)[: logtext._BLOCK - place]
+        assert causes(before + NO_HEADER.encode())[0].code == "cuda-headers-missing"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("filler", [b"undefined symbol: error ", b"g++ -c src/a.cpp\n"])
+def test_a_50_mb_log_is_read_in_bounded_memory_even_as_one_line(filler):
+    raw = filler * (50_000_000 // len(filler)) + NO_HEADER.encode()
+    tracemalloc.start()
+    found = causes(raw)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found[0].code == "cuda-headers-missing" and len(found[0].evidence) < 400 and peak < 20_000_000
+
+
+def test_a_log_over_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(logtext, "MOST_BYTES", 1 << 20)
+    with pytest.raises(UsageError, match="larger than 1 MB"):
+        causes(bytes(2 << 20))
+
+
+def test_what_is_no_log_gets_a_clear_message(tmp_path):
+    (tmp_path / "empty").write_bytes(b"\xff\xfe\r\0\n\0")
+    for name, words in (("empty", "is empty"), (".", "is a folder"), ("absent", "cannot be read")):
+        assert words in gpubuild("explain", tmp_path / name, "--json", expect=2).cause["summary"]
+    assert gpubuild("explain", "-", "--json", input=b"all is well", expect=1).codes == ["unrecognised"]
+
+
+def test_a_hint_is_never_given_as_the_cause_of_our_own_failure():
+    assert cause_in("*** WARNING: nvcc not in path.\ng++: error: unrecognized option", "pycuda", "") is None
+    assert cause_in(NO_HEADER, "pycuda", "again").remedy.startswith("again\n")
+
+
+def test_quiet_does_not_hide_the_answer():
+    assert "no memory left" in gpubuild("explain", "-q", input=b"cuMemAlloc failed: out of memory").stdout
