@@ -18,6 +18,7 @@ from call_overhead import compare_calls
 from measuring import GPUBUILD, Sample, describe_machine, measure, median, sh
 
 from gpubuild.build.stub import TEMPLATES
+from gpubuild.registry import Registry
 from gpubuild.runtime.cache import Cache
 
 NO_LAUNCHER = {"CCACHE_DISABLE": "1"}
@@ -68,7 +69,10 @@ class Bench:
         settings = {
             "CUDA_ROOT": str(toolkit),
             "CUDA_ENABLE_GL": True,
-            "CUDA_INC_DIR": [str(TEMPLATES), str(curand.parent.with_name("include"))],
+            "CUDA_INC_DIR": [
+                str(Registry().get("pycuda").folder / "templates"),
+                str(curand.parent.with_name("include")),
+            ],
             "CUDADRV_LIB_DIR": [str(self.folder)],
             "CURAND_LIB_DIR": [str(curand.parent)],
             "CURAND_LIBNAME": [f":{curand.name}"],

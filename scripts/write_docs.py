@@ -13,7 +13,7 @@ import marked
 
 from gpubuild.cli import gpubuild
 from gpubuild.explain.catalogue import load_catalogue
-from gpubuild.registry import recipe_names
+from gpubuild.registry import Registry
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -48,17 +48,18 @@ def reference() -> str:
             owners.setdefault(option, []).append(context.command_path.removeprefix("gpubuild "))
     for names in sorted(dict.fromkeys(map(tuple, owners.values())), key=len, reverse=True):
         title = "every command" if len(names) == len(contexts) else ", ".join(names)
-        title = title.replace(", ".join(recipe_names()), "builds")
+        title = title.replace(", ".join(Registry().built_in), "builds")
         rows = [option for option, having in owners.items() if tuple(having) == names]
         text += f"\n### Options of {title}\n\n" + marked.table(["Option", "Meaning"], rows)
     return text
 
 
 def faults() -> str:
-    catalogue, rows = load_catalogue(), []
+    registry, rows = Registry(), []
+    catalogue = load_catalogue({name: registry.get(name).folder for name in registry.built_in})
     for code, kind in sorted(catalogue.kinds.items()):
         packages = {rule.package for rule in catalogue.rules if rule.kind.code == code}
-        own = [name for name in recipe_names() if packages == {name}]
+        own = [name for name in registry.built_in if packages == {name}]
         remedy = kind.remedy.replace(
             "{build}", f"`{catalogue.builds[own[0]] if own else 'gpubuild PACKAGE'}`"
         )

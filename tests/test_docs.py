@@ -1,7 +1,7 @@
 import re
 import sys
 
-from gpubuild.registry import recipe_names
+from gpubuild.registry import Registry
 from support import CHECKOUT
 from support.commands import sh
 
@@ -21,7 +21,7 @@ def test_links_and_make_targets_exist():
 
 
 def test_the_engine_names_no_package_that_it_builds():
-    names = re.compile("|".join([*recipe_names(), "pygpu", "skcuda", "theano"]), re.IGNORECASE)
+    names = re.compile("|".join([*Registry().built_in, "pygpu", "skcuda", "theano"]), re.IGNORECASE)
     files = [
         path
         for path in (CHECKOUT / "builder/gpubuild").rglob("*")

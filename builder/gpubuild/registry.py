@@ -1,51 +1,141 @@
-"""Finds the recipes."""
+"""Finds the recipes: the built-in ones, then those of the entry point group `gpubuild.recipes`."""
 
 from __future__ import annotations
 
+import functools
 import importlib
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gpubuild.core.errors import UsageError
-from gpubuild.core.findings import spelling_hint
-from gpubuild.recipe import Patch, Recipe
+from gpubuild.core.errors import GpubuildError, UnsupportedError, UsageError
+from gpubuild.core.findings import Finding, spelling_hint
+from gpubuild.core.request import Request, require_text
 
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
-def patch_path(recipe: Recipe, patch: Patch) -> Path:
-    return _folder_of("gpubuild.patches") / recipe.name / patch.file
+    from gpubuild.recipe import Recipe
 
-
-def recipe_names() -> list[str]:
-    folders = [path.parent.name for path in _folder_of("gpubuild.recipes").glob("*/recipe.py")]
-    return sorted(folder.replace("_", "-") for folder in folders)
-
-
-def recipe_folder(name: str) -> Path:
-    return _folder_of(_package_of(name))
+GROUP = "gpubuild.recipes"
+_COMMANDS = ("sync", "test", "status", "rollback", "uninstall", "doctor", "explain", "cache", "wheel")
 
 
-def recipe_summary(name: str) -> str:
-    """The subpackage's docstring, which costs `--help` none of the recipe's imports."""
-    return importlib.import_module(_package_of(name)).__doc__ or ""
+class Registry:
+    """A recipe is loaded when it is first asked for. One that does not load harms no other."""
 
+    def __init__(self) -> None:
+        folders = Path(importlib.import_module(GROUP).__path__[0]).glob("*/recipe.py")
+        self.built_in = sorted(path.parent.name.replace("_", "-") for path in folders)
+        # A warning for each plug-in that `all` has left out.
+        self.problems: list[Finding] = []
+        self._loaded: dict[str, Recipe] = {}
 
-def load_recipe(name: str) -> Recipe:
-    if name not in recipe_names():
-        raise UsageError(
-            "unknown-package", f"gpubuild has no package {name}", "", name_hint(name, recipe_names())
+    def __contains__(self, name: object) -> bool:
+        return name in self.built_in or name in self._plug_ins
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.built_in, *self._plug_ins]
+
+    def summary(self, name: str) -> str:
+        """For a list of commands, and so without loading the recipe."""
+        if name in self.built_in:
+            return importlib.import_module(_package_of(name)).__doc__ or ""
+        provider = self._plug_ins[name].dist
+        return f"From {provider.name if provider else 'a plug-in'}."
+
+    def get(self, name: str) -> Recipe:
+        require_text("package", name)
+        if name not in self:
+            raise UsageError(
+                "unknown-package", f"gpubuild has no package {name}", "", self.hint(name, self.names)
+            )
+        if name not in self._loaded:
+            self._loaded[name] = self._load(name)
+        return self._loaded[name]
+
+    def all(self) -> list[Recipe]:
+        recipes = []
+        self.problems = [_as_warning(_broken(each, "its name is taken")) for each in self._clashing]
+        for name in self.names:
+            try:
+                recipes.append(self.get(name))
+            except GpubuildError as error:
+                self.problems.append(_as_warning(error))
+        return recipes
+
+    def with_needs(self, recipe: Recipe) -> list[Recipe]:
+        """Itself, and all that it needs, however indirectly."""
+        found = [recipe]
+        for each in found:
+            found += [needed for needed in map(self.get, each.needs) if needed not in found]
+        return found
+
+    def hint(self, word: str, known: list[str]) -> str:
+        """A package may be better known by the name that it is imported by."""
+        owners = [recipe.name for recipe in self.all() if word in recipe.modules]
+        return spelling_hint(owners[0] if owners else word, known)
+
+    @functools.cached_property
+    def _entry_points(self) -> list[EntryPoint]:
+        import importlib.metadata
+
+        return sorted(importlib.metadata.entry_points(group=GROUP), key=lambda each: each.name)
+
+    @functools.cached_property
+    def _plug_ins(self) -> dict[str, EntryPoint]:
+        free: dict[str, EntryPoint] = {}
+        for each in self._entry_points:
+            if each.name not in (*self.built_in, *_COMMANDS):
+                free.setdefault(each.name, each)
+        return free
+
+    @property
+    def _clashing(self) -> list[EntryPoint]:
+        return [each for each in self._entry_points if self._plug_ins.get(each.name) is not each]
+
+    def _load(self, name: str) -> Recipe:
+        if name in self.built_in:
+            built_in: Recipe = importlib.import_module(f"{_package_of(name)}.recipe").RECIPE()
+            return built_in
+        entry_point = self._plug_ins[name]
+        try:
+            recipe: Recipe = entry_point.load()()
+            fault = self._fault_in(recipe, name)
+        except (Exception, SystemExit) as error:
+            fault = f"{type(error).__name__}: {error}"
+        if fault:
+            raise _broken(entry_point, fault)
+        return recipe
+
+    def _fault_in(self, recipe: object, name: str) -> str | None:
+        from gpubuild.recipe import Recipe
+
+        if not isinstance(recipe, Recipe):
+            return "it is not a subclass of gpubuild.recipe.Recipe"
+        if recipe.name != name or not recipe.releases:
+            return f"it must have the name {name}, and a release"
+        if taken := set(recipe.options.declared()) & {each.name for each in fields(Request)}:
+            return f"its option {min(taken)} is one of gpubuild's own"
+        return next(
+            (f"it needs {each}, which has no recipe" for each in recipe.needs if each not in self), None
         )
-    recipe: Recipe = importlib.import_module(f"{_package_of(name)}.recipe").RECIPE
-    return recipe
-
-
-def name_hint(word: str, known: list[str]) -> str:
-    """A package may be better known by the name that it is imported by."""
-    owners = [name for name in recipe_names() if word in load_recipe(name).names.modules]
-    return spelling_hint(owners[0] if owners else word, known)
 
 
 def _package_of(name: str) -> str:
-    return "gpubuild.recipes." + name.replace("-", "_")
+    return f"{GROUP}.{name.replace('-', '_')}"
 
 
-def _folder_of(package: str) -> Path:
-    return Path(str(importlib.import_module(package).__file__)).parent
+def _broken(entry_point: EntryPoint, fault: str) -> UnsupportedError:
+    provider = entry_point.dist.name if entry_point.dist else entry_point.value
+    return UnsupportedError(
+        "recipe-broken",
+        f"the recipe {entry_point.name}, from {provider}, cannot be used",
+        fault,
+        f"upgrade or uninstall {provider}, in the environment that gpubuild is installed in",
+    )
+
+
+def _as_warning(error: GpubuildError) -> Finding:
+    return replace(error.finding, severity="warning")

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 import string
-from collections.abc import Iterable
+from collections.abc import Mapping
 
-from gpubuild.core.errors import UsageError
-from gpubuild.recipe import Settings
+from gpubuild.recipe import UsageError
 
 from .layout import TEMPLATES
 
@@ -25,25 +24,23 @@ DEFAULTS = {
 _FIXED = {"CMAKE_INSTALL_RPATH": "$ORIGIN", "CMAKE_INSTALL_PREFIX": "/"}
 
 
-def parse_definitions(definitions: Iterable[str]) -> dict[str, str]:
+def parse_definitions(definitions: Mapping[str, str]) -> dict[str, str]:
+    """A name loses its type, as in NAME:BOOL."""
     values = {}
-    for definition in definitions:
-        parts = re.fullmatch(r"([A-Za-z_][\w.+-]*)(?::[A-Z]+)?=([^\n\r]*)", definition, re.ASCII)
-        if not parts:
-            raise UsageError(
-                "bad-setting",
-                f"-D {definition} is not a CMake option",
-                remedy="write it as NAME=VALUE, on one line",
-            )
-        if parts[1] in _FIXED:
-            summary = f"{parts[1]} is gpubuild's to set, since the library goes into the wheel"
+    for given in definitions:
+        name = re.fullmatch(r"([A-Za-z_][\w.+-]*)(?::[A-Z]+)?", given, re.ASCII)
+        if not name or re.search(r"[\n\r]", definitions[given]):
+            summary = f"-D {given}={definitions[given]} is not a CMake option"
+            raise UsageError("bad-setting", summary, remedy="write it as NAME=VALUE, on one line")
+        if name[1] in _FIXED:
+            summary = f"{name[1]} is gpubuild's to set, since the library goes into the wheel"
             raise UsageError("bad-setting", summary, remedy="leave it out; --python chooses the environment")
-        values[parts[1]] = parts[2]
+        values[name[1]] = definitions[given]
     return values
 
 
-def render(settings: Settings) -> str:
-    values = {**DEFAULTS, **settings["define"], **_FIXED}
+def render(definitions: Mapping[str, str]) -> str:
+    values = {**DEFAULTS, **definitions, **_FIXED}
     lines = [f'set({name} "{_escaped(value)}" CACHE STRING "")' for name, value in values.items()]
     return string.Template((TEMPLATES / "options.cmake.in").read_text()).substitute(options="\n".join(lines))
 

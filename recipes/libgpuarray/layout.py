@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-PROBES = Path(__file__).parent / "probes"
 TEMPLATES = Path(__file__).parent / "templates"
 
 LIBRARIES = "pygpu/.libs"

@@ -5,14 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from gpubuild.core.errors import UnsupportedError
-from gpubuild.core.fs import read_text
-from gpubuild.inspect.copies import Copy
-
-if TYPE_CHECKING:
-    from gpubuild.inspect.machine import Machine
+from gpubuild.recipe import Context, Copy, UnsupportedError, read_text
 
 # By Theano's major and minor version.
 _ACCEPTED_BY_THEANO = {"0.9": "0.6", "1.0": "0.7"}
@@ -52,15 +46,15 @@ def series_for_theano(version: str) -> str | None:
     return _ACCEPTED_BY_THEANO.get(".".join(version.split(".")[:2]))
 
 
-def match(facts: Machine, known: Sequence[str], *, own_source: bool) -> tuple[str, str]:
+def match(ctx: Context, known: Sequence[str], *, own_source: bool) -> tuple[str, str]:
     """`known` has the newest release first."""
-    theano = facts.distributions.get("theano")
-    series = theano and series_for_theano(theano.version)
-    if installed := of_copies(facts.copies):
+    theano = ctx.installed.get("theano")
+    series = theano and series_for_theano(theano)
+    if installed := of_copies(ctx.copies):
         version, why = installed[0], f"that of the installed pygpu ({installed[1].location})"
     elif theano and series:
         version = next((each for each in known if each.startswith(series)), series)
-        why = f"the newest that Theano {theano.version} accepts, as there is no pygpu to match"
+        why = f"the newest that Theano {theano} accepts, as there is no pygpu to match"
     else:
         version, why = known[0], "the newest, as there is no pygpu to match"
     if version not in known and not own_source:

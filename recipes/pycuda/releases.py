@@ -1,6 +1,6 @@
 """PyCUDA's releases, and what each needs. Every patch opens with its reason."""
 
-from gpubuild.recipe import Patch, Release
+from gpubuild.recipe import Patch, Release, Requires, When
 
 # 2024.1.1 was withdrawn. 2025.1.3 is 2025.1.2 under another number.
 RELEASES = (
@@ -23,17 +23,17 @@ RELEASES = (
 )
 
 # Each with the releases that import it, whether or not they declare it.
-REQUIREMENTS = {
-    "numpy": "",
+REQUIRES = (
+    Requires("numpy"),
     # For Python 3.7 the only wheel is of 2014, and does not import.
-    "pytools>=2016.1": "",
-    "mako": "",
-    "decorator>=3.2.0": "<=2020.1",
-    "six": "<=2020.1",
-    "appdirs>=1.4.0": "<=2024.1",
-    "platformdirs>=2.2.0": ">2024.1",
-    "typing_extensions": ">=2026.1",
-}
+    Requires("pytools>=2016.1"),
+    Requires("mako"),
+    Requires("decorator>=3.2.0", When(version="<=2020.1")),
+    Requires("six", When(version="<=2020.1")),
+    Requires("appdirs>=1.4.0", When(version="<=2024.1")),
+    Requires("platformdirs>=2.2.0", When(version=">2024.1")),
+    Requires("typing_extensions", When(version=">=2026.1")),
+)
 
 PATCHES = (
     Patch("helpers-without-surface-functions.patch"),
@@ -42,20 +42,20 @@ PATCHES = (
     Patch("take-without-textures.patch"),
     Patch("take.py", adds="pycuda/_take.py"),
     Patch("curandom-without-curand.patch"),
-    Patch("cuda-13-context.patch", "<=2025.1.1"),
-    Patch("cuda-12-targets.patch", "<=2022.2"),
-    Patch("cuda-12-helpers.patch", "<=2024.1"),
-    Patch("python-311-objects.patch", "<=2022.1"),
-    Patch("python-312-imp.patch", "<=2022.2.2"),
-    Patch("python-313-calls.patch", "<=2024.1.2"),
-    Patch("buffer_address.hpp", "<=2024.1.2", adds="src/wrapper/buffer_address.hpp"),
-    Patch("numpy-23-flags.patch", "<=2025.1"),
-    Patch("numpy-2-api.patch", "<=2024.1"),
-    Patch("numpy-bool.patch", "<=2021.1"),
-    Patch("numpy-bool-opencl.patch", ">=2020.1,<=2021.1"),
-    Patch("numpy-bool8.patch", ">=2022.1,<=2022.2.2"),
-    Patch("numpy-int.patch", "<=2022.2"),
-    Patch("numpy-common-type.patch", ">=2022.1,<=2024.1"),
-    Patch("no-pkg-resources.patch", "<=2022.1"),
-    Patch("pytools-any.patch", "<=2020.1"),
+    Patch("cuda-13-context.patch", when=When(version="<=2025.1.1")),
+    Patch("cuda-12-targets.patch", when=When(version="<=2022.2")),
+    Patch("cuda-12-helpers.patch", when=When(version="<=2024.1")),
+    Patch("python-311-objects.patch", when=When(version="<=2022.1")),
+    Patch("python-312-imp.patch", when=When(version="<=2022.2.2")),
+    Patch("python-313-calls.patch", when=When(version="<=2024.1.2")),
+    Patch("buffer_address.hpp", adds="src/wrapper/buffer_address.hpp", when=When(version="<=2024.1.2")),
+    Patch("numpy-23-flags.patch", when=When(version="<=2025.1")),
+    Patch("numpy-2-api.patch", when=When(version="<=2024.1")),
+    Patch("numpy-bool.patch", when=When(version="<=2021.1")),
+    Patch("numpy-bool-opencl.patch", when=When(version=">=2020.1,<=2021.1")),
+    Patch("numpy-bool8.patch", when=When(version=">=2022.1,<=2022.2.2")),
+    Patch("numpy-int.patch", when=When(version="<=2022.2")),
+    Patch("numpy-common-type.patch", when=When(version=">=2022.1,<=2024.1")),
+    Patch("no-pkg-resources.patch", when=When(version="<=2022.1")),
+    Patch("pytools-any.patch", when=When(version="<=2020.1")),
 )

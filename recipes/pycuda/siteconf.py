@@ -6,16 +6,13 @@ import ast
 import re
 import shlex
 import string
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gpubuild.build import inputs
-from gpubuild.core.errors import UsageError
-from gpubuild.core.findings import spelling_hint
-from gpubuild.inspect.toolkits import CudaToolkit
-from gpubuild.recipe import Settings
+from gpubuild.recipe import CUDA_INCLUDE, CUDA_LIBRARIES, INPUTS, UsageError, spelling_hint
 
+GL_INCLUDE = f"{INPUTS}/gl"
 # Every key that upstream accepts. One left out would be taken from ~/.aksetup-defaults.py.
 DEFAULTS: dict[str, Any] = {
     "BOOST_INC_DIR": [],
@@ -27,14 +24,14 @@ DEFAULTS: dict[str, Any] = {
     "CUDA_TRACE": False,
     "CUDA_ROOT": "",
     "CUDA_PRETEND_VERSION": None,
-    "CUDA_INC_DIR": [inputs.GL_INCLUDE, inputs.CUDA_INCLUDE],
+    "CUDA_INC_DIR": [GL_INCLUDE, CUDA_INCLUDE],
     "CUDA_ENABLE_GL": True,
     "CUDA_ENABLE_CURAND": True,
-    "CUDADRV_LIB_DIR": [inputs.LIBRARIES],
+    "CUDADRV_LIB_DIR": [CUDA_LIBRARIES],
     "CUDADRV_LIBNAME": ["cuda"],
     "CUDART_LIB_DIR": [],
     "CUDART_LIBNAME": [],
-    "CURAND_LIB_DIR": [inputs.LIBRARIES],
+    "CURAND_LIB_DIR": [CUDA_LIBRARIES],
     "CURAND_LIBNAME": ["curand"],
     "CXXFLAGS": [],
     "LDFLAGS": [],
@@ -53,15 +50,10 @@ _SWITCH_WORDS = {
 _REFERENCE = re.compile(r"\$\{([A-Za-z0-9_]+)\}")
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+def parse_values(texts: Mapping[str, str]) -> dict[str, Any]:
     """The values of `--set KEY=VALUE`, each of its key's type. Nothing is evaluated."""
     values = {}
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise UsageError(
-                "bad-setting", f"--set {assignment} has no value", remedy="write it as KEY=VALUE"
-            )
+    for key, text in texts.items():
         if key not in DEFAULTS:
             raise UsageError(
                 "bad-setting", f"siteconf.py has no key {key}", remedy=spelling_hint(key, DEFAULTS)
@@ -75,19 +67,14 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return values
 
 
-def as_assignment(key: str, value: Any) -> str:
-    """The inverse of parsing."""
-    return f"{key}={value if isinstance(value, str) else repr(value)}"
-
-
-def render(settings: Settings, toolkit: CudaToolkit) -> str:
-    root = str(toolkit.root)
+def render(cuda_root: Path, gl: bool, curand: bool, others: Mapping[str, Any]) -> str:
+    root = str(cuda_root)
     values = {
         **DEFAULTS,
-        "CUDA_ROOT": f"{inputs.CUDA_INCLUDE}/.." if _REFERENCE.search(root) else root,
-        "CUDA_ENABLE_GL": settings["gl"],
-        "CUDA_ENABLE_CURAND": settings["curand"],
-        **settings["set"],
+        "CUDA_ROOT": f"{CUDA_INCLUDE}/.." if _REFERENCE.search(root) else root,
+        "CUDA_ENABLE_GL": gl,
+        "CUDA_ENABLE_CURAND": curand,
+        **others,
     }
     template = string.Template((Path(__file__).parent / "templates/siteconf.py.in").read_text())
     return template.substitute(assignments="\n".join(f"{key} = {value!a}" for key, value in values.items()))

@@ -1,17 +1,19 @@
 import re
 import sys
+from dataclasses import replace
 
 import pytest
 
 from gpubuild.build.patches import apply_patch
-from gpubuild.cli.output import Console
 from gpubuild.core.request import PackageSources
 from gpubuild.inspect.target import find_target
 from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.obtain.source import release_tree
-from gpubuild.plan.release import patches_for
-from gpubuild.registry import load_recipe, patch_path, recipe_names
+from gpubuild.plan.variant import Variant
+from gpubuild.platforms.system import System
+from gpubuild.registry import Registry
 from gpubuild.runtime.cache import Cache
+from gpubuild.runtime.monitor import Monitor
 from support.environments import write_tree
 
 PATCH = "Why.\n\n" + "".join(f"--- a/{n}\n+++ b/{n}\n@@ -1,1 +1,1 @@\n-old\n+new\n" for n in ("one", "two"))
@@ -40,32 +42,30 @@ def test_a_patch_that_does_not_parse_says_so_and_changes_nothing(tmp_path, text)
     assert (tmp_path / "two").read_text() == "old\n"
 
 
-RECIPES = {name: load_recipe(name) for name in recipe_names()}
+RECIPES = {name: Registry().get(name) for name in Registry().built_in}
 # libgpuarray's tarballs are on GitHub alone. Its patches are to files that conda-forge's packages have too.
-SETTINGS = {"prebuilt": True}
+VARIANTS = {
+    name: Variant(each, each.options.from_stored({"prebuilt": True}), System())
+    for name, each in RECIPES.items()
+}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "version"),
-    [
-        (name, release.version)
-        for name, recipe in RECIPES.items()
-        for release in recipe.releases_for(SETTINGS)
-    ],
+    ("name", "version"), [(name, release.version) for name in VARIANTS for release in VARIANTS[name].releases]
 )
 def test_every_patch_changes_every_release_in_its_range(name, version, tmp_path):
-    recipe, cache, console = RECIPES[name], Cache.locate(), Console(-1)
-    release = next(each for each in recipe.releases_for(SETTINGS) if each.version == version)
-    with cache.in_use(console), console.step("source") as step:
+    recipe, cache, monitor = RECIPES[name], Cache.locate(), Monitor()
+    release = next(each for each in VARIANTS[name].releases if each.version == version)
+    with cache.in_use(monitor), monitor.step("source") as step:
         fetcher = Fetcher(find_target(sys.executable), PackageSources(), cache, tmp_path)
         tree = release_tree(recipe, release, fetcher, tmp_path / "tree", step)
-    assert release.conda_files or recipe.version_of(tree) == version
-    for patch in patches_for(recipe, version, SETTINGS):
+    assert release.conda_files or recipe.source_version(tree) == version
+    for patch in replace(VARIANTS[name], version=version).patches:
         if patch.adds:
             assert (tree / patch.adds).parent.is_dir() and not (tree / patch.adds).exists()
         else:
-            file = patch_path(recipe, patch)
+            file = recipe.patch_folder / patch.file
             edited = [tree / each for each in re.findall(r"^\+\+\+ b/(.*)", file.read_text(), re.MULTILINE)]
             before = [path.read_bytes() for path in edited]
             assert apply_patch(file, tree) is None, patch.file
@@ -74,6 +74,6 @@ def test_every_patch_changes_every_release_in_its_range(name, version, tmp_path)
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_patch_is_used_and_opens_with_its_reason(name):
-    files = {patch_path(RECIPES[name], patch) for patch in RECIPES[name].patches}
+    files = {RECIPES[name].patch_folder / patch.file for patch in RECIPES[name].patches}
     assert files == {path for path in next(iter(files)).parent.iterdir() if path.is_file()}
     assert not [file for file in files if file.read_text().startswith(("---", "import", "from", "#"))]

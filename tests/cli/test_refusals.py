@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gpubuild.cli.building import build_request, parse_options
+from gpubuild.core.request import Request
 from support.commands import UNPRIVILEGED, gpubuild
 from support.environments import Environment, write_tree
 from support.stand_ins import stand_in_driver, stand_in_toolkit, tarball
@@ -46,6 +46,7 @@ def refused(venv, tmp_path):
         (["--version", "latest"], "unknown-version", "--version 2026.1"),
         (["--set", "CUDA_ENABLE_OPENGL=1"], "bad-setting", "did you mean CUDA_ENABLE_GL?"),
         (["--gl", "--set", "CUDA_ENABLE_GL=False"], "bad-setting", "leave out"),
+        (["--set", "CXXFLAGS"], "bad-setting", "KEY=VALUE"),
         (["--cuda", "twelve"], "bad-usage", "--cuda 12.4"),
         (["--source", "/nowhere"], "source-not-found", "archive"),
         (["--sha256", "abc"], "bad-usage", "sha256sum"),
@@ -178,9 +179,7 @@ def test_a_builds_json_has_its_keys_even_when_its_options_do_not_parse():
 
 def test_a_relative_source_is_remembered_by_its_whole_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert build_request("pycuda", parse_options("pycuda", ["--source", "tree"])).source == str(
-        tmp_path / "tree"
-    )
+    assert Request("pycuda", source="tree").source == str(tmp_path / "tree")
 
 
 @pytest.mark.parametrize(

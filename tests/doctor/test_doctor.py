@@ -5,10 +5,8 @@ import sys
 
 import pytest
 
-from gpubuild.cli.output import Console
+from gpubuild import api
 from gpubuild.doctor import context
-from gpubuild.doctor.checks import diagnose
-from gpubuild.inspect.target import find_target
 from support.commands import gpubuild
 from support.environments import make_venv, write_tree
 from support.stand_ins import stand_in_driver
@@ -53,7 +51,7 @@ def test_a_driver_that_does_not_start_is_an_error_and_no_gpu_is_none(venv, tmp_p
 def test_it_survives_the_import(venv, monkeypatch, source, code):
     write_tree(venv.site, {"pycuda/__init__.py": source})
     monkeypatch.setattr(context, "PROBE_SECONDS", 2)
-    assert diagnose(find_target(str(venv)), None, Console(-1)).findings[0].code == code
+    assert api.doctor(python=venv.root).findings[0].code == code
 
 
 def test_doctor_and_explain_need_nothing_that_only_unix_has(venv):

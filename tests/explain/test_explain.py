@@ -8,18 +8,21 @@ import pytest
 
 from gpubuild.core.errors import UsageError
 from gpubuild.core.findings import main_cause_first
+from gpubuild.core.request import Request
 from gpubuild.explain import logtext
 from gpubuild.explain.catalogue import Pattern, load_catalogue
 from gpubuild.explain.matching import cause_in, explain
+from gpubuild.registry import Registry
 from support.commands import gpubuild
 
 LINES = (Path(__file__).parent / "data/failure-logs.jsonl").read_text(encoding="utf-8").splitlines()
 SAMPLES = [json.loads(line) for line in LINES]
+CATALOGUE = load_catalogue({recipe.name: recipe.folder for recipe in Registry().all()})
 NO_HEADER = "src/cpp/cuda.hpp:14:10: fatal error: cuda.h: No such file or directory"
 
 
 def causes(raw):
-    return main_cause_first(explain(logtext.blocks_of(io.BytesIO(raw))))
+    return main_cause_first(explain(CATALOGUE, logtext.blocks_of(io.BytesIO(raw))))
 
 
 def each_line(prefix, suffix=""):
@@ -113,7 +116,7 @@ def test_other_wordings(log, code):
 
 def test_every_pattern_compiles_and_has_a_literal_that_each_match_must_hold():
     assert Pattern(r"a(bc)?defg?h+\.ij[kl]").literal == "def"
-    for pattern in load_catalogue().patterns:
+    for pattern in CATALOGUE.patterns:
         outside_brackets = re.sub(r"\\.|\[.*?\]", "", pattern.text)
         while "(" in outside_brackets:
             outside_brackets = re.sub(r"\([^()]*\)", "", outside_brackets)
@@ -159,8 +162,12 @@ def test_what_is_no_log_gets_a_clear_message(tmp_path):
 
 
 def test_a_hint_is_never_given_as_the_cause_of_our_own_failure():
-    assert cause_in("*** WARNING: nvcc not in path.\ng++: error: unrecognized option", "pycuda", "") is None
-    assert cause_in(NO_HEADER, "pycuda", "again").remedy.startswith("again\n")
+    again = Request("pycuda", version="2021.1")
+    assert (
+        cause_in(CATALOGUE, "*** WARNING: nvcc not in path.\ng++: error: unrecognized option", again) is None
+    )
+    cause = cause_in(CATALOGUE, NO_HEADER, again)
+    assert cause.fix == again and cause.remedy.startswith("gpubuild pycuda --version 2021.1\n")
 
 
 def test_quiet_does_not_hide_the_answer():

@@ -7,6 +7,7 @@ import pytest
 
 from gpubuild.inspect import known_gpus
 from gpubuild.inspect.driver import inspect_driver
+from gpubuild.platforms import host
 from support.commands import gpubuild
 from support.stand_ins import DRIVER_SOURCE, stand_in_library, stand_in_toolkit
 
@@ -46,8 +47,8 @@ class Machine:
 def machine(tmp_path, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
     (tmp_path / "boot").write_text("one")
-    monkeypatch.setattr(known_gpus, "_BOOT", tmp_path / "boot")
-    monkeypatch.setattr(known_gpus, "_DEVICE_NODES", str(tmp_path / "nvidia*"))
+    monkeypatch.setattr(host, "boot_id", (tmp_path / "boot").read_text)
+    monkeypatch.setattr(host, "device_nodes", lambda: list(map(str, tmp_path.glob("nvidia*"))))
     return Machine(tmp_path)
 
 

@@ -4,16 +4,18 @@ from pathlib import Path
 
 import pytest
 
+from gpubuild.core.parts import ToolkitNeeds
 from gpubuild.inspect import toolkits
 from gpubuild.inspect.driver import inspect_driver
-from gpubuild.inspect.resources import GIB, inspect_resources
 from gpubuild.inspect.target import find_target
-from gpubuild.inspect.toolkits import ToolkitNeeds, describe_toolkit, find_toolkits
+from gpubuild.inspect.toolkits import describe_toolkit, find_toolkits
+from gpubuild.platforms.base import GIB
+from gpubuild.platforms.cgroups import read_resources
 from support.commands import sh
 from support.environments import write_tree
 from support.stand_ins import stand_in_driver, stand_in_toolkit
 
-NEEDS = ToolkitNeeds(headers=("curand.h",), libraries=("curand",), nvcc=True)
+NEEDS = ToolkitNeeds(headers=("curand.h",), libraries=("curand",), programs=("nvcc",))
 
 
 def test_the_driver_is_asked_for_its_version_and_gpus(tmp_path, monkeypatch):
@@ -79,7 +81,7 @@ def test_cuda_10_2_has_its_cublas_among_the_systems_libraries(tmp_path, monkeypa
     ids=["cgroups 2", "cgroups 1"],
 )
 def test_a_containers_limits_count(tmp_path, files):
-    resources = inspect_resources(
+    resources = read_resources(
         write_tree(tmp_path, {"proc/meminfo": "MemAvailable:   99999999 kB\n", **files})
     )
     assert (resources.cores, resources.free_memory) == (1, 2 * GIB)

@@ -5,14 +5,12 @@ import shutil
 
 import pytest
 
-from gpubuild.cli.output import Console
 from gpubuild.core.errors import UnsupportedError
-from gpubuild.core.report import Report
 from gpubuild.inspect.copies import PackageNames, copies_inside
 from gpubuild.inspect.target import find_target
 from gpubuild.install.journal import Heading
 from gpubuild.install.moves import plan_moves
-from gpubuild.install.rollback import roll_back
+from gpubuild.install.rollback import changes_to_undo, roll_back
 from gpubuild.install.stage import Stage
 from gpubuild.install.transaction import Move, transact
 from support.commands import gpubuild
@@ -49,7 +47,8 @@ class Scene:
 
     def roll_back(self):
         try:
-            roll_back(self.target, None, Console(-1, as_json=True), Report())
+            for change in changes_to_undo(self.target, None):
+                roll_back(self.target, change, NAMES, None)
         except UnsupportedError as refusal:
             assert refusal.finding.code == "nothing-to-roll-back"
 

@@ -8,6 +8,7 @@ import pytest
 
 from gpubuild.install.journal import Heading, read_changes
 from gpubuild.install.transaction import Move, prune, transact
+from gpubuild.platforms import host
 from support.commands import gpubuild
 from support.environments import Environment, mounted, snapshot, write_tree
 
@@ -85,13 +86,11 @@ def test_a_failed_or_interrupted_check_puts_everything_back(old, tmp_path, error
 
 
 def test_ctrl_c_in_the_middle_of_the_swap_puts_everything_back(old, tmp_path, monkeypatch):
-    from gpubuild.install import swap
-
-    def exchange(one, other, real=swap.exchange):
+    def exchange(one, other, real=host.exchange):
         os.kill(os.getpid(), signal.SIGINT)
         return real(one, other)
 
-    monkeypatch.setattr(swap, "exchange", exchange)
+    monkeypatch.setattr(host, "exchange", exchange)
     before, handler = old.snapshot(), signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         change(old, tmp_path, "new")

@@ -1,33 +1,22 @@
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from gpubuild.core.errors import GpubuildError
-from gpubuild.core.request import BuildRequest
+from gpubuild.core.request import Request
 from gpubuild.inspect.copies import Copy
 from gpubuild.inspect.distributions import Distribution
-from gpubuild.plan.plan import make_plan
 from gpubuild.recipes.libgpuarray import versions
-from gpubuild.registry import load_recipe
+from support import facts
 from support.environments import write_tree
-from support.facts import machine
-
-RECIPE = load_recipe("libgpuarray")
 
 
-def plan(copies=(), installed=None, opencl=False, version=None, options=None, **described):
-    options = {"prebuilt": True} | (options or {})
-    settings = RECIPE.settle(options, {})
+def plan(installed=None, version=None, options=None, **described):
     distributions = {
         name: Distribution(name, each, Path("/nowhere")) for name, each in (installed or {}).items()
     }
-    facts = machine(needs=RECIPE.toolkit_needs(settings), distributions=distributions, **described)
-    facts = replace(facts, copies=copies, has_other_opencl=opencl)
-    request = BuildRequest("libgpuarray", options, version=version)
-    RECIPE.check_request(request)
-    matched = RECIPE.match_version(request, facts)
-    return make_plan(replace(request, version=matched[0]) if matched else request, RECIPE, settings, facts)
+    request = Request("libgpuarray", {"prebuilt": True} | (options or {}), version=version)
+    return facts.plan(request, facts.machine(distributions=distributions, **described))
 
 
 def egg(version):
@@ -50,9 +39,9 @@ def egg(version):
             "theano==1.0.5",
         ),
         ({"version": "0.7.6", "options": {"match_pygpu": True}}, "bad-usage", "leave one"),
-        ({"options": {"definitions": ["A=1"]}}, "bad-usage", "leave one"),
-        ({"options": {"definitions": ["A B"]}}, "bad-setting", "NAME=VALUE"),
-        ({"options": {"definitions": ["CMAKE_INSTALL_PREFIX=/usr"]}}, "bad-setting", "--python"),
+        ({"options": {"define": {"A": "1"}}}, "bad-usage", "leave one"),
+        ({"options": {"define": {"A B": ""}}}, "bad-setting", "NAME=VALUE"),
+        ({"options": {"define": {"CMAKE_INSTALL_PREFIX": "/usr"}}}, "bad-setting", "--python"),
     ],
 )
 def test_what_cannot_work_is_refused_with_what_would(situation, code, fix):

@@ -3,7 +3,7 @@
 import pytest
 
 from gpubuild.core.cuda import CudaVersion
-from gpubuild.recipes.libgpuarray import windows
+from gpubuild.recipes.libgpuarray.doctor import windows
 from support.environments import write_tree
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from gpubuild.cli.output import Console
 from gpubuild.core.errors import GpubuildError
 from gpubuild.core.request import PackageSources
 from gpubuild.inspect.target import find_target
 from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.runtime.cache import Cache
+from gpubuild.runtime.monitor import Monitor
 from support.environments import UV, make_venv, write_tree
 from support.servers import Authority, Site
 from support.stand_ins import stand_in_wheel
@@ -43,9 +43,9 @@ class User:
 
     def get(self, fetch, *, offline=False, find_links=()):
         """One run of gpubuild, in which `fetch` is given the fetcher and a step."""
-        cache, console = Cache.locate(), Console(-1)
+        cache, monitor = Cache.locate(), Monitor()
         sources = PackageSources(offline, tuple(map(str, find_links)))
-        with cache.in_use(console), console.step("download") as step:
+        with cache.in_use(monitor), monitor.step("download") as step:
             return fetch(Fetcher(self.target, sources, cache, Path(tempfile.mkdtemp(dir=self.home))), step)
 
     def package(self, requirement="demo", **options):
@@ -74,9 +74,9 @@ def bare_target(tmp_path_factory):
 @pytest.fixture(scope="session")
 def fetched_tools(bare_target, tmp_path_factory):
     """Has gpubuild fetch pip and py-rattler once, with this machine's own settings."""
-    cache, console, scratch = Cache.locate(), Console(-1), tmp_path_factory.mktemp("tools")
+    cache, monitor, scratch = Cache.locate(), Monitor(), tmp_path_factory.mktemp("tools")
     wheel = stand_in_wheel(scratch / "wheels", "demo", "1")
-    with cache.in_use(console), console.step("tools") as step, pytest.MonkeyPatch.context() as patch:
+    with cache.in_use(monitor), monitor.step("tools") as step, pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", str(scratch))
         fetcher = Fetcher(bare_target, PackageSources(), cache, scratch)
         fetcher.resolver.resolve([str(wheel)], step, beside_installed=False)

@@ -8,12 +8,12 @@ import threading
 
 import pytest
 
-from gpubuild.cli.output import Console
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.request import PackageSources
 from gpubuild.obtain.download import Downloader
 from gpubuild.obtain.index import read_index_settings
 from gpubuild.runtime.cache import Cache
+from gpubuild.runtime.monitor import Monitor
 from support.commands import gpubuild
 from support.environments import UV, write_tree
 from support.stand_ins import stand_in_toolkit, stand_in_wheel, tarball
@@ -52,8 +52,8 @@ def index(tmp_path, monkeypatch):
 
 
 def fetch(prefix, requirement, offline=False, **options):
-    cache, console = Cache.locate(), Console(-1)
-    with cache.in_use(console), console.step("download") as step:
+    cache, monitor = Cache.locate(), Monitor()
+    with cache.in_use(monitor), monitor.step("download") as step:
         return Downloader(read_index_settings(prefix, PackageSources(offline)), cache).package(
             requirement, step, **options
         )

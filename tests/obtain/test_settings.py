@@ -76,9 +76,9 @@ def test_uv_trusts_an_authority_that_only_the_system_has(with_uv, serve, authori
     site = serve(Site(authority.server_context()))
     with_uv.write({".config/uv/uv.toml": f'native-tls = true\nindex-url = "{site.index}"\n'})
     code = (
-        "import sys, pathlib; from gpubuild import cache, console, request;"
+        "import sys, pathlib; from gpubuild import cache, monitor, request;"
         "from gpubuild.inspect.target import find_target; from gpubuild.obtain.fetcher import Fetcher;"
-        "kept, out = cache.Cache.locate(), console.Console(-1)\n"
+        "kept, out = cache.Cache.locate(), monitor.Monitor()\n"
         "with kept.in_use(out), out.step('x') as step:"
         " fetcher = Fetcher(find_target(sys.argv[1]), request.PackageSources(), kept, pathlib.Path.cwd());"
         " print(fetcher.wheels(['demo'], step)[0].name)"

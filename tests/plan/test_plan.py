@@ -2,28 +2,28 @@ import pytest
 
 from gpubuild.core.cuda import CudaVersion, accepts_compiler
 from gpubuild.core.errors import GpubuildError
-from gpubuild.core.request import BuildRequest
-from gpubuild.inspect.resources import GIB, Resources
-from gpubuild.plan.plan import fit_jobs, make_plan
+from gpubuild.core.request import Request
+from gpubuild.plan.plan import fit_jobs
 from gpubuild.plan.toolkit import toolkit_notes
 from gpubuild.plan.view import expected_toolkit
-from gpubuild.registry import load_recipe
+from gpubuild.platforms.base import GIB, Resources
+from gpubuild.registry import Registry
+from support import facts
 from support.facts import machine, toolkit
 
 
-def plan(facts, **request):
-    recipe = load_recipe("pycuda")
-    return make_plan(BuildRequest("pycuda", **request), recipe, recipe.settle({}, {}), facts)
+def plan(survey, **request):
+    return facts.plan(Request("pycuda", **request), survey)
 
 
-def refusal(facts, **request):
+def refusal(survey, **request):
     with pytest.raises(GpubuildError) as raised:
-        plan(facts, **request)
+        plan(survey, **request)
     return raised.value.finding
 
 
 @pytest.mark.parametrize(
-    ("facts", "version", "is_installed"),
+    ("survey", "version", "is_installed"),
     [
         (machine("13.0", 90, ["13.0"]), "13.0", True),
         (machine("12.4", 86, ["13.0", "12.2"]), "12.2", True),
@@ -39,22 +39,22 @@ def refusal(facts, **request):
         (machine(toolkits=[toolkit("13.0", ("lacks curand.h",))]), "13.0", False),
     ],
 )
-def test_the_toolkit_follows_the_driver_the_gpu_and_the_compiler(facts, version, is_installed):
-    made = plan(facts)
+def test_the_toolkit_follows_the_driver_the_gpu_and_the_compiler(survey, version, is_installed):
+    made = plan(survey)
     assert (str(expected_toolkit(made).version), made.toolkit.installed is not None) == (
         version,
         is_installed,
     )
-    assert len(made.toolkit.passed_over) == len(facts.toolkits) - is_installed
+    assert len(made.toolkit.passed_over) == len(survey.toolkits) - is_installed
 
 
 def test_kernels_get_an_older_host_compiler_where_the_default_is_too_new():
     made = plan(machine("12.4", 86, ["12.4"], gcc=[15, 13]))
-    assert (made.compiler.major, made.host_compiler(CudaVersion(12, 4)).major) == (15, 13)
+    assert (made.compiler.major, made.values(made.toolkit.installed).host_compiler.major) == (15, 13)
 
 
 @pytest.mark.parametrize(
-    ("facts", "cuda", "code", "fix"),
+    ("survey", "cuda", "code", "fix"),
     [
         (machine("11.4", 75, ["12.0"]), None, "toolkit-unobtainable", "CUDA 11.4 toolkit"),
         (machine("11.2", 75, ["11.2"], gcc=[11]), (11, 2), "toolkit-unobtainable", "--cuda-root"),
@@ -67,8 +67,8 @@ def test_kernels_get_an_older_host_compiler_where_the_default_is_too_new():
         (machine("12.2", 87, jetson=True), None, "cuda-headers-missing", "nvidia-cuda-dev"),
     ],
 )
-def test_a_machine_that_nothing_suits_is_told_what_would(facts, cuda, code, fix):
-    finding = refusal(facts, cuda=cuda and CudaVersion(*cuda))
+def test_a_machine_that_nothing_suits_is_told_what_would(survey, cuda, code, fix):
+    finding = refusal(survey, cuda=cuda and str(CudaVersion(*cuda)))
     assert finding.code == code and fix in finding.remedy
 
 
@@ -94,4 +94,4 @@ def test_a_release_that_cannot_work_is_refused_with_one_that_does():
 
 @pytest.mark.parametrize(("cores", "gigabytes", "jobs"), [(16, 64, 16), (16, 2, 2), (16, 0.5, 1), (2, 64, 2)])
 def test_jobs_fit_cores_and_free_memory(cores, gigabytes, jobs):
-    assert fit_jobs(Resources(cores, int(gigabytes * GIB))) == jobs
+    assert fit_jobs(Resources(cores, int(gigabytes * GIB)), Registry().get("pycuda").job_memory) == jobs

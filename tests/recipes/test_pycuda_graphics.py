@@ -1,6 +1,6 @@
 import pytest
 
-from gpubuild.recipes.pycuda.graphics import find_obstacle
+from gpubuild.recipes.pycuda.doctor.graphics import find_obstacle
 
 
 def context(route, vendor, renderer="some GPU", errors=("failed",)):
@@ -28,13 +28,10 @@ HEADLESS = context("EGL", "NVIDIA Corporation", errors=[None])
     ],
 )
 def test_the_reasons_are_told_apart(contexts, variables, summary, remedy):
-    said, advised = find_obstacle(contexts, variables)
+    said, advised = find_obstacle(contexts, variables.get("DISPLAY", ""), "WSL_DISTRO_NAME" in variables)
     assert summary in said and remedy in advised and "a rebuild will not help" in advised
 
 
 def test_one_gpu_that_shares_the_context_is_enough():
-    assert find_obstacle([HEADLESS], {}) is None
-    assert (
-        find_obstacle([context("GLX", "NVIDIA Corporation", errors=["failed", None])], {"DISPLAY": ":0"})
-        is None
-    )
+    assert find_obstacle([HEADLESS], "", False) is None
+    assert find_obstacle([context("GLX", "NVIDIA Corporation", errors=["failed", None])], ":0", False) is None

@@ -4,16 +4,19 @@ from pathlib import Path
 import pytest
 
 from gpubuild.core.errors import UsageError
-from gpubuild.inspect.toolkits import CudaToolkit
+from gpubuild.core.request import Request
 from gpubuild.recipes.pycuda import siteconf
-from gpubuild.registry import load_recipe
+from gpubuild.recipes.pycuda.options import PyCudaOptions
 
-RECIPE = load_recipe("pycuda")
+
+def options(previous=None, **given):
+    return PyCudaOptions.of(Request("pycuda", given), previous)
 
 
 def generated(*assignments, root="/opt/cuda"):
     """siteconf.py's values, which must all be literals."""
-    text = siteconf.render(RECIPE.settle({"assignments": assignments}, {}), CudaToolkit(Path(root), "", None))
+    values = options(set=dict(each.split("=", 1) for each in assignments)).set
+    text = siteconf.render(Path(root), True, True, values)
     return {line.targets[0].id: ast.literal_eval(line.value) for line in ast.parse(text.encode("ascii")).body}
 
 
@@ -35,13 +38,13 @@ def generated(*assignments, root="/opt/cuda"):
 def test_a_value_stays_data_and_survives_the_printed_command(assignment, value):
     key = assignment.partition("=")[0]
     assert generated(assignment)[key] == value
-    assert generated(RECIPE.flags(RECIPE.settle({"assignments": [assignment]}, {}))[-1])[key] == value
+    again = Request("pycuda", options(set=dict([assignment.split("=", 1)])).given())
+    assert generated(again.argv()[-1])[key] == value
 
 
 @pytest.mark.parametrize(
     "assignment",
     [
-        "CXXFLAGS",
         "CUDA_TRACE=maybe",
         "CXXFLAGS='open",
         "CXXFLAGS=[print(1)]",
@@ -61,9 +64,5 @@ def test_an_awkward_toolkit_path_stays_data():
 
 
 def test_gl_stays_off_until_it_is_asked_for_again():
-    off = RECIPE.settle({"gl": False}, {})
-    assert (
-        RECIPE.settle({}, {})["gl"],
-        RECIPE.settle({}, off)["gl"],
-        RECIPE.settle({"gl": True}, off)["gl"],
-    ) == (True, False, True)
+    off = options(gl=False).stored()
+    assert (options().gl, options(off).gl, options(off, gl=True).gl) == (True, False, True)

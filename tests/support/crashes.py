@@ -7,7 +7,7 @@ import sys
 import traceback
 
 from gpubuild.core import fs
-from gpubuild.install import swap
+from gpubuild.platforms import host
 
 # Python announces each of these before it happens. The atomic exchange is preceded by a ctypes look-up.
 _STEPS = {
@@ -66,7 +66,7 @@ def _imitate(filesystem):
     # A kill loses nothing that was not flushed, and flushing is most of the time.
     fs.flush = lambda path: None
     if filesystem != "atomic":
-        swap.exchange = lambda one, other: False
+        host.exchange = lambda one, other: False
     if filesystem == "no folder rename":
         rename = os.rename
 

@@ -1,16 +1,24 @@
 """Made-up machines, for testing decisions."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from gpubuild.core.cuda import CudaVersion
-from gpubuild.inspect.compilers import Compiler, Compilers
-from gpubuild.inspect.driver import Driver, Gpu
-from gpubuild.inspect.machine import Machine
-from gpubuild.inspect.resources import GIB, Resources
+from gpubuild.core.parts import ToolkitNeeds
+from gpubuild.core.results import Gpu
+from gpubuild.inspect.compilers import Compilers
+from gpubuild.inspect.driver import Driver
+from gpubuild.inspect.machine import Machine, Survey
 from gpubuild.inspect.target import Target
-from gpubuild.inspect.toolkits import CudaToolkit, ToolkitNeeds
+from gpubuild.inspect.toolkits import CudaToolkit
+from gpubuild.plan.plan import make_plan
+from gpubuild.plan.variant import Variant
+from gpubuild.platforms.base import GIB, Resources
+from gpubuild.platforms.system import System
+from gpubuild.platforms.toolchain import Compiler
+from gpubuild.registry import Registry
 
-WITH_NVCC = ToolkitNeeds(headers=("cuda_runtime.h",), nvcc=True)
+WITH_NVCC = ToolkitNeeds.of(["nvcc"])
 
 
 def toolkit(version, faults=()):
@@ -27,24 +35,34 @@ def machine(
     python="3.11",
     jetson=False,
     distributions=None,
-    needs=WITH_NVCC,
+    copies=(),
+    opencl=False,
+    system="linux",
 ):
     compilers = tuple(Compiler(Path(f"/usr/bin/g++-{major}"), "gcc", major, f"g++ {major}") for major in gcc)
     root = Path("/env")
     version = (*map(int, python.split(".")), 0)
     folders = [root] * 7
     gpus = (Gpu("Some GPU", gpu, 8 * GIB),) if gpu else ()
-    return Machine(
+    described = Machine(
+        system=System(system, "x86_64", "glibc 2.36", is_jetson=jetson),
         target=Target(root / "bin/python", "", version, "cpython", False, True, *folders, ".so", (), None),
         has_python_headers=True,
         distributions=distributions or {},
-        copies=(),
         driver=Driver("libcuda.so.1", CudaVersion.parse(driver), gpus) if driver else Driver(),
-        needs=needs,
-        toolkits=tuple(toolkit(each) if isinstance(each, str) else each for each in toolkits),
         compilers=Compilers(compilers[0], compilers),
         resources=Resources(4, 16 * GIB),
-        machine="x86_64",
-        libc="glibc 2.36",
-        is_jetson=jetson,
+        has_other_opencl=opencl,
     )
+    return Survey(
+        described,
+        WITH_NVCC,
+        tuple(toolkit(each) if isinstance(each, str) else each for each in toolkits),
+        copies,
+    )
+
+
+def plan(request, survey):
+    recipe = Registry().get(request.package)
+    variant = Variant(recipe, recipe.options.of(request), survey.machine.system)
+    return make_plan(request, variant, replace(survey, needs=variant.toolkit_needs))

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from gpubuild.cli.output import Console
-from gpubuild.inspect.driver import Gpu
-from gpubuild.inspect.resources import GIB, Resources
-from gpubuild.testing.outcome import Case, Outcome, write_junit
+from gpubuild.cli.junit import write_junit
+from gpubuild.core.outcome import Case, Outcome
+from gpubuild.core.results import Gpu
+from gpubuild.platforms.base import GIB, Resources
+from gpubuild.runtime.monitor import Monitor
 from gpubuild.testing.suite import fit_workers, run_pytest
 from support.environments import write_tree
 
@@ -28,7 +29,7 @@ def test_is_known(): assert 0
 
 def run(folder, source):
     write_tree(folder, {"test_it.py": source})
-    with Console(-1).step("suite") as step:
+    with Monitor().step("suite") as step:
         cases = run_pytest(
             Path(sys.executable), folder, [], layers=[], workers=2, seconds_each=2, env=os.environ, step=step
         )

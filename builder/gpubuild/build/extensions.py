@@ -7,66 +7,22 @@ import os
 import re
 import shutil
 import string
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from gpubuild.build.inputs import PYTHON_INCLUDE
 from gpubuild.build.job import BuildJob
 from gpubuild.build.stub import TEMPLATES
+from gpubuild.platforms.toolchain import preprocessor_flags, rpath_flag
+from gpubuild.recipe.project import Extension, Project, Schedule
 from gpubuild.runtime import probing
 
-TOOLS = ("scikit-build-core>=0.10", "cmake>=3.19", "ninja", "setuptools")
-
-# -O3 compiles more slowly and runs no faster; below -O2, calls into the extension slow down.
-_FLAGS = ("-O2", "-DNDEBUG", "-fwrapv", "-pthread", "-pipe", "-w")
-# Noting where each token of Boost's macros came from takes GCC a third of its memory, only for messages.
-_GCC_FLAGS = ("-ftrack-macro-expansion=0",)
-# Calls within an extension then skip the loader's table, as pip's do on Debian. No export is lost.
-_LINK_FLAGS = ("-Wl,-Bsymbolic-functions",)
 # With fewer, every core is busy anyway.
 _JOBS_FOR_LINK_TIME_CODE = 6
 # From the folder in which compilers run.
 _TO_TREE = "../source"
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """How to order and group a package's sources, by patterns that match their paths."""
-
-    # Started before all others, since they take the longest.
-    first: str
-    # Each group is compiled as one unit, since its files spend most of their time on the same headers.
-    together: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Extension:
-    """As setuptools describes one. Paths are relative to the source tree."""
-
-    name: str
-    sources: Sequence[str]
-    macros: Sequence[str] = ()
-    include_dirs: Sequence[str] = ()
-    library_dirs: Sequence[str] = ()
-    libraries: Sequence[str] = ()
-    extra_compile_args: Sequence[str] = ()
-    extra_link_args: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Project:
-    # name, version, description, license and python_requires.
-    metadata: Mapping[str, str]
-    # What goes into site-packages as it is.
-    files: Sequence[str]
-    extensions: Sequence[Extension]
-    requirements: Sequence[str] = ()
-    # A folder whose content goes into the environment's root.
-    data: Path | None = None
 
 
 def project_of_setup_py(job: BuildJob) -> Project:
@@ -86,41 +42,35 @@ def build_project(job: BuildJob, project: Project, schedule: Schedule) -> None:
         shutil.copyfile(licence, folder / licence.name)
     shutil.copyfile(TEMPLATES / "CMakeLists.txt", folder / "CMakeLists.txt")
     (folder / "pyproject.toml").write_text(_pyproject(job, project), encoding="utf-8")
-    flags = [*_GCC_FLAGS, *_link_time_flags(job)] if job.plan.compiler.family == "gcc" else []
+    flags = job.compiler.code_flags(job.folder, link_time_jobs=_link_time_jobs(job))
     targets = [_write_target(job, extension, schedule, flags, folder) for extension in project.extensions]
     (folder / "extensions.json").write_text(json.dumps(targets))
 
     in_c = all(source.endswith(".c") for extension in project.extensions for source in extension.sources)
-    language, compiler = "C" if in_c else "CXX", job.plan.compiler
+    language, compiler = "C" if in_c else "CXX", job.compiler
     settings = {"cmake.define.LANGUAGE": language}
-    if launcher := job.plan.facts.compilers.launcher:
+    if launcher := job.plan.machine.compilers.launcher:
         settings[f"cmake.define.CMAKE_{language}_COMPILER_LAUNCHER"] = str(launcher)
     job.run_backend(folder, settings, {"CC": str(compiler.for_c), "CXX": str(compiler.path)})
 
 
-def _link_time_flags(job: BuildJob) -> list[str]:
+def _link_time_jobs(job: BuildJob) -> int:
     """Half of the longest unit's time is code generation, which GCC can share among cores at link time.
 
     It does that through make. A compiler cache could not keep that work, and saves more than this does.
     """
-    plan = job.plan
-    if plan.jobs < _JOBS_FOR_LINK_TIME_CODE or plan.facts.compilers.launcher:
-        return []
-    flags = [f"-flto={plan.jobs}"]
-    trial = [
-        str(plan.compiler.path),
-        *flags,
-        "-shared",
-        "-xc++",
-        os.devnull,
-        "-o",
-        str(job.folder / "trial.so"),
-    ]
-    return flags if shutil.which("make") and job.attempt(trial).ok else []
+    jobs = job.plan.jobs
+    if jobs < _JOBS_FOR_LINK_TIME_CODE or job.plan.machine.compilers.launcher or job.compiler.family != "gcc":
+        return 0
+    return (
+        jobs
+        if shutil.which("make") and job.attempt(job.compiler.link_time_trial(job.folder / "trial", jobs)).ok
+        else 0
+    )
 
 
 def _pyproject(job: BuildJob, project: Project) -> str:
-    requirements = [*job.plan.recipe.requirements(job.plan.source.version), *project.requirements]
+    requirements = [*job.plan.variant.requires, *project.requirements]
     by_name = {canonicalize_name(Requirement(text).name): text for text in requirements}
     values = {**project.metadata, "dependencies": list(by_name.values())}
     values["python_requires"] = project.metadata["python_requires"] or ">=3.7"
@@ -132,13 +82,14 @@ def _write_target(
     job: BuildJob, extension: Extension, schedule: Schedule, flags: Sequence[str], folder: Path
 ) -> dict[str, str]:
     package, _, name = extension.name.rpartition(".")
-    includes = [*extension.include_dirs, job.numpy_include, PYTHON_INCLUDE]
-    common = [*_FLAGS, *flags, f"-ffile-prefix-map={job.folder}/="]
-    compile_flags = [*common, *(f"-D{macro}" for macro in extension.macros)]
-    compile_flags += ["-I" + os.path.join(_TO_TREE, each) for each in includes]
-    link_flags = [*common, *("-L" + os.path.join(_TO_TREE, each) for each in extension.library_dirs)]
-    link_flags += [*_LINK_FLAGS, *job.plan.compiler.link_flags]
-    link_flags += [f"-l{library}" for library in extension.libraries]
+    includes, libraries = (
+        [os.path.join(_TO_TREE, each) for each in folders]
+        for folders in ([*extension.include_dirs, *job.includes], extension.library_dirs)
+    )
+    compile_flags = [*flags, *preprocessor_flags(extension.macros, includes)]
+    link_flags = [*flags, *job.compiler.extension_link_flags(libraries, extension.libraries)]
+    if extension.rpath:
+        link_flags.append(rpath_flag(*extension.rpath))
     _write_response_file(folder / f"{name}.compile", [*compile_flags, *extension.extra_compile_args])
     _write_response_file(folder / f"{name}.link", [*link_flags, *extension.extra_link_args])
 
@@ -152,7 +103,7 @@ def _write_target(
     return {
         "name": name,
         "folder": package.replace(".", "/") or ".",
-        "suffix": job.plan.facts.target.extension_suffix,
+        "suffix": job.plan.target.extension_suffix,
         "sources": ";".join(sources),
     }
 

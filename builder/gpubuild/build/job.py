@@ -7,20 +7,21 @@ import re
 import shutil
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gpubuild.build.failures import explained
-from gpubuild.build.inputs import CUDA_INCLUDE, GL_INCLUDE, LIBRARIES, NUMPY_LAYER, PYTHON_INCLUDE
 from gpubuild.build.stub import TEMPLATES, make_driver_stub
-from gpubuild.cli.output import Step
 from gpubuild.core.errors import BuildError
-from gpubuild.core.findings import Finding
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.obtain.fetcher import Tools
 from gpubuild.plan.plan import Plan
+from gpubuild.platforms.system import library_of, link_name
+from gpubuild.platforms.toolchain import Compiler
+from gpubuild.recipe.project import CUDA_INCLUDE, CUDA_LIBRARIES, NUMPY_LAYER, PYTHON_INCLUDE
 from gpubuild.runtime import probing, process
+from gpubuild.runtime.monitor import Step
 
 # These would make the binary depend on the shell that it was built from. Recipes have options for flags.
 _IGNORED_VARIABLES = (
@@ -41,23 +42,27 @@ class BuildJob:
     plan: Plan
     toolkit: CudaToolkit
     tools: Tools
-    # The folder of the NumPy that the result will run with.
-    numpy: Path
+    # The folder of the NumPy that the result will run with, if it uses one.
+    numpy: Path | None
     # Scratch space, with the source in it.
     folder: Path
     output: Path
     step: Step
-    # Kept with the wheel, and shown whenever it is used.
-    notes: list[Finding] = field(default_factory=list)
 
     @property
     def tree(self) -> Path:
         return self.folder / "source"
 
     @property
-    def numpy_include(self) -> str:
-        core = "_core" if (self.numpy / "_core/include").is_dir() else "core"
-        return f"{NUMPY_LAYER}/numpy/{core}/include"
+    def compiler(self) -> Compiler:
+        assert self.plan.compiler, "the recipe must say that it compiles"
+        return self.plan.compiler
+
+    @property
+    def includes(self) -> list[str]:
+        """NumPy's headers and Python's, from the source tree."""
+        numpy = [f"{NUMPY_LAYER}/numpy/{each.parent.name}/include" for each in numpy_includes(self.numpy)]
+        return [*numpy, PYTHON_INCLUDE]
 
     @property
     def layers(self) -> list[Path]:
@@ -65,17 +70,18 @@ class BuildJob:
 
     def link_inputs(self) -> None:
         (self.tree / NUMPY_LAYER).mkdir(parents=True)
-        (self.tree / NUMPY_LAYER / "numpy").symlink_to(self.numpy)
-        (self.tree / PYTHON_INCLUDE).symlink_to(self.plan.facts.target.include)
-        if not (self.toolkit.include and self.plan.facts.needs.headers):
+        if self.numpy:
+            (self.tree / NUMPY_LAYER / "numpy").symlink_to(self.numpy)
+        (self.tree / PYTHON_INCLUDE).symlink_to(self.plan.target.include)
+        if not (self.toolkit.include and self.plan.survey.needs.headers and self.plan.compiler):
             return
         (self.tree / CUDA_INCLUDE).symlink_to(self.toolkit.include)
-        shutil.copytree(TEMPLATES / "GL", self.tree / GL_INCLUDE / "GL")
+        libraries = self.tree / CUDA_LIBRARIES
         # One symbol that is really used makes the linker record the driver library as needed.
-        make_driver_stub(self.tree / LIBRARIES / "libcuda.so", ["cuInit"], self.plan.compiler, self.step)
+        make_driver_stub(libraries / link_name("cuda"), ["cuInit"], self.compiler, self.step)
         # NVIDIA's wheels have only versioned names, which the linker does not look for.
         for library in self.toolkit.libraries:
-            (self.tree / LIBRARIES / f"{library.name.partition('.')[0]}.so").symlink_to(library)
+            (libraries / link_name(library_of(library))).symlink_to(library)
 
     def attempt(self, command: process.Command, env: Mapping[str, str] | None = None) -> process.Completed:
         """Run a program in the source tree, with the build tools, and a `python` that has them, on PATH."""
@@ -89,20 +95,14 @@ class BuildJob:
         variables = self._environment()
         variables["PATH"] = f"{programs}{os.pathsep}{variables['PATH']}"
         variables["PYTHONPATH"] = os.pathsep.join(map(str, sorted(programs.glob("layer-*"))))
-        variables["GPUBUILD_PYTHON"] = str(self.plan.facts.target.python)
+        variables["GPUBUILD_PYTHON"] = str(self.plan.target.python)
         variables |= env or {}
         return process.run(command, timeout=_TIMEOUT, env=variables, cwd=self.tree, log=self._follow)
-
-    def run(self, *command: str | Path, or_else: str) -> None:
-        """`or_else` completes "the package ..." if the program fails."""
-        result = self.attempt(command)
-        if not result.ok:
-            raise self.failure(result, or_else)
 
     def ask(self, script: Path, *arguments: str | Path) -> dict[str, Any]:
         """Run a probe in the source tree, with the build tools importable."""
         answers = probing.ask(
-            self.plan.facts.target.python,
+            self.plan.target.python,
             script,
             *arguments,
             layers=self.layers,
@@ -120,9 +120,14 @@ class BuildJob:
         self, project: Path, settings: Mapping[str, str] | None = None, env: Mapping[str, str] | None = None
     ) -> None:
         """Have the project's own build backend put a wheel in `output`."""
+        from pyproject_hooks import BuildBackendWarning
+
         from build import BuildBackendException, ProjectBuilder
 
-        python = self.plan.facts.target.python
+        # The backend's warnings are for upstream's authors.
+        warnings.filterwarnings("ignore", category=BuildBackendWarning)
+
+        python = self.plan.target.python
 
         def runner(
             cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
@@ -136,10 +141,7 @@ class BuildJob:
                 raise self.failure(result, "did not compile")
 
         try:
-            # The backend's warnings are for upstream's authors.
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                ProjectBuilder(project, str(python), runner).build("wheel", self.output, settings)
+            ProjectBuilder(project, str(python), runner).build("wheel", self.output, settings)
         except BuildBackendException as error:
             raise error.exception from None
 
@@ -171,8 +173,14 @@ class BuildJob:
         errors = [line[:400] for line in output.splitlines() if _ERROR_LINE.search(line) and len(line) < 2000]
         evidence = self.step.with_log("\n".join(errors[:4]) or result.tail())
         if "Killed signal" in result.output or "virtual memory exhausted" in result.output:
-            remedy = "free some memory (one job needs about 1.2 GB), and use --jobs 1"
+            gigabytes = self.plan.recipe.job_memory[0]
+            remedy = f"free some memory (one job needs about {gigabytes} GB), and use --jobs 1"
             return BuildError("out-of-memory", "the compiler ran out of memory", evidence, remedy)
-        remedy = self.plan.recipe.build_remedy(self.plan.settings)
+        remedy = self.plan.variant.options.build_remedy()
         failure = BuildError("build-failed", f"{self.plan.title} {what}", evidence, remedy)
         return explained(failure, result.output, self.plan, self.step)
+
+
+def numpy_includes(numpy: Path | None) -> list[Path]:
+    """The one folder of its headers, or none."""
+    return sorted(numpy.glob("*core/include"))[:1] if numpy else []

@@ -3,41 +3,58 @@
 from __future__ import annotations
 
 import hashlib
-import inspect
 import json
 import os
+import sys
 from pathlib import Path
 
 from gpubuild.core import fs
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.plan.plan import Plan
-from gpubuild.registry import patch_path
+from gpubuild.platforms import toolchain
 from gpubuild.runtime import probing
 
 # The compiler reads these itself, and some installations cannot compile without them.
 _COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+# The files and folders, of a recipe and of this folder, that only look at a wheel.
+_ONLOOKERS = (
+    "rules",
+    "probes",
+    "doctor",
+    "verify",
+    "test",
+    "verification",
+    "prober",
+    "failures",
+    "__pycache__",
+)
 
 
 def wheel_key(plan: Plan, toolkit: CudaToolkit, numpy_version: str) -> str:
-    facts = plan.facts
-    code = [Path(inspect.getfile(type(plan.recipe))).parent, Path(__file__).parent]
-    code += [
-        probing.PROBES / "setup_arguments.py",
-        *(patch_path(plan.recipe, patch) for patch in plan.patches),
-    ]
+    system, needs = plan.machine.system, plan.survey.needs
     inputs = {
         "source": plan.source.sha256,
-        "code": [fs.digest(path) for path in code],
-        "settings": plan.settings,
-        "python": facts.target.extension_suffix,
+        "code": [fs.digest(path) for path in _build_code(plan)],
+        "settings": plan.variant.options.stored(),
+        "tools": plan.variant.build_requires,
+        "python": plan.target.extension_suffix,
         "numpy": numpy_version,
         "toolkit": [
-            fs.file_sha256(toolkit.include / "cuda.h") if toolkit.include and facts.needs.headers else "",
+            fs.file_sha256(toolkit.include / "cuda.h") if toolkit.include and needs.headers else "",
             *(path.name for path in toolkit.libraries),
         ],
-        "compiler": plan.compiler.identity,
+        "compiler": plan.compiler and plan.compiler.identity,
         "variables": {name: os.environ.get(name, "") for name in _COMPILER_VARIABLES},
-        "system": [facts.libc, facts.machine],
+        "system": [system.libc, system.machine],
     }
     digest = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
     return f"{plan.recipe.name}-{plan.source.version}-{digest[:20]}"
+
+
+def _build_code(plan: Plan) -> list[Path]:
+    recipe, module = plan.recipe, sys.modules[type(plan.recipe).__module__]
+    # A recipe that is a lone module has all of site-packages for its folder.
+    own = fs.children(recipe.folder) if module.__package__ else [Path(str(module.__file__))]
+    code = [path for path in (*own, *fs.children(Path(__file__).parent)) if path.stem not in _ONLOOKERS]
+    code += [Path(toolchain.__file__), probing.PROBES / "setup_arguments.py"]
+    return code + [recipe.patch_folder / patch.file for patch in plan.variant.patches]

@@ -9,14 +9,13 @@ from pathlib import Path
 from gpubuild.core.errors import BuildError
 from gpubuild.core.findings import Finding
 from gpubuild.plan.plan import Plan
-from gpubuild.registry import patch_path
 
 
 def apply_patches(plan: Plan, tree: Path) -> list[Finding]:
     """A patch that does not fit a pinned release is our fault; the user's own tree may have outgrown it."""
     skipped = []
-    for patch in plan.patches:
-        file = patch_path(plan.recipe, patch)
+    for patch in plan.variant.patches:
+        file = plan.recipe.patch_folder / patch.file
         if patch.adds:
             shutil.copyfile(file, tree / patch.adds)
         elif misfit := apply_patch(file, tree):

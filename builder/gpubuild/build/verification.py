@@ -2,116 +2,131 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
-from gpubuild.build import inputs
 from gpubuild.build.failures import explained
-from gpubuild.build.stub import with_driver_stub
-from gpubuild.cli.output import Step
+from gpubuild.build.prober import IMPORTS, Prober, extension_file
 from gpubuild.core import cuda
 from gpubuild.core.errors import BuildError
 from gpubuild.core.findings import Finding, first_few
 from gpubuild.inspect.driver import symbols_missing_from_driver
 from gpubuild.inspect.toolkits import CudaToolkit
+from gpubuild.plan.context import PlanValues
 from gpubuild.plan.plan import Plan
 from gpubuild.plan.toolkit import obtainable_versions
 from gpubuild.platforms.elf import Linkage, read_linkage
-from gpubuild.runtime import probing
+from gpubuild.recipe.project import INPUTS
+from gpubuild.runtime.monitor import Monitor, Step
 
 # The result has to work in a shell where none of these was exported.
-_IGNORED_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
+_HIDDEN_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
 
 
-@dataclass(frozen=True)
-class Verification:
-    plan: Plan
-    toolkit: CudaToolkit
-    # Folders to import from, ahead of the environment's own. The package is in the first.
-    sites: tuple[Path, ...]
-    scratch: Path
-    step: Step
-    # Once installed, the bytes are those that passed when staged, and only their place is new.
-    staged: bool
-    # For what is amiss around a package that is itself sound.
-    notes: list[Finding]
+def verify(
+    plan: Plan, toolkit: CudaToolkit, sites: tuple[Path, ...], work: Path, monitor: Monitor, *, staged: bool
+) -> list[Finding]:
+    """Raises BuildError unless the package is sound. Returns what is amiss around it."""
+    with monitor.step("verify") as step:
+        step.progress("checking the build" if staged else "checking the install")
+        (work / "verify").mkdir(exist_ok=True)
+        verification = _Verification(plan, toolkit, sites, work / "verify", step, staged)
+        for module in plan.recipe.driver_modules:
+            verification.check_driver_module(module)
+        plan.recipe.verify(verification)
+    return verification.notes
 
-    def failure(self, code: str, what: str, evidence: str, remedy: str = "") -> BuildError:
-        remedy = remedy or self.plan.recipe.build_remedy(self.plan.settings)
-        return BuildError(
-            code, f"the new {self.plan.recipe.title} {what}", self.step.with_log(evidence), remedy
-        )
+
+class _Verification(PlanValues):
+    """A CheckContext."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        toolkit: CudaToolkit,
+        sites: tuple[Path, ...],
+        scratch: Path,
+        step: Step,
+        staged: bool,
+    ) -> None:
+        super().__init__(plan.survey, plan.variant, toolkit)
+        self.sites, self.staged = sites, staged
+        self.notes: list[Finding] = []
+        self._plan, self._scratch, self._step = plan, scratch, step
+        self._prober = Prober(plan.recipe, plan.machine, scratch, sites, _HIDDEN_VARIABLES)
+        self._linkages: dict[str, Linkage] = {}
+
+    def check(self, probe: str, *arguments: str, meanings: Mapping[str, str] | None = None) -> None:
+        if self._prober.cannot_load:
+            summary = (
+                f"{self._plan.recipe.title} was not loaded: there is no driver, nor a compiler for a stub"
+            )
+            return self.note(Finding("not-verified", "info", summary, remedy="run `gpubuild test` on a GPU"))
+        answers = self._prober.ask(probe, *arguments, step=self._step)
+        for check in answers.checks:
+            if check.status != "passed":
+                answers.child.raise_if_disk_full(self._scratch)
+                what = {"load": "does not load", **(meanings or {})}.get(
+                    check.name, f"fails the {check.name} check"
+                )
+                failure = self.failure("verification-failed", what, check.detail)
+                raise explained(failure, f"{answers.child.output}\n{check.detail}", self._plan, self._step)
+        return None
+
+    def check_imports(self) -> None:
+        modules = self._plan.recipe.imports
+        self.check(str(IMPORTS), *modules)
+        if not self._prober.cannot_load:
+            self.summarise(f"{' and '.join(modules)} {'loads' if len(modules) == 1 else 'load'}")
 
     def extension(self, module: str) -> Linkage:
-        path = self.sites[0] / (module.replace(".", "/") + self.plan.facts.target.extension_suffix)
-        if not path.is_file():
-            raise self.failure("build-failed", f"has no {module} for this Python", f"there is no {path.name}")
-        linkage = read_linkage(path)
-        self.step.log(f"{module} needs {', '.join(linkage.needed)}; run-time path: {linkage.search_path}")
-        return linkage
+        if module not in self._linkages:
+            path = extension_file(self.sites[0], module, self.python)
+            if not path.is_file():
+                raise self.failure(
+                    "build-failed", f"has no {module} for this Python", f"there is no {path.name}"
+                )
+            linkage = self._linkages[module] = read_linkage(path)
+            self._step.log(
+                f"{module} needs {', '.join(linkage.needed)}; run-time path: {linkage.search_path}"
+            )
+        return self._linkages[module]
 
-    def driver_extension(self, module: str) -> Linkage:
-        """Check what an extension module that calls the driver asks of the loader."""
+    def summarise(self, text: str) -> None:
+        if self.staged:
+            self._step.summary = text
+
+    def note(self, finding: Finding) -> None:
+        self.notes.append(finding)
+
+    def failure(self, code: str, what: str, evidence: str, remedy: str = "") -> BuildError:
+        summary = f"the new {self._plan.recipe.title} {what}"
+        return BuildError(code, summary, self._step.with_log(evidence), remedy or self.options.build_remedy())
+
+    def check_driver_module(self, module: str) -> None:
         linkage = self.extension(module)
-        for library in (cuda.DRIVER_LIBRARY, *(library.name for library in self.toolkit.libraries)):
-            if library not in linkage.needed:
-                evidence = f"{module} needs only {', '.join(linkage.needed)}"
-                raise self.failure("cuda-link-lib-missing", f"is not linked against {library}", evidence)
+        if self.system.driver_library not in linkage.needed:
+            what = f"is not linked against {self.system.driver_library}"
+            raise self.failure(
+                "cuda-link-lib-missing", what, f"{module} needs only {', '.join(linkage.needed)}"
+            )
         for folder in map(Path, linkage.search_path):
             if (
                 folder.name == "stubs"
-                or folder.is_relative_to(self.scratch.parent)
-                or inputs.FOLDER in folder.parts
+                or folder.is_relative_to(self._scratch.parent)
+                or INPUTS in folder.parts
             ):
                 evidence = f"the run-time path of {module} has {folder}"
                 raise self.failure(
                     "stub-on-runtime-path", "could load a stub in place of the driver", evidence
                 )
-        self._check_driver_symbols(linkage)
-        return linkage
-
-    def require_checks(
-        self, script: Path, *arguments: str, meanings: Mapping[str, str], driver_symbols: Sequence[str] = ()
-    ) -> None:
-        """Run a probe's checks in the target; with no driver, against a stub that has `driver_symbols`.
-
-        For each check, `meanings` completes "the new package ..." should it fail.
-        """
-        target = self.plan.facts.target
-        env = probing.environment_without(*_IGNORED_VARIABLES) | probing.confined_to(self.scratch)
-        if driver_symbols and self.plan.facts.driver.library is None:
-            env = with_driver_stub(env, self.scratch, driver_symbols, self.plan.compiler, self.step)
-        answers = probing.ask(
-            target.python,
-            script,
-            *arguments,
-            layers=self.sites,
-            timeout=600,
-            env=env,
-            cwd=self.scratch,
-            log=self.step.log,
-        )
-        for check in answers.checks:
-            if check.status != "passed":
-                answers.child.raise_if_disk_full(self.scratch)
-                what = meanings.get(check.name, "crashes")
-                failure = self.failure("verification-failed", what, check.detail)
-                raise explained(failure, f"{answers.child.output}\n{check.detail}", self.plan, self.step)
-
-    def _check_driver_symbols(self, linkage: Linkage) -> None:
-        facts = self.plan.facts
-        if facts.driver.library is None:
-            return
-        if missing := symbols_missing_from_driver(
-            facts.target.python, cuda.driver_symbols(linkage.undefined)
-        ):
-            older = [
-                v for v in obtainable_versions(facts) if self.toolkit.version and v < self.toolkit.version
-            ]
+        called = cuda.driver_symbols(linkage.undefined)
+        if self.driver.library and (missing := symbols_missing_from_driver(self.python.python, called)):
+            version = self.toolkit.version
+            older = [each for each in obtainable_versions(self._plan.survey) if version and each < version]
             raise self.failure(
                 "driver-older-than-headers",
                 "calls functions that this driver lacks",
-                f"{facts.driver.library} lacks {first_few(missing, ', ')}",
+                f"{self.driver.library} lacks {first_few(missing, ', ')}",
                 f"use --cuda {older[0]}, or update the driver" if older else "update the driver",
             )

@@ -9,15 +9,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild.build.job import BuildJob
+from gpubuild.build.context import Build
+from gpubuild.build.job import BuildJob, numpy_includes
 from gpubuild.build.key import wheel_key
 from gpubuild.build.patches import apply_patches
-from gpubuild.cli.output import Console, Step
 from gpubuild.core import fs
+from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding
-from gpubuild.obtain.build_inputs import BuildInputs, build_tools
+from gpubuild.inspect.distributions import Distribution
+from gpubuild.inspect.toolkits import CudaToolkit
+from gpubuild.obtain.build_inputs import build_tools
+from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.obtain.source import release_tree
 from gpubuild.plan.plan import Plan
+from gpubuild.runtime.monitor import Monitor, Step
 from gpubuild.runtime.tasks import Tasks
 
 
@@ -31,18 +36,27 @@ class Built:
     warnings: tuple[Finding, ...]
 
 
+@dataclass(frozen=True)
+class BuildInputs:
+    fetcher: Fetcher
+    # One that was obtained for this run is still in the cache.
+    toolkit: CudaToolkit
+    # The NumPy that the package will run with, if it uses one.
+    numpy: Distribution | None
+
+
 @contextlib.contextmanager
-def built_wheel(plan: Plan, supplies: BuildInputs, work: Path, console: Console) -> Iterator[Built]:
+def built_wheel(plan: Plan, inputs: BuildInputs, work: Path, monitor: Monitor) -> Iterator[Built]:
     """The cache entry stays locked for the block."""
-    key = wheel_key(plan, supplies.toolkit, supplies.numpy.version)
+    key = wheel_key(plan, inputs.toolkit, inputs.numpy.version if inputs.numpy else "")
     folder = work / "build"
     with contextlib.ExitStack() as stack:
-        with console.step("build") as step:
+        with monitor.step("build") as step:
 
             def fill(entry: Path) -> None:
-                _compile(plan, supplies, folder, entry, console, step)
+                _compile(plan, inputs, folder, entry, monitor, step)
 
-            cache = supplies.fetcher.cache
+            cache = inputs.fetcher.cache
             entry = stack.enter_context(cache.entry("wheels", key, fill, step, refill=plan.request.force))
             wheel, from_cache = next(entry.glob("*.whl")), not folder.exists()
             step.summary = wheel.name + (", from the cache" if from_cache else "")
@@ -51,27 +65,43 @@ def built_wheel(plan: Plan, supplies: BuildInputs, work: Path, console: Console)
 
 
 def _compile(
-    plan: Plan, supplies: BuildInputs, folder: Path, entry: Path, console: Console, step: Step
+    plan: Plan, inputs: BuildInputs, folder: Path, entry: Path, monitor: Monitor, step: Step
 ) -> None:
+    recipe, numpy = plan.recipe, _folder_of(inputs.numpy) if inputs.numpy else None
     folder.mkdir()
     with Tasks() as tasks:
-        tools = tasks.start(lambda: build_tools(plan, supplies.fetcher, console))
-        with console.step("source") as fetching:
+        tools = tasks.start(lambda: build_tools(plan, inputs.fetcher, monitor))
+        with monitor.step("source") as fetching:
             release = plan.source.release
             tree = plan.source.tree or (
-                release and release_tree(plan.recipe, release, supplies.fetcher, folder / "archive", fetching)
+                release and release_tree(recipe, release, inputs.fetcher, folder / "archive", fetching)
             )
     assert tree
-    job = BuildJob(plan, supplies.toolkit, tools.result(), supplies.numpy.folder, folder, entry, step)
+    job = BuildJob(plan, inputs.toolkit, tools.result(), numpy, folder, entry, step)
     tree.rename(job.tree)
 
-    job.notes.extend(apply_patches(plan, job.tree))
-    for name, text in plan.recipe.configuration(plan, supplies.toolkit).items():
+    build = Build(job)
+    build.notes += apply_patches(plan, job.tree)
+    for name, text in recipe.configure(build).items():
         step.log(f"{name}:\n{text}")
         (job.tree / name).write_text(text, encoding="utf-8")
     job.link_inputs()
     step.announce(f"compiling with {plan.jobs} {'job' if plan.jobs == 1 else 'jobs'}")
-    plan.recipe.build(job)
-    (entry / "warnings.json").write_text(json.dumps([vars(note) for note in job.notes]))
-    if plan.recipe.suite_folder and fs.is_folder(job.tree / plan.recipe.suite_folder):
-        shutil.copytree(job.tree / plan.recipe.suite_folder, entry / "suite", copy_function=shutil.copyfile)
+    recipe.build(build)
+    if not any(entry.glob("*.whl")):
+        raise build.failure(f"the recipe for {recipe.title} made no wheel")
+    (entry / "warnings.json").write_text(json.dumps([note.as_json() for note in build.notes]))
+    if recipe.suite and fs.is_folder(job.tree / recipe.suite):
+        shutil.copytree(job.tree / recipe.suite, entry / "suite", copy_function=shutil.copyfile)
+
+
+def _folder_of(numpy: Distribution) -> Path:
+    folder = (numpy.metadata if numpy.metadata.suffix == ".egg" else numpy.metadata.parent) / "numpy"
+    if not any((each / "numpy/arrayobject.h").exists() for each in numpy_includes(folder)):
+        raise UnsupportedError(
+            "numpy-mismatch",
+            f"NumPy {numpy.version} is listed as installed, but its headers are missing",
+            f"there is no arrayobject.h below {folder}",
+            f"pip install --force-reinstall numpy=={numpy.version}",
+        )
+    return folder

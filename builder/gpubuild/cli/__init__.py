@@ -1,41 +1,62 @@
-"""The command line. Each command imports its stage only when it runs, so that `--help` is quick."""
+"""The command line: a view of gpubuild.api, which each command imports late so that `--help` is quick."""
 
 from __future__ import annotations
 
 import sys
+from typing import NoReturn
 
 import click
 
 from gpubuild import __version__
-from gpubuild.cli import caching, doctor, environment, explain, interrupts, sync
-from gpubuild.cli.building import build_command
-from gpubuild.cli.reporting import report_usage_error
-from gpubuild.core.errors import Exit
-from gpubuild.registry import name_hint, recipe_names, recipe_summary
+from gpubuild.cli import building, caching, doctor, environment, explain, interrupts
+from gpubuild.cli.options import reported
+from gpubuild.core.errors import Exit, GpubuildError
+from gpubuild.registry import Registry
 
 
 class _Commands(click.Group):
     """The fixed commands, and one for each recipe."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*recipe_names(), *self.commands]
+        return [*Registry().names, *self.commands]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return build_command(cmd_name) if cmd_name in recipe_names() else self.commands.get(cmd_name)
+        registry = Registry()
+        if cmd_name in self.commands or cmd_name not in registry:
+            return self.commands.get(cmd_name)
+        try:
+            recipe = registry.get(cmd_name)
+        except GpubuildError as error:
+            return _refusing(cmd_name, error)
+        return building.build_command(recipe, type(recipe).__doc__ or registry.summary(cmd_name))
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        names = self.list_commands(ctx)
-        if args[0] not in names and not args[0].startswith("-") and not ctx.resilient_parsing:
-            raise click.UsageError(f"there is no command {args[0]}: {name_hint(args[0], names)}", ctx)
+        name, registry = args[0], Registry()
+        if not (name in self.commands or name.startswith("-") or ctx.resilient_parsing or name in registry):
+            raise click.UsageError(
+                f"there is no command {name}: {registry.hint(name, self.list_commands(ctx))}", ctx
+            )
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        registry = Registry()
         with formatter.section("Build and install"):
-            formatter.write_dl([(name, recipe_summary(name)) for name in recipe_names()])
+            formatter.write_dl([(name, registry.summary(name)) for name in registry.names])
         with formatter.section("Other commands"):
             formatter.write_dl([(name, each.get_short_help_str(70)) for name, each in self.commands.items()])
+
+
+def _refusing(name: str, error: GpubuildError) -> click.Command:
+    """For a recipe that does not load, and whose options are therefore not known."""
+
+    @click.command(name, context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+    @reported
+    def command(call: object) -> NoReturn:
+        raise error
+
+    return command
 
 
 @click.group(
@@ -47,9 +68,10 @@ def gpubuild() -> None:
 
 
 for _command in (
-    sync.sync,
+    building.sync,
     environment.test,
     environment.status,
+    environment.uninstall,
     environment.rollback,
     doctor.doctor,
     explain.explain,
@@ -75,4 +97,7 @@ def _run() -> Exit:
         error.show()
         return Exit.USAGE
     except click.UsageError as error:
-        return report_usage_error(error, sys.argv)
+        from gpubuild.cli.reporting import report_usage_error
+
+        name = error.ctx.command.name if error.ctx else None
+        return report_usage_error(error, sys.argv, name if name in Registry() else None)

@@ -1,22 +1,23 @@
-"""The command that builds a recipe."""
+"""The commands that build: one for each recipe, and `sync`."""
 
 from __future__ import annotations
 
-import os
-import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 from gpubuild.cli import options as shared
-from gpubuild.cli.output import Console
-from gpubuild.cli.reporting import begin_build, reported
-from gpubuild.core.cuda import CudaVersion
-from gpubuild.core.errors import UsageError, contradiction
-from gpubuild.core.report import Report
-from gpubuild.core.request import BuildRequest
-from gpubuild.registry import load_recipe, recipe_summary
+from gpubuild.cli.options import reported
+from gpubuild.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from gpubuild.cli.reporting import Invocation
+    from gpubuild.core.results import Result
+    from gpubuild.recipe import Recipe
+    from gpubuild.recipe.options import Option
+
 
 _FOLDER = shared.OutputPath(folder=True)
 
@@ -46,85 +47,94 @@ run_options = shared.together(
     ),
     shared.test_options,
     click.option("--evict-user-site", is_flag=True, help="Move a copy in the user site aside too."),
-    click.option("--break-system-packages", is_flag=True, help="Change a Python that the system manages."),
+    shared.system_packages_option,
 )
 
 
-def build_command(package: str) -> click.Command:
-    own = load_recipe(package).options
+class _Switch(click.Option):
+    """A recipe's switch has both forms, but the help leaves out one that only restates a default."""
 
-    @click.command(package, help=recipe_summary(package), params=list(own))
+    def __init__(self, flag: str, declared: Option) -> None:
+        super().__init__([f"--{flag}/--no-{flag}"], default=None, help=declared.help)
+        shown = f"--no-{flag}" if declared.default else f"--{flag}"
+        self._shown = f"--{flag} / {shown}" if declared.default and declared.sticky else shown
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
+        return self._shown, self.help or ""
+
+
+def build_command(recipe: Recipe, summary: str) -> click.Command:
+    own = recipe.options.public()
+
+    @click.command(recipe.name, help=summary, params=[_parameter(*pair) for pair in own.items()])
     @build_options
     @run_options
     @reported
-    def command(console: Console, report: Report, **options: Any) -> None:
-        # Here too, for a request that is refused.
-        begin_build(package, report)
-        run_build(build_request(package, options), console, report)
+    def command(call: Invocation, dry_run: bool, download_only: Path | None, **given: Any) -> Result:
+        from gpubuild import api
+
+        call.console.update(api.BuildResult(package=recipe.name))
+        values = {name: given.pop(name) for name in own}
+        options = {
+            name: _value(own[name], name, value) for name, value in values.items() if value not in (None, ())
+        }
+        request = api.Request(recipe.name, options, **_request_fields(given))
+        if dry_run:
+            return api.plan(request, reporter=call.console)
+        if download_only:
+            return api.download(request, download_only, reporter=call.console)
+        return api.install(request, reporter=call.console)
 
     return command
 
 
-def run_build(request: BuildRequest, console: Console, report: Report) -> None:
-    begin_build(request.package, report)
-    shared.require_linux()
-    from gpubuild.inspect.known_gpus import driver_for_planning
-    from gpubuild.inspect.target import choose_interpreter, describe_target
-    from gpubuild.runtime.cache import Cache
-    from gpubuild.runtime.tasks import Tasks
+@click.command()
+@run_options
+@reported
+def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: Any) -> Result:
+    """Build what [tool.gpubuild] in ./pyproject.toml lists."""
+    from dataclasses import replace
 
-    python, why = choose_interpreter(request.python)
-    with Tasks() as tasks:
-        # These two wait on child processes, which run while the pipeline is imported.
-        driver = tasks.start(lambda: driver_for_planning(python, Cache.locate().gpus))
-        target = tasks.start(lambda: describe_target(python, why))
-        from gpubuild.commands.pipeline import build_package
+    from gpubuild import api
 
-        build_package(request, target.result(), driver, console, report)
-
-
-def parse_options(package: str, words: list[str]) -> dict[str, Any]:
-    """As the package's own command would, less the options of output."""
-    options = build_command(package).make_context(package, words).params
-    return {name: value for name, value in options.items() if name not in ("as_json", "verbose", "quiet")}
+    call.console.update(api.SyncResult())
+    # Made first, so that a bad option is told before a bad file.
+    api.Request("sync", **(fields := _request_fields(given)))
+    requests = []
+    for each in api.declared_requests():
+        declared = {"test": each.test} if each.test and not given["test"] else {}
+        requests.append(replace(each, **{**fields, **cast("dict[str, Any]", declared)}))
+    return api.sync(requests, dry_run=dry_run, download_to=download_only, reporter=call.console)
 
 
-def build_request(package: str, options: dict[str, Any]) -> BuildRequest:
-    recipe = load_recipe(package)
-    shared.require_values(options)
-    own = {str(option.name): options.pop(str(option.name)) for option in recipe.options}
-    root, cuda, sha256 = options.pop("cuda_root"), options.pop("cuda"), options.pop("sha256")
-    if options["source"] and "://" not in options["source"]:
-        options["source"] = os.path.abspath(os.path.expanduser(options["source"]))
-    request = BuildRequest(
-        package=package,
-        options=own,
-        sha256=sha256 and sha256.lower(),
-        cuda_root=None if root is None else Path(os.path.abspath(os.path.expanduser(root))),
-        cuda=None if cuda is None else _cuda_version(cuda),
-        sources=shared.take_sources(options),
-        tests=shared.take_tests(options),
-        build_isolation=not options.pop("no_build_isolation"),
-        install=not options.pop("no_install"),
-        **options,
-    )
-    # Only to refuse bad values now, before anything has been done.
-    recipe.settle(own, {})
-    recipe.check_request(request)
-    if sha256 is not None and not (request.source and re.fullmatch(r"[0-9a-fA-F]{64}", sha256)):
-        raise UsageError(
-            "bad-usage",
-            "--sha256 takes 64 hexadecimal digits, and needs --source",
-            remedy="see: sha256sum ARCHIVE",
+def _parameter(name: str, declared: Option) -> click.Option:
+    flag = name.replace("_", "-")
+    if isinstance(declared.default, bool):
+        return _Switch(flag, declared)
+    flags = [*filter(None, [declared.short]), f"--{flag}"]
+    if isinstance(declared.default, str):
+        return click.Option(
+            flags, type=click.Choice(declared.choices) if declared.choices else str, help=declared.help
         )
-    if request.tests.require_gpu and not request.changes_environment and not request.dry_run:
-        raise contradiction("--require-gpu", "--download-only" if request.download_only else "--no-install")
-    return request
+    return click.Option(flags, metavar=declared.metavar, multiple=True, help=declared.help)
 
 
-def _cuda_version(text: str) -> CudaVersion:
-    if version := CudaVersion.parse(text):
-        return version
-    raise UsageError(
-        "bad-usage", f"--cuda {text} is not a CUDA version", remedy="give two numbers, as in --cuda 12.4"
-    )
+def _value(declared: Option, name: str, value: Any) -> Any:
+    if not isinstance(value, tuple):
+        return value
+    for pair in value:
+        if "=" not in pair:
+            summary = f"{declared.short or '--' + name} {pair} has no value"
+            raise UsageError("bad-setting", summary, remedy=f"write it as {declared.metavar}")
+    return dict(pair.split("=", 1) for pair in value)
+
+
+def _request_fields(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that were given. A flag such as --no-install sets `install` to False."""
+    fields = {
+        name.removeprefix("no_"): False if name.startswith("no_") else value
+        for name, value in given.items()
+        if value not in (None, False, ())
+    }
+    # A report on the tests means running them, even if nothing has changed.
+    return {"test": "suite", **fields} if fields.pop("junit", None) else fields

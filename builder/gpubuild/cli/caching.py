@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import click
 
 from gpubuild.cli import options as shared
-from gpubuild.cli.output import Console
-from gpubuild.cli.reporting import reported
-from gpubuild.core.report import Report
+from gpubuild.cli.options import reported
+
+if TYPE_CHECKING:
+    from gpubuild.cli.reporting import Invocation
+    from gpubuild.core.results import Result
 
 
 @click.group()
@@ -17,25 +21,30 @@ def cache() -> None:
 
 @cache.command("dir")
 @reported
-def show_folder(console: Console, report: Report) -> None:
+def show_folder(call: Invocation) -> Result:
     """Print the cache's folder. GPUBUILD_CACHE_DIR moves it."""
-    from gpubuild.runtime.cache import Cache
+    from gpubuild import api
 
-    report.fields["dir"] = Cache.locate().root
-    console.show(str(report.fields["dir"]))
+    call.keys["dir"] = api.cache_folder()
+    call.console.show(str(call.keys["dir"]))
+    return api.Result()
 
 
 @cache.command("list")
 @reported
-def show_entries(console: Console, report: Report) -> None:
+def show_entries(call: Invocation) -> Result:
     """List what the cache holds."""
-    from gpubuild.runtime.cache import Cache
+    from gpubuild import api
 
-    entries = Cache.locate().entries()
-    report.fields["entries"] = [entry.as_json() for entry in entries]
-    for entry in entries:
-        console.show_row(entry.kind, f"{_megabytes(entry.size):>9}  {entry.path.name}")
-    console.show_row("in all", f"{_megabytes(sum(entry.size for entry in entries)):>9}")
+    result = api.list_cache(reporter=call.console)
+    call.keys["entries"] = [
+        {"kind": each.kind, "name": each.path.name, "path": each.path, "size": each.size}
+        for each in result.entries
+    ]
+    for entry in result.entries:
+        call.console.show_row(entry.kind, f"{_megabytes(entry.size):>9}  {entry.path.name}")
+    call.console.show_row("in all", f"{_megabytes(sum(entry.size for entry in result.entries)):>9}")
+    return result
 
 
 @cache.command()
@@ -47,28 +56,21 @@ def show_entries(console: Console, report: Report) -> None:
 @shared.python_option
 @reported
 def prune(
-    older_than: int | None,
-    everything: bool,
-    backups: bool,
-    python: str | None,
-    console: Console,
-    report: Report,
-) -> None:
+    call: Invocation, older_than: int | None, everything: bool, backups: bool, python: str | None
+) -> Result:
     """Remove entries that have not been used lately. Nothing installed depends on them."""
-    shared.require_linux()
-    from gpubuild.runtime.cache import DAY, Cache
+    from gpubuild import api
 
     days = 0 if everything else older_than
     if backups:
-        from gpubuild.inspect.target import find_target
-        from gpubuild.install.rollback import delete_backups
-
-        delete_backups(find_target(python), days * DAY if days else None, console, report)
-        return
-    removed = Cache.locate().prune(30 if days is None else days, console)
-    freed = sum(entry.size for entry in removed)
-    report.fields.update(removed=[entry.path for entry in removed], freed=freed)
-    console.show(f"removed {len(removed)} entries ({_megabytes(freed)})")
+        result = api.prune_backups(python=python, days=days or 0, reporter=call.console)
+    else:
+        result = api.prune_cache(days=30 if days is None else days, reporter=call.console)
+    freed = sum(entry.size for entry in result.entries)
+    call.keys.update(removed=[entry.path for entry in result.entries], freed=freed)
+    what = "backups" if backups else "entries"
+    call.console.show(f"removed {len(result.entries)} {what} ({_megabytes(freed)}) from {result.folder}")
+    return result
 
 
 def _megabytes(size: int) -> str:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gpubuild.cli import options as shared
-from gpubuild.cli.output import Console
-from gpubuild.cli.reporting import UNCHANGED, reported
-from gpubuild.core.report import Report
-from gpubuild.registry import load_recipe
+from gpubuild.cli.options import reported
+
+if TYPE_CHECKING:
+    from gpubuild.cli.reporting import Invocation
+    from gpubuild.core.results import Result
 
 
 @click.command()
@@ -19,25 +21,35 @@ from gpubuild.registry import load_recipe
 @shared.test_options
 @shared.source_options
 @reported
-def test(package: str | None, python: str | None, console: Console, report: Report, **options: Any) -> None:
+def test(call: Invocation, test: Any, junit: Path | None, **given: Any) -> Result:
     """Test what is installed, on the GPU."""
-    tests, sources = shared.take_tests(options), shared.take_sources(options)
-    shared.require_linux()
-    from gpubuild.commands.test import test_installed
+    from gpubuild import api
 
-    test_installed(package, python, tests, sources, console, report)
+    return api.test(depth=test or "suite", reporter=call.console, **given)
 
 
 @click.command()
 @shared.python_option
 @reported
-def status(python: str | None, console: Console, report: Report) -> None:
+def status(call: Invocation, python: str | None) -> Result:
     """Show how each package was built, and what has changed since."""
-    shared.require_linux()
-    from gpubuild.commands.status import show_status
+    from gpubuild import api
 
-    report.is_diagnosis = True
-    show_status(python, console, report)
+    call.is_diagnosis = True
+    return api.status(python=python, reporter=call.console)
+
+
+@click.command()
+@click.argument("package")
+@shared.python_option
+@click.option("--dry-run", is_flag=True, help="Show what would be removed, and what needs it.")
+@shared.system_packages_option
+@reported
+def uninstall(call: Invocation, **given: Any) -> Result:
+    """Remove a package, and a toolkit that only it used."""
+    from gpubuild import api
+
+    return api.uninstall(reporter=call.console, **given)
 
 
 @click.command()
@@ -45,15 +57,8 @@ def status(python: str | None, console: Console, report: Report) -> None:
 @shared.python_option
 @click.option("--force", is_flag=True, help="Go on where files have changed since, and set those aside.")
 @reported
-def rollback(package: str | None, python: str | None, force: bool, console: Console, report: Report) -> None:
+def rollback(call: Invocation, **given: Any) -> Result:
     """Undo the last change. Needs no network."""
-    report.fields.update(package=package, changed=False)
-    report.aftermath = UNCHANGED
-    shared.require_linux()
-    from gpubuild.inspect.target import find_target
-    from gpubuild.install.rollback import roll_back
+    from gpubuild import api
 
-    name = package and load_recipe(package).name
-    target = find_target(python)
-    console.say("target", str(target))
-    roll_back(target, name, console, report, force=force)
+    return api.rollback(reporter=call.console, **given)

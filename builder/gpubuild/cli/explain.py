@@ -5,46 +5,41 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from gpubuild.cli.output import Console
-from gpubuild.cli.reporting import reported
-from gpubuild.core.errors import Exit, UsageError
-from gpubuild.core.findings import Finding
-from gpubuild.core.report import Report
+from gpubuild.cli.options import reported
+from gpubuild.core.errors import UsageError
 
-_NO_CAUSE = ("only-a-wrapper", "unrecognised")
+if TYPE_CHECKING:
+    from gpubuild.cli.output import Console
+    from gpubuild.cli.reporting import Invocation
+    from gpubuild.core.results import Result
 
 
 @click.command()
 @click.argument("file", required=False)
 @reported
-def explain(file: str | None, console: Console, report: Report) -> None:
+def explain(call: Invocation, file: str | None) -> Result:
     """Name the cause of an error, from a log file or stdin (-)."""
-    from gpubuild.explain.logtext import blocks_of
-    from gpubuild.explain.matching import explain as find_causes
+    from gpubuild import api
 
-    report.is_diagnosis = True
+    call.is_diagnosis, console = True, call.console
     # The findings are all that it prints, so -q has nothing to hide.
     console.verbosity = max(console.verbosity, 0)
-    with _opened(file or "-", console) as stream:
-        causes = find_causes(_not_empty(blocks_of(stream)))
-    summary = "nothing in this log is a fault that gpubuild knows"
-    report.findings += causes or [Finding("unrecognised", "warning", summary, "", "gpubuild doctor")]
-    if report.findings[0].code in _NO_CAUSE:
-        report.exit_code = Exit.PROBLEM
+    with _opened("-" if file is None else file, console) as stream:
+        return api.explain(stream, reporter=console)
 
 
 @contextlib.contextmanager
 def _opened(name: str, console: Console) -> Iterator[BinaryIO]:
-    if name == "-" and sys.stdin:
+    from gpubuild.platforms import host
+
+    if name == "-":
         if sys.stdin.isatty():
-            console.conclude(
-                f"paste the log, then press {'Ctrl-Z and Enter' if os.name == 'nt' else 'Ctrl-D'}"
-            )
+            console.conclude(f"paste the log, then press {host.end_of_input}")
         yield sys.stdin.buffer
         return
     with contextlib.ExitStack() as stack:
@@ -55,14 +50,3 @@ def _opened(name: str, console: Console) -> Iterator[BinaryIO]:
             remedy = "name the log's file, or pipe the text to `gpubuild explain -`"
             raise UsageError("log-unreadable", f"{name[:200]} {what}", remedy=remedy) from None
         yield stream
-
-
-def _not_empty(blocks: Iterable[str]) -> Iterator[str]:
-    empty = True
-    for block in blocks:
-        empty = empty and not block.strip()
-        yield block
-    if empty:
-        raise UsageError(
-            "log-empty", "the log is empty", remedy="errors go to stderr: COMMAND 2>&1 | gpubuild explain -"
-        )

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import os
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from gpubuild.core.errors import UnsupportedError, UsageError, contradiction
-from gpubuild.core.request import PackageSources, TestRequest
+from gpubuild.core.errors import Exit
+
+if TYPE_CHECKING:
+    from gpubuild.core.results import Result
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -46,6 +48,10 @@ python_option = click.option(
     "--python", metavar="PATH", help="The target interpreter or environment folder. Default: the active one."
 )
 
+system_packages_option = click.option(
+    "--break-system-packages", is_flag=True, help="Change a Python that the system manages."
+)
+
 source_options = together(
     click.option("--offline", is_flag=True, help="Use no network: only the cache and --find-links."),
     click.option("--find-links", metavar="DIR", multiple=True, help="Look for package files here first."),
@@ -54,7 +60,6 @@ source_options = together(
 test_options = together(
     click.option(
         "--test",
-        "depth",
         type=click.Choice(["none", "smoke", "suite", "full"]),
         help="How much to test. Default: suite. full adds the multi-gigabyte cases.",
     ),
@@ -65,31 +70,18 @@ test_options = together(
 )
 
 
-def require_values(options: Mapping[str, Any]) -> None:
-    """An empty value, as from an unset variable, must not pass for an option that was left out."""
-    for name, given in options.items():
-        for value in given if isinstance(given, tuple) else (given,):
-            if isinstance(value, str) and (not value.strip() or "\0" in value):
-                fault = "has a NUL character" if value.strip() else "is empty"
-                remedy = "give it a value, or leave it out; if it came from a variable, set that"
-                raise UsageError("bad-usage", f"the value of {name.replace('_', '-')} {fault}", remedy=remedy)
+def reported(command: Callable[..., Result]) -> Callable[..., Exit]:
+    """Add --json, -v and -q to a command, which is handed an invocation in their place."""
 
+    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object; progress goes to stderr.")
+    @click.option("-v", "--verbose", is_flag=True, help="Show the output of every tool.")
+    @click.option("-q", "--quiet", is_flag=True, help="Show only results, warnings and errors.")
+    @functools.wraps(command, updated=())
+    def run(as_json: bool, verbose: bool, quiet: bool, **options: Any) -> Exit:
+        from gpubuild.cli import reporting
+        from gpubuild.cli.output import Console
 
-def take_sources(options: dict[str, Any]) -> PackageSources:
-    return PackageSources(options.pop("offline"), options.pop("find_links"))
+        console = Console(verbose - quiet, as_json)
+        return reporting.run(functools.partial(command, **options), console, options.get("junit"))
 
-
-def take_tests(options: dict[str, Any]) -> TestRequest:
-    request = TestRequest(options.pop("depth"), options.pop("require_gpu"), options.pop("junit"))
-    if request.require_gpu and request.depth == "none":
-        raise contradiction("--require-gpu", "--test none")
-    return request
-
-
-def require_linux() -> None:
-    if sys.platform != "linux":
-        raise UnsupportedError(
-            "platform-unsupported",
-            f"gpubuild builds and changes environments on Linux only, and this is {sys.platform}",
-            remedy="on Windows, run it inside WSL 2; `doctor` and `explain` work here",
-        )
+    return run

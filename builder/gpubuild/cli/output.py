@@ -1,77 +1,69 @@
-"""The one place that prints: progress on stderr, results on stdout, and a log file for each step."""
+"""The one place that prints: progress on stderr, and results on stdout."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-import re
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from gpubuild.core.findings import Finding
 from gpubuild.core.redact import printable, redact
+from gpubuild.core.reporter import Reporter
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
+
+    from gpubuild.core.results import Result
 
 _PLAIN_PROGRESS_SECONDS = 5
 _LABEL_WIDTH = 13
 _COLOURS = {"error": "bold red", "warning": "yellow", "info": "cyan"}
 
 
-class Step:
-    """One stretch of work, with a progress bar and a log. Set `summary` to say how it ended."""
-
-    def __init__(self, console: Console, name: str, log_path: Path | None) -> None:
-        self.name = name
-        self.log_path = log_path
-        self.summary = ""
-        self._console = console
-        self._last_shown = time.monotonic()
-
-    def log(self, line: str) -> None:
-        if self.log_path:
-            # A log that cannot be written, on a full disk say, must not hide the failure it was to record.
-            with contextlib.suppress(OSError), self.log_path.open("a", encoding="utf-8") as file:
-                file.write(printable(line) + "\n")
-        if self._console.verbosity > 0:
-            self._console.say(self.name, line)
-
-    def progress(self, detail: str, done: float = 0, total: float | None = None) -> None:
-        if self._console.update_bar(self, detail, done, total):
-            return
-        if time.monotonic() - self._last_shown >= _PLAIN_PROGRESS_SECONDS:
-            self._last_shown = time.monotonic()
-            self._console.say(self.name, f"{detail} ({done / total:.0%})" if total else detail)
-
-    def announce(self, detail: str) -> None:
-        """Say at once, on any kind of output, that something slow is starting."""
-        self.log(detail)
-        if not self._console.update_bar(self, detail, 0, None) and self._console.verbosity == 0:
-            self._console.say(self.name, detail)
-
-    def with_log(self, evidence: str) -> str:
-        return f"{evidence}\nlog: {self.log_path}".strip() if self.log_path else evidence
-
-
-class Console:
+class Console(Reporter):
     def __init__(self, verbosity: int = 0, as_json: bool = False) -> None:
         self.verbosity = verbosity
         self.as_json = as_json
-        self.log_folder: Path | None = None
+        # The latest, from the call that is running.
+        self.result: Result | None = None
         self._lock = threading.RLock()
-        self._steps_begun = 0
         self._bars: Progress | None = None
-        self._bar_of: dict[Step, TaskID] = {}
+        self._bar_of: dict[str, TaskID] = {}
+        self._last_shown: dict[str, float] = {}
 
-    def say(self, label: str, text: str) -> None:
-        """A line of progress."""
+    def message(self, label: str, text: str) -> None:
         if self.verbosity >= 0:
             self._write(sys.stderr, f"{label:<{_LABEL_WIDTH}}{text}")
+
+    def announce(self, step: str, detail: str) -> None:
+        if not self._update_bar(step, detail, 0, None) and self.verbosity == 0:
+            self.message(step, detail)
+
+    def progress(self, step: str, detail: str, done: float, total: float | None) -> None:
+        if self._update_bar(step, detail, done, total):
+            return
+        now = time.monotonic()
+        if now - self._last_shown.setdefault(step, now) >= _PLAIN_PROGRESS_SECONDS:
+            self._last_shown[step] = now
+            self.message(step, f"{detail} ({done / total:.0%})" if total else detail)
+
+    def log(self, step: str, line: str) -> None:
+        if self.verbosity > 0:
+            self.message(step, line)
+
+    def step_ended(self, step: str, summary: str, seconds: float) -> None:
+        self._remove_bar(step)
+        self._last_shown.pop(step, None)
+        if summary and self.verbosity == 0:
+            self.message(step, summary + (f" ({seconds:.0f} s)" if seconds >= 1 else ""))
+
+    def update(self, result: Result) -> None:
+        self.result = result
 
     def show(self, text: str) -> None:
         """Part of a command's result, for people. With --json the same data is in the object."""
@@ -105,24 +97,7 @@ class Console:
         with contextlib.suppress(OSError):
             print(json.dumps(_redacted(document), indent=2), flush=True)
 
-    @contextlib.contextmanager
-    def step(self, name: str) -> Iterator[Step]:
-        with self._lock:
-            self._steps_begun += 1
-            file_name = f"{self._steps_begun:02}-{re.sub(r'[^a-z0-9]+', '-', name)}.log"
-        step = Step(self, name, self.log_folder / file_name if self.log_folder else None)
-        started = time.monotonic()
-        try:
-            yield step
-        finally:
-            self._remove_bar(step)
-        if step.summary:
-            seconds = time.monotonic() - started
-            step.log(step.summary)
-            if self.verbosity == 0:
-                self.say(name, step.summary + (f" ({seconds:.0f} s)" if seconds >= 1 else ""))
-
-    def update_bar(self, step: Step, detail: str, done: float, total: float | None) -> bool:
+    def _update_bar(self, step: str, detail: str, done: float, total: float | None) -> bool:
         """Move a step's bar, or return False where there are no bars."""
         if self.verbosity != 0 or not sys.stderr.isatty():
             return False
@@ -131,11 +106,11 @@ class Console:
                 self._bars = _new_bars()
                 self._bars.start()
             if step not in self._bar_of:
-                self._bar_of[step] = self._bars.add_task(step.name, total=None, detail="")
+                self._bar_of[step] = self._bars.add_task(step, total=None, detail="")
             self._bars.update(self._bar_of[step], completed=done, total=total, detail=printable(detail))
         return True
 
-    def _remove_bar(self, step: Step) -> None:
+    def _remove_bar(self, step: str) -> None:
         with self._lock:
             if self._bars is None or step not in self._bar_of:
                 return

@@ -2,120 +2,111 @@
 
 from __future__ import annotations
 
-import errno
-import functools
 import itertools
 import sys
 import traceback
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from gpubuild.cli import interrupts
-from gpubuild.cli.options import require_values
+from gpubuild.cli import interrupts, json_view, text_view
 from gpubuild.cli.output import Console
-from gpubuild.core.errors import Exit, GpubuildError
+from gpubuild.core import scope
+from gpubuild.core.errors import Exit, GpubuildError, system_error
 from gpubuild.core.findings import Finding, main_cause_first
-from gpubuild.core.report import Report
-from gpubuild.registry import recipe_names
-
-UNCHANGED = "Your environment was not changed."
+from gpubuild.core.results import BuildResult, Result, SyncResult, TestResult
+from gpubuild.core.scope import Scope
 
 
-def reported(command: Callable[..., None]) -> Callable[..., Exit]:
-    """Add --json, -v and -q to a command, which is handed a `console` and a `report` in their place."""
+@dataclass
+class Invocation:
+    """What a command is handed. It calls the API with the console as its reporter."""
 
-    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object; progress goes to stderr.")
-    @click.option("-v", "--verbose", is_flag=True, help="Show the output of every tool.")
-    @click.option("-q", "--quiet", is_flag=True, help="Show only results, warnings and errors.")
-    @functools.wraps(command, updated=())
-    def run(as_json: bool, verbose: bool, quiet: bool, **options: Any) -> Exit:
-        console, report = Console(verbose - quiet, as_json), Report()
-        junit = options.get("junit")
+    console: Console
+    # Keys for the JSON that belong to the command line, and to no result.
+    keys: dict[str, Any] = field(default_factory=dict)
+    # Whether the findings are what was asked for, and so belong on stdout.
+    is_diagnosis: bool = False
+
+
+def run(command: Callable[[Invocation], Result], console: Console, junit: Path | None) -> Exit:
+    invocation = Invocation(console)
+    try:
         try:
-            try:
-                require_values(options)
-                command(console=console, report=report, **options)
-            finally:
-                interrupts.ignore()
-        except GpubuildError as failure:
-            report.fail(failure.exit_code, failure.finding)
-        except KeyboardInterrupt:
-            report.fail(Exit.INTERRUPTED, Finding("interrupted", "error", "interrupted"))
-        except Exception as error:
-            report.fail(
-                Exit.PROBLEM if report.fields.get("changed") else Exit.IMPOSSIBLE, _unforeseen(error, console)
-            )
-        return _conclude(report, console, junit)
-
-    return run
+            with scope.entered(Scope(interrupts.held)):
+                result = command(invocation)
+        finally:
+            interrupts.ignore()
+    except GpubuildError as error:
+        result = _failed(console, error.exit_code, error.finding)
+    except KeyboardInterrupt:
+        result = _failed(console, Exit.INTERRUPTED, Finding("interrupted", "error", "interrupted"))
+    except Exception as error:
+        changed = console.result and console.result.changed
+        result = _failed(console, Exit.PROBLEM if changed else Exit.IMPOSSIBLE, _unforeseen(error, console))
+    return _conclude(result, invocation, junit)
 
 
-def begin_build(package: str, report: Report) -> None:
-    """The keys that a build's JSON has however early it ends."""
-    from gpubuild.testing.outcome import Outcome
-
-    untested = Outcome(reason="the command stopped before testing").as_json()
-    report.fields.update(package=package, version=None, changed=False, cache=None, removed=[], tests=untested)
-    report.aftermath = UNCHANGED
-
-
-def report_usage_error(error: click.UsageError, words: list[str]) -> Exit:
+def report_usage_error(error: click.UsageError, words: list[str], package: str | None) -> Exit:
     remedy = f"see {error.ctx.command_path if error.ctx else 'gpubuild'} --help"
     if isinstance(error, click.NoSuchOption) and error.ctx and error.ctx.parent is None:
         remedy = f"put options after the command: gpubuild COMMAND {error.option_name}"
-    finding = Finding("bad-usage", "error", error.format_message(), remedy=remedy)
-    report = Report(Exit.USAGE, [finding])
-    if error.ctx and error.ctx.command.name in recipe_names():
-        begin_build(str(error.ctx.command.name), report)
+    console = Console(as_json="--json" in words)
+    console.update(BuildResult(package=package) if package else Result())
+    result = _failed(
+        console, Exit.USAGE, Finding("bad-usage", "error", error.format_message(), remedy=remedy)
+    )
     # The results of an earlier run must not stay there.
     pairs = [*itertools.pairwise(words), *(word.partition("=")[::2] for word in words)]
     junit = next((Path(value) for flag, value in pairs if flag == "--junit" and value[:1] not in "-"), None)
-    return _conclude(report, Console(as_json="--json" in words), junit)
+    return _conclude(result, Invocation(console), junit)
 
 
-def _conclude(report: Report, console: Console, junit: Path | None) -> Exit:
-    with interrupts.held():
-        if junit:
-            _write_junit(junit, report, console)
-        if console.as_json:
-            console.show_json(report.as_json())
-        else:
-            # The error comes last, where the eye falls.
-            ordered = main_cause_first(report.findings)
-            for finding in (
-                ordered if report.is_diagnosis else sorted(ordered, key=lambda f: f.severity == "error")
-            ):
-                console.show_finding(finding, sys.stdout if report.is_diagnosis else sys.stderr)
-        if report.exit_code != Exit.OK and report.aftermath:
-            console.conclude(report.aftermath)
-    return report.exit_code
+def _failed(console: Console, exit_code: Exit, finding: Finding) -> Result:
+    so_far = console.result or Result()
+    return replace(so_far, exit_code=exit_code, findings=tuple(main_cause_first([*so_far.findings, finding])))
 
 
-def _write_junit(file: Path, report: Report, console: Console) -> None:
-    from gpubuild.testing.outcome import write_junit
+def _conclude(result: Result, invocation: Invocation, junit: Path | None) -> Exit:
+    console = invocation.console
+    if junit:
+        result = _with_junit_written(result, junit, console)
+    if console.as_json:
+        console.show_json(json_view.as_json(result) | invocation.keys)
+    else:
+        text_view.show(result, console)
+        # Otherwise the error comes last, where the eye falls.
+        on_stdout = invocation.is_diagnosis
+        for finding in (
+            result.findings if on_stdout else sorted(result.findings, key=lambda f: f.severity == "error")
+        ):
+            console.show_finding(finding, sys.stdout if on_stdout else sys.stderr)
+    if not result.ok and (aftermath := text_view.aftermath(result)):
+        console.conclude(aftermath)
+    return result.exit_code
 
-    cause = main_cause_first(report.findings)[0] if report.exit_code != Exit.OK else None
+
+def _with_junit_written(result: Result, file: Path, console: Console) -> Result:
+    from gpubuild.cli.junit import write_junit
+
+    outcomes = dict(result.packages) if isinstance(result, TestResult) else {}
+    for build in result.builds if isinstance(result, SyncResult) else [result]:
+        if isinstance(build, BuildResult):
+            outcomes[build.package] = build.tests
     try:
-        write_junit(file, list(report.outcomes.items()), cause)
+        write_junit(file, list(outcomes.items()), None if result.ok else result.findings[0])
     except OSError as error:
-        report.fail(report.exit_code or Exit.PROBLEM, _unforeseen(error, console))
+        console.update(result)
+        return _failed(console, result.exit_code or Exit.PROBLEM, system_error(error, changed=True).finding)
+    return result
 
 
 def _unforeseen(error: Exception, console: Console) -> Finding:
     if isinstance(error, OSError) and error.errno:
-        place = f" ({error.filename2 or error.filename})" if error.filename else ""
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            remedy = (
-                "free some space there (`gpubuild cache prune --all` may help), and run the command again"
-            )
-            return Finding("disk-full", "error", "the disk is full", f"{error.strerror}{place}", remedy)
-        remedy = "mend that, and run the command again"
-        return Finding(
-            "system-error", "error", "the system refused an operation", f"{error.strerror}{place}", remedy
-        )
+        return system_error(error, changed=False).finding
     if console.verbosity > 0:
         console.conclude(traceback.format_exc())
     remedy = "run the command again with -v, and report what it prints"

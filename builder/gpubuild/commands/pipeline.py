@@ -1,42 +1,44 @@
-"""A build from end to end: inspect, plan, obtain, build, verify, install, test."""
+"""The steps of a build: inspect and plan; obtain, build, verify and install; test.
+
+A step that a run with nothing to do skips is imported late: that run needs no HTTP client or build backend.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import shlex
+import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpubuild.build.key import wheel_key
-from gpubuild.cli.output import Console
-from gpubuild.core.errors import BuildError, Exit, GpubuildError, UnsupportedError
-from gpubuild.core.findings import Finding
-from gpubuild.core.report import Report
-from gpubuild.core.request import BuildRequest, command_line
-from gpubuild.doctor.drift import file_drift, shadows
-from gpubuild.inspect.copies import find_copies
+from gpubuild.commands.changing import now
+from gpubuild.commands.session import Session
+from gpubuild.core.errors import Exit, GpubuildError, UnsupportedError
+from gpubuild.core.outcome import Outcome
+from gpubuild.core.request import Request, StrPath
+from gpubuild.core.results import BuildResult
+from gpubuild.doctor.drift import shadows
+from gpubuild.inspect.copies import Copy, find_copies
+from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.driver import Driver, inspect_driver
-from gpubuild.inspect.machine import inspect_machine
-from gpubuild.inspect.target import Target
+from gpubuild.inspect.known_gpus import driver_for_planning
+from gpubuild.inspect.machine import Subject, survey_machine
+from gpubuild.inspect.target import Target, choose_interpreter, describe_target
 from gpubuild.inspect.toolkits import CudaToolkit, obtained_folder
-from gpubuild.install import access
-from gpubuild.install.provenance import Installed, Provenance, find_installed, last_built
-from gpubuild.install.rollback import recover, unfinished_changes
-from gpubuild.install.stage import Stage, is_written
+from gpubuild.install.journal import Heading
+from gpubuild.install.provenance import Provenance, last_built, storable_words
+from gpubuild.install.stage import Stage
 from gpubuild.plan import view
-from gpubuild.plan.plan import Plan, make_plan
-from gpubuild.plan.toolkit import toolkit_notes
-from gpubuild.recipe import Settings
-from gpubuild.registry import load_recipe
+from gpubuild.plan.plan import Plan, fallback_plan, make_plan
+from gpubuild.plan.variant import Variant
+from gpubuild.platforms import host
 from gpubuild.runtime.cache import Cache
+from gpubuild.runtime.tasks import Tasks
 from gpubuild.runtime.workspace import workspace
-from gpubuild.testing.outcome import Outcome
-from gpubuild.testing.runner import TestRun, judge, run_tests
 
 if TYPE_CHECKING:
     from gpubuild.obtain.fetcher import Fetcher
@@ -44,281 +46,227 @@ if TYPE_CHECKING:
 
 @dataclass
 class Run:
-    """What every stage of one run shares."""
+    """What the steps of one build share."""
 
-    request: BuildRequest
+    session: Session[BuildResult]
+    request: Request
+    # The requirements of packages that are to follow, which a dependency added now has to meet too.
+    constraints: Sequence[str]
     target: Target
+    driver: Future[Driver]
     cache: Cache
     work: Path
-    console: Console
-    report: Report
 
     @functools.cached_property
     def fetcher(self) -> Fetcher:
-        # Imported late, here and below: a run with nothing to do needs no HTTP client and no build backend.
         from gpubuild.obtain.fetcher import Fetcher
 
         return Fetcher(self.target, self.request.sources, self.cache, self.work)
 
 
-def build_package(
-    request: BuildRequest, target: Target, driver: Future[Driver], console: Console, report: Report
-) -> None:
-    cache = Cache.locate()
-    console.say("target", str(target))
-    with cache.in_use(console), workspace(cache) as work:
-        console.log_folder = cache.new_log_folder(request.package)
-        run = Run(request, target, cache, work, console, report)
-        with contextlib.ExitStack() as lock:
-            if request.changes_environment:
-                access.require_permission(target, request.break_system_packages)
-                access.require_writable(target)
-                lock.enter_context(access.locked(target, console))
-                recover(target, console, report)
-            plan = _plan(run, driver)
-            if request.dry_run:
-                return _show_plan(run, plan)
-            may_stay = request.install and not (request.force or request.download_only)
-            installed = _already_installed(run, plan) if may_stay else None
-            plan = installed or _with_its_source_in_reach(run, plan)
-            report.fields.update(plan.recipe.report_fields(plan.settings))
-            if request.download_only:
-                return _download(run, plan, request.download_only)
-            if request.wheel_dir or not installed:
-                _build(run, plan, install=request.install and not installed)
-            if installed:
-                report.fields["cache"] = report.fields["cache"] or "hit"
-                console.show(f"{plan.title} is already installed in {target.root}")
-        return _test(run, plan, is_new=request.install and not installed)
+@contextlib.contextmanager
+def started(
+    session: Session[BuildResult], request: Request, constraints: Sequence[str] = ()
+) -> Iterator[Run]:
+    # Bad options are refused now, before anything has been done.
+    session.registry.get(request.package).options.of(request)
+    host.require_builds()
+    monitor, cache = session.monitor, Cache.locate()
+    python, why = choose_interpreter(request.python)
+    with Tasks() as tasks:
+        driver = tasks.start(lambda: driver_for_planning(python, cache.gpus))
+        target = describe_target(python, why)
+        monitor.say("target", str(target))
+        session.update(environment=target.root)
+        with cache.in_use(monitor), workspace(cache) as work:
+            monitor.log_folder = cache.new_log_folder(request.package)
+            yield Run(session, request, constraints, target, driver, cache, work)
 
 
-def _plan(run: Run, driver: Future[Driver]) -> Plan:
-    request, recipe = run.request, load_recipe(run.request.package)
-    previous = last_built(run.target, recipe)
-    options = {**request.options, "own_source": bool(request.source)}
-    settings = recipe.settle(options, previous.settings if previous else {})
-    run.report.fields.update(recipe.report_fields(settings))
-    earlier_root = Path(previous.cuda_root) if previous and previous.cuda_root else None
-    needs = recipe.toolkit_needs(settings)
-    facts = inspect_machine(run.target, driver, recipe.names, needs, request.cuda_root, earlier_root)
-    if matched := recipe.match_version(request, facts):
-        request = replace(request, version=matched[0])
-        run.console.say("release", f"{matched[0]}, {matched[1]}")
+def decide(run: Run, *, only_downloads: bool = False) -> Plan:
+    request, monitor = run.request, run.session.monitor
+    recipe = run.session.registry.get(request.package)
+    previous = last_built(run.target, recipe.name, recipe.distribution)
+    variant = Variant(
+        recipe, recipe.options.of(request, previous.settings if previous else None), host.system()
+    )
+    run.session.update(details=variant.options.details())
+    given = Path(request.cuda_root) if request.cuda_root else None
+    earlier = Path(previous.cuda_root) if previous and previous.cuda_root else None
+    (survey,) = survey_machine(
+        run.target, [Subject(recipe.names, variant.toolkit_needs, given, earlier)], run.driver
+    )
     source = None
     if request.source:
         from gpubuild.obtain.source import own_source
 
-        with run.console.step("source") as step:
+        with monitor.step("source") as step:
             source = own_source(request, recipe, run.fetcher.downloader, run.work / "own-source", step)
-    plan = make_plan(request, recipe, settings, facts, source)
-    run.report.fields["version"] = plan.source.version
+    plan = make_plan(request, variant, survey, source, run.constraints, only_downloads=only_downloads)
+    describe(run, plan)
     for label, text in view.headline(plan):
-        run.console.say(label, text)
+        monitor.say(label, text)
     return plan
 
 
-def _replanned(plan: Plan, settings: Settings) -> Plan:
-    """For the same release."""
-    again = make_plan(replace(plan.request, version=plan.source.version), plan.recipe, settings, plan.facts)
-    return replace(again, request=plan.request)
+def describe(run: Run, plan: Plan) -> None:
+    run.session.update(version=plan.source.version, title=plan.title, details=plan.variant.options.details())
 
 
-def _with_its_source_in_reach(run: Run, plan: Plan) -> Plan:
+def with_source_in_reach(run: Run, plan: Plan) -> Plan:
     """The plan itself, or its recipe's fallback if the release cannot be downloaded."""
-    fallback = plan.recipe.fallback(plan.request, plan.settings)
-    if fallback is None or plan.source.release is None:
+    if plan.selection.fallback is None or plan.source.release is None:
         return plan
     from gpubuild.obtain.source import release_archives
 
     try:
-        with run.console.step("source") as step:
+        with run.session.monitor.step("source") as step:
             release_archives(plan.recipe, plan.source.release, run.fetcher, step)
         return plan
     except UnsupportedError as failure:
         found = failure.finding
         if found.code != "download-failed":
             raise
-    settings, warning = fallback
+    options, warning = plan.selection.fallback
     try:
-        plan = _replanned(plan, settings)
+        plan = fallback_plan(plan, options)
     except GpubuildError as refusal:
         evidence = f"{found.evidence}\nand there is nothing to fall back to: {refusal}".strip()
         raise UnsupportedError(found.code, found.summary, evidence, refusal.finding.remedy) from None
-    run.report.findings.append(replace(warning, evidence=found.evidence or found.summary))
-    run.console.say("package", f"{plan.title}, since {found.summary}")
+    run.session.note(replace(warning, evidence=found.evidence or found.summary))
+    run.session.monitor.say("package", f"{plan.title}, since {found.summary}")
+    describe(run, plan)
     return plan
 
 
-def _show_plan(run: Run, plan: Plan) -> None:
-    from gpubuild.obtain.index import require_find_links
+def build(run: Run, plan: Plan, *, install: bool) -> None:
+    from gpubuild.build.verification import verify
+    from gpubuild.build.wheel import BuildInputs, built_wheel
+    from gpubuild.install.apply import require_removable
+    from gpubuild.obtain.build_inputs import obtain_inputs
 
-    require_find_links(run.request.sources)
-    if run.request.install:
-        try:
-            access.require_permission(run.target, run.request.break_system_packages)
-            access.require_writable(run.target)
-        except UnsupportedError as refusal:
-            summary = f"the install would be refused: {refusal}"
-            run.report.findings.append(replace(refusal.finding, severity="warning", summary=summary))
-    toolkit = view.expected_toolkit(plan)
-    files = plan.recipe.configuration(plan, toolkit)
-    run.report.fields.update(plan=view.as_json(plan), configuration=files)
-    _note_toolkit(run, plan, toolkit)
-    for label, text in view.details(plan):
-        run.console.show_row(label, text)
-    for name, text in files.items():
-        run.console.show(f"\n{name}:\n{text.rstrip()}")
-
-
-def _download(run: Run, plan: Plan, folder: Path) -> None:
-    from gpubuild.obtain.build_inputs import download_everything
-
-    if run.request.wheel_dir:
-        summary = "--download-only builds nothing, so --wheel-dir gets no wheel"
-        remedy = "for the wheel, run the build again with --no-install in place of --download-only"
-        run.report.findings.append(Finding("option-ignored", "warning", summary, remedy=remedy))
-    run.report.fields["downloaded"] = download_everything(plan, run.fetcher, folder, run.console)
-    run.console.show(f"to build with no network, add: --offline --find-links {shlex.quote(str(folder))}")
-
-
-def _already_installed(run: Run, plan: Plan) -> Plan | None:
-    """The plan, or its fallback, if that is what the environment has."""
-    installed = find_installed(run.target, plan.recipe)
-    if installed is None:
-        return None
-    built, fallback = installed.provenance, plan.recipe.fallback(plan.request, plan.settings)
-    if fallback and fallback[0] == built.settings and plan.source.version == built.version:
-        plan = _replanned(plan, fallback[0])
-    toolkit = plan.toolkit.installed
-    if toolkit is None or not _has_the_inputs(installed, plan, toolkit):
-        return None
-    if built.key == wheel_key(plan, toolkit, built.numpy):
-        return plan
-    # What differs is gpubuild's own code, or a detail of the machine. That is no reason to touch what works.
-    try:
-        _verify(run, plan, toolkit, run.target.sites, staged=False)
-    except BuildError:
-        return None
-    summary = f"this {plan.recipe.title} works, and was left alone, though a build now would differ in detail"
-    remedy = "to have it built anew, add --force"
-    run.report.findings.append(Finding("built-earlier", "info", summary, f"it is from {built.time}", remedy))
-    return plan
+    session, recipe = run.session, plan.recipe
+    if install:
+        require_removable(run.target, recipe.names, evicted_copies(plan))
+    stage = Stage(run.target, run.work / "stage")
+    toolkit = obtain_inputs(plan, run.fetcher, session.monitor, stage.add_wheel)
+    session.note(*view.notes(plan, toolkit))
+    numpy = (
+        {**plan.machine.distributions, **stage.distributions()}["numpy"] if plan.variant.uses_numpy else None
+    )
+    with built_wheel(plan, BuildInputs(run.fetcher, toolkit, numpy), run.work, session.monitor) as built:
+        session.update(cache="hit" if built.from_cache else "miss")
+        session.note(*built.warnings)
+        stage.add_wheel(built.wheel)
+        stage.write(recipe.local_files(plan.values(toolkit)))
+        session.note(*verify(plan, toolkit, stage.sites, run.work, session.monitor, staged=True))
+        if run.request.wheel_dir or not run.request.install:
+            session.update(wheel=_exported(built.wheel, run.request.wheel_dir))
+        if not install:
+            return
+        # An obtained toolkit enters the environment, so that pruning the cache cannot break the install.
+        home = obtained_folder(run.target, str(toolkit.version), plan.survey.needs)
+        placed = toolkit if plan.toolkit.installed else toolkit.moved_to(home)
+        provenance = _provenance(plan, placed, numpy.version if numpy else "", built.key)
+        stage.add_metadata(
+            recipe.distribution, recipe.local_files(plan.values(placed)), provenance, built.suite
+        )
+    _install(run, plan, stage, {} if plan.toolkit.installed else {home: toolkit.root}, placed, provenance)
 
 
-def _has_the_inputs(installed: Installed, plan: Plan, toolkit: CudaToolkit) -> bool:
-    built, facts = installed.provenance, plan.facts
-    evicts = plan.request.evict_user_site and any(copy.place == "user site" for copy in facts.copies)
-    return (
-        not (plan.missing_requirements or evicts)
-        and (built.source_sha256, built.python) == (plan.source.sha256, facts.target.full_version)
-        and (built.numpy, built.cuda) == (facts.distributions["numpy"].version, str(toolkit.version or ""))
-        and built.compiler == plan.compiler.identity
-        and {**plan.recipe.settle({}, {}), **built.settings} == plan.settings
-        and is_written(installed.distribution.metadata.parent, plan.recipe.machine_files(plan, toolkit))
-        and not file_drift(plan.recipe, installed, facts, "")
+def test(run: Run, plan: Plan) -> None:
+    session, request = run.session, run.request
+    if not request.install:
+        return session.update(tests=Outcome(reason="--no-install was given"))
+    is_new = session.result.installed == "new"
+    session.note(
+        *(
+            rivals := shadows(
+                plan.recipe, find_copies(run.target, plan.recipe.names) if is_new else plan.survey.copies
+            )
+        )
+    )
+    if any(rival.severity == "error" for rival in rivals):
+        return session.update(exit_code=Exit.PROBLEM, tests=Outcome(reason="another copy wins the import"))
+    if request.test == "none":
+        return session.update(tests=Outcome(reason="--test none was given"))
+    if not (is_new or request.test or request.require_gpu):
+        return session.update(tests=Outcome(reason="nothing changed; --test runs them anyway"))
+    from gpubuild.testing.runner import TestRun
+    from gpubuild.testing.verdict import verdict
+
+    # The plan's GPUs may be remembered ones.
+    driver = inspect_driver(run.target.python) if plan.machine.driver.gpus else plan.machine.driver
+    machine = replace(plan.machine, driver=driver, distributions=visible_distributions(run.target))
+    survey, depth = replace(plan.survey, machine=machine), request.test or "suite"
+    tests = TestRun(
+        plan.variant, survey, depth, run.work / "test", session.monitor, lambda: run.fetcher, verified=is_new
+    )
+    outcome = tests.run()
+    exit_code, findings = verdict(
+        tests, outcome, request.require_gpu, request.python, session.monitor.log_folder
+    )
+    session.note(*findings)
+    return session.update(tests=outcome, exit_code=exit_code)
+
+
+def evicted_copies(plan: Plan) -> tuple[Copy, ...]:
+    return tuple(
+        copy for copy in plan.survey.copies if copy.place == "user site" and plan.request.evict_user_site
     )
 
 
-def _build(run: Run, plan: Plan, *, install: bool) -> None:
-    from gpubuild.build.wheel import built_wheel
-    from gpubuild.install.install import add_metadata, install_stage, require_removable
-    from gpubuild.obtain.build_inputs import obtain_inputs
+def _install(
+    run: Run,
+    plan: Plan,
+    stage: Stage,
+    toolkits: Mapping[Path, Path],
+    toolkit: CudaToolkit,
+    provenance: Provenance,
+) -> None:
+    from gpubuild.build.verification import verify
+    from gpubuild.install.advice import advice_after_install
+    from gpubuild.install.apply import Applied, ChangeSet, apply
 
-    if install:
-        require_removable(plan)
-    stage = Stage(run.target, run.work / "stage")
-    supplies = obtain_inputs(plan, run.fetcher, stage, run.console)
-    _note_toolkit(run, plan, supplies.toolkit)
-    with built_wheel(plan, supplies, run.work, run.console) as built:
-        run.report.fields["cache"] = "hit" if built.from_cache else "miss"
-        run.report.findings += built.warnings
-        stage.add_wheel(built.wheel)
-        stage.write(plan.recipe.machine_files(plan, supplies.toolkit))
-        _verify(run, plan, supplies.toolkit, stage.sites, staged=True)
-        if run.request.wheel_dir or not run.request.install:
-            _export(run, built.wheel)
-        if not install:
-            return
-        toolkit, extras = _place_toolkit(plan, supplies.toolkit)
-        provenance = Provenance.of(plan, toolkit, supplies.numpy.version, built.key)
-        add_metadata(stage, plan, built, toolkit, provenance)
+    session, recipe = run.session, plan.recipe
+    removed: list[Copy] = []
 
-    def announce(removed: Sequence[Path]) -> None:
-        run.report.fields.update(changed=True, removed=removed)
-        run.report.aftermath = f"{plan.title} stays installed."
-        run.console.show(f"installed {plan.title} in {run.target.root}")
+    def check() -> None:
+        session.note(*verify(plan, toolkit, run.target.sites, run.work, session.monitor, staged=False))
 
-    check = functools.partial(_verify, run, plan, toolkit, run.target.sites, staged=False)
-    try:
-        run.report.findings += install_stage(plan, stage, extras, provenance, run.console, check, announce)
-    finally:
-        if unfinished_changes(run.target):
-            undo = command_line("rollback", python=run.request.python)
-            run.report.fields["changed"], run.report.aftermath = (
-                True,
-                f"The change is unfinished. Run: {undo}",
-            )
+    def done(applied: Applied) -> None:
+        removed.extend(applied.copies)
+        session.update(changed=True, installed="new", removed=applied.displaced)
+        for copy in applied.copies:
+            session.monitor.say("removed", f"{recipe.title} {copy}")
+
+    present = tuple(sorted({*plan.machine.distributions, recipe.distribution}))
+    heading = Heading(recipe.name, plan.title, provenance.time, present, provenance.as_json())
+    change = ChangeSet(heading, recipe.names, evicted_copies(plan), stage, toolkits)
+    session.note(*apply(run.target, change, run.work, session.monitor, check, done))
+    session.note(*advice_after_install(recipe.title, recipe.names, run.target, provenance, removed))
 
 
-def _note_toolkit(run: Run, plan: Plan, toolkit: CudaToolkit) -> None:
-    run.report.findings += toolkit_notes(toolkit.version, plan.facts)
+def _provenance(plan: Plan, toolkit: CudaToolkit, numpy: str, key: str) -> Provenance:
+    return Provenance(
+        version=plan.source.version,
+        settings=plan.variant.options.stored(),
+        words=storable_words(replace(plan.again, python=None).argv(), plan.source.sha256),
+        source_sha256=plan.source.sha256,
+        patches=[patch.file for patch in plan.variant.patches],
+        key=key,
+        python=plan.target.full_version,
+        numpy=numpy,
+        driver=str(plan.machine.driver.version or "") or None,
+        cuda=str(toolkit.version or ""),
+        cuda_root=str(toolkit.root) if toolkit.version else "",
+        compiler=plan.compiler.identity if plan.compiler else "",
+        time=now(),
+    )
 
 
-def _place_toolkit(plan: Plan, toolkit: CudaToolkit) -> tuple[CudaToolkit, dict[Path, Path]]:
-    """An obtained toolkit enters the environment, so that pruning the cache cannot break the install."""
-    if plan.toolkit.installed:
-        return toolkit, {}
-    home = obtained_folder(plan.facts.target, str(toolkit.version), plan.facts.needs)
-    return toolkit.moved_to(home), {home: toolkit.root}
-
-
-def _verify(run: Run, plan: Plan, toolkit: CudaToolkit, sites: tuple[Path, ...], *, staged: bool) -> None:
-    from gpubuild.build.verification import Verification
-
-    with run.console.step("verify") as step:
-        step.progress("checking the build" if staged else "checking the install")
-        scratch = run.work / "verify"
-        scratch.mkdir(exist_ok=True)
-        plan.recipe.verify(Verification(plan, toolkit, sites, scratch, step, staged, run.report.findings))
-
-
-def _export(run: Run, wheel: Path) -> None:
-    if folder := run.request.wheel_dir:
-        folder.mkdir(parents=True, exist_ok=True)
-        partial = shutil.copyfile(wheel, folder / f".{wheel.name}.partial")
-        wheel = partial.replace(folder / wheel.name)
-    run.report.fields["wheel"] = wheel
-    run.console.show(f"built {wheel}")
-
-
-def _test(run: Run, plan: Plan, *, is_new: bool) -> None:
-    request, recipe, report = run.request.tests, plan.recipe, run.report
-    if run.request.install:
-        copies = find_copies(run.target, recipe.names) if is_new else plan.facts.copies
-        report.findings += (rivals := shadows(recipe, copies))
-        report.aftermath = f"{plan.title} stays installed."
-    if not run.request.install:
-        outcome = Outcome(reason="--no-install was given")
-    elif any(rival.severity == "error" for rival in rivals):
-        report.exit_code, outcome = Exit.PROBLEM, Outcome(reason="another copy wins the import")
-    elif not (is_new or request.depth or request.require_gpu or request.junit):
-        outcome = Outcome(reason="nothing changed; --test runs them anyway")
-    else:
-        # The plan's GPUs may be remembered ones.
-        asks_driver = request.depth != "none" and plan.facts.driver.gpus
-        tests = TestRun(
-            recipe=recipe,
-            target=run.target,
-            version=plan.source.version,
-            driver=inspect_driver(run.target.python) if asks_driver else plan.facts.driver,
-            depth=request.depth or "suite",
-            sources=run.request.sources,
-            cache=run.cache,
-            scratch=run.work / "test",
-            console=run.console,
-            verified=is_new,
-        )
-        outcome = run_tests(tests)
-        judge(tests, outcome, request, run.request.python, report)
-    report.fields["tests"] = outcome.as_json()
-    report.outcomes[recipe.name] = outcome
+def _exported(wheel: Path, folder: StrPath | None) -> Path:
+    if folder is None:
+        return wheel
+    os.makedirs(folder, exist_ok=True)
+    return shutil.copyfile(wheel, Path(folder, f".{wheel.name}.partial")).replace(Path(folder, wheel.name))

@@ -1,63 +1,50 @@
-"""`gpubuild status`: what is installed, how it was built, and what has changed since. Changes nothing."""
+"""What is installed, how it was built, and what has changed since."""
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import replace
 
-from gpubuild.cli.output import Console
-from gpubuild.core.report import Report
-from gpubuild.core.request import command_line
-from gpubuild.doctor.drift import drift_findings
-from gpubuild.inspect.machine import Machine, inspect_for_each
+from gpubuild.commands.session import begin
+from gpubuild.core.reporter import Reporter
+from gpubuild.core.request import StrPath
+from gpubuild.core.results import PackageStatus, StatusResult
+from gpubuild.doctor.drift import drift_findings, journal_findings
+from gpubuild.doctor.package import Package, find_packages
 from gpubuild.inspect.target import find_target
 from gpubuild.install import access
 from gpubuild.install.journal import State, read_changes
-from gpubuild.install.provenance import Provenance, find_installed, needs_here
-from gpubuild.install.rollback import journal_findings
-from gpubuild.recipe import Recipe
-from gpubuild.registry import load_recipe, recipe_names
+from gpubuild.platforms import host
 
 
-def show_status(python: str | None, console: Console, report: Report) -> None:
-    target = find_target(python)
-    console.show_row("target", str(target))
-    report.fields.update(python=target.python, packages=[])
-    with access.locked(target, console, shared=True):
-        report.findings += journal_findings(target, python)
-        recipes = list(map(load_recipe, recipe_names()))
-        subjects = [(recipe.names, needs_here(target, recipe)) for recipe in recipes]
-        for recipe, facts in zip(recipes, inspect_for_each(target, subjects), strict=True):
-            report.findings += drift_findings(recipe, facts, python)
-            report.fields["packages"].append(_describe(recipe, facts, console))
-    report.settle_exit()
+def status(*, python: StrPath | None = None, reporter: Reporter | None = None) -> StatusResult:
+    """Show how each package was built, and what has changed since. Changes nothing."""
+    with begin(StatusResult(), reporter) as session:
+        host.require_builds()
+        target = find_target(python)
+        session.update(python=target.python, target=str(target))
+        with access.locked(target, session.monitor, shared=True):
+            session.note(*journal_findings(target, python))
+            changes = [
+                change.package for change in read_changes(target.root) if change.state == State.COMMITTED
+            ]
+            for package in find_packages(target, session.registry.all()):
+                session.note(*drift_findings(package, python))
+                described = _describe(package, changes.count(package.recipe.name))
+                session.update(packages=(*session.result.packages, described))
+        session.note(*session.registry.problems)
+        session.fail_on_errors()
+    return session.result
 
 
-def _describe(recipe: Recipe, facts: Machine, console: Console) -> dict[str, Any]:
-    installed = find_installed(facts.target, recipe)
-    changes = [c for c in read_changes(facts.target.root) if c.package == recipe.name]
-    backups = sum(change.state == State.COMMITTED for change in changes)
-    if installed:
-        rows = _how_built(recipe, installed.provenance)
-        rows.append(f"{backups} {'change' if backups == 1 else 'changes'} can be rolled back")
-    else:
-        rows = ["not built by gpubuild" if facts.copies else "not installed"]
-    rows += [copy.with_standing for copy in facts.copies]
-    for number, row in enumerate(rows):
-        console.show_row("" if number else recipe.name, row)
-    return {
-        "package": recipe.name,
-        "version": next((copy.version for copy in facts.copies if copy.wins and copy.version), None),
-        "build": installed.provenance.as_json() if installed else None,
-        "backups": backups,
-        "copies": [copy.as_json() for copy in facts.copies],
-    }
-
-
-def _how_built(recipe: Recipe, built: Provenance) -> list[str]:
-    return [
-        f"{recipe.label(built.version, built.settings)}, installed {built.time}",
-        f"by {command_line(*built.words)}",
-        f"with CUDA {built.cuda} in {built.cuda_root}" if built.cuda else "without CUDA",
-        f"for Python {built.python} and NumPy {built.numpy}, by {built.compiler}",
-        f"patches: {', '.join(built.patches) or 'none'}",
-    ]
+def _describe(package: Package, backups: int) -> PackageStatus:
+    copies = package.survey.copies
+    found = PackageStatus(
+        package=package.recipe.name,
+        version=next((copy.version for copy in copies if copy.wins and copy.version), None),
+        copies=tuple(copy.summary for copy in copies),
+        backups=backups,
+    )
+    if package.installed is None:
+        return found
+    build = package.installed.provenance.as_json()
+    return replace(found, build=build, label=package.variant.label, request=package.repair(None))

@@ -1,83 +1,105 @@
-"""`gpubuild test`: tests what is installed, whoever installed it."""
+"""Tests what is installed, whoever installed it."""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from gpubuild.cli.output import Console
+from gpubuild.commands.session import Session, begin
 from gpubuild.core.errors import Exit, UnsupportedError
-from gpubuild.core.report import Report
-from gpubuild.core.request import PackageSources, TestRequest, command_line
+from gpubuild.core.outcome import Outcome
+from gpubuild.core.reporter import Reporter
+from gpubuild.core.request import Depth, Request, StrPath, package_sources, require_depth
+from gpubuild.core.results import TestResult
 from gpubuild.doctor.drift import shadows
-from gpubuild.inspect.copies import find_copies, usual_winner
-from gpubuild.inspect.driver import inspect_driver
-from gpubuild.inspect.target import find_target
-from gpubuild.install.provenance import find_installed
-from gpubuild.registry import load_recipe, recipe_names
+from gpubuild.doctor.package import find_packages
+from gpubuild.inspect.target import Target, find_target
+from gpubuild.platforms import host
+from gpubuild.recipe.base import Recipe
 from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.workspace import workspace
-from gpubuild.testing.outcome import Outcome
-from gpubuild.testing.runner import TestRun, judge, run_tests
+
+if TYPE_CHECKING:
+    from gpubuild.testing.runner import TestRun
 
 
-def test_installed(
-    package: str | None,
-    python: str | None,
-    request: TestRequest,
-    sources: PackageSources,
-    console: Console,
-    report: Report,
+def test(
+    package: str | None = None,
+    *,
+    python: StrPath | None = None,
+    depth: Depth = "suite",
+    require_gpu: bool = False,
+    offline: bool = False,
+    find_links: Sequence[StrPath] = (),
+    reporter: Reporter | None = None,
+) -> TestResult:
+    """Test one package, or all that are installed. With no device, only the checks that need none run."""
+    from gpubuild.obtain.fetcher import Fetcher
+    from gpubuild.testing.runner import TestRun
+
+    with begin(TestResult(), reporter) as session:
+        require_depth(depth, require_gpu)
+        sources, monitor, cache = package_sources(offline, find_links), session.monitor, Cache.locate()
+        host.require_builds()
+        recipes = session.registry.all() if package is None else [session.registry.get(package)]
+        session.note(*session.registry.problems)
+        target = find_target(python)
+        monitor.say("target", str(target))
+        # Tests run from a folder of their own, so a checkout in the current one is not what they see.
+        present = [(each, each.winner) for each in find_packages(target, recipes) if each.winner]
+        if not present:
+            raise _nothing_to_test(recipes[0] if package else None, target, python)
+
+        runs = []
+        with cache.in_use(monitor), workspace(cache) as work:
+            monitor.log_folder = cache.new_log_folder("test")
+            fetcher = functools.cache(lambda: Fetcher(target, sources, cache, work))
+            for each, copy in present:
+                name = each.recipe.name
+                if each.installed and (rivals := shadows(each.recipe, (copy,))):
+                    session.note(*rivals)
+                    session.update(exit_code=Exit.PROBLEM)
+                    outcome = Outcome(reason=rivals[0].summary)
+                else:
+                    variant = replace(each.variant, version=copy.version or None)
+                    runs.append(TestRun(variant, each.survey, depth, work / name, monitor, fetcher))
+                    outcome = runs[-1].run()
+                session.update(packages={**session.result.packages, name: outcome})
+        _conclude(session, runs, require_gpu, python)
+    return session.result
+
+
+# So that pytest does not collect it from a module that has imported it.
+test.__test__ = False  # type: ignore[attr-defined]
+
+
+def _nothing_to_test(recipe: Recipe | None, target: Target, python: StrPath | None) -> UnsupportedError:
+    what = f"{recipe.title} is not installed" if recipe else "there is nothing to test"
+    first = Request(recipe.name, python=python) if recipe else "build a package first: see gpubuild --help"
+    remedy = f"{first}\nor use --python to name another environment"
+    return UnsupportedError("not-installed-in-this-env", f"{what} in {target.root}", remedy=remedy)
+
+
+def _conclude(
+    session: Session[TestResult], runs: list[TestRun], require_gpu: bool, python: StrPath | None
 ) -> None:
-    report.fields["tests"] = Outcome(reason="the command stopped before testing").as_json()
-    recipes = [load_recipe(name) for name in ([package] if package else recipe_names())]
-    target = find_target(python)
-    console.say("target", str(target))
-    # Tests run from a folder of their own, so a checkout in the current one is not what they see.
-    present = {
-        recipe: copy for recipe in recipes if (copy := usual_winner(find_copies(target, recipe.names)))
-    }
-    if not present:
-        what = f"{recipes[0].title} is not installed" if package else "there is nothing to test"
-        first = (
-            command_line(package, python=python) if package else "build a package first: see gpubuild --help"
-        )
-        raise UnsupportedError(
-            "not-installed-in-this-env",
-            f"{what} in {target.root}",
-            remedy=f"{first}\nor use --python to name another environment",
-        )
+    from gpubuild.testing.verdict import verdict
 
-    cache, driver = Cache.locate(), inspect_driver(target.python)
-    outcomes = report.outcomes
-    runs = []
-    with cache.in_use(console), workspace(cache) as work:
-        console.log_folder = cache.new_log_folder("test")
-        for recipe, copy in present.items():
-            if find_installed(target, recipe) and (rivals := shadows(recipe, (copy,))):
-                report.fail(Exit.PROBLEM, *rivals)
-                outcomes[recipe.name] = Outcome(reason=rivals[0].summary)
-                continue
-            depth = request.depth or "suite"
-            runs.append(
-                TestRun(
-                    recipe, target, copy.version, driver, depth, sources, cache, work / recipe.name, console
-                )
-            )
-            outcomes[recipe.name] = run_tests(runs[-1])
-
+    outcomes = session.result.packages
     on_gpu = [outcomes[run.recipe.name] for run in runs if run.device and run.device.is_gpu]
-    if any(outcome.status != "not-run" for outcome in on_gpu):
-        request = replace(request, require_gpu=False)
+    require_gpu = require_gpu and all(outcome.status == "not-run" for outcome in on_gpu)
     for run in runs:
-        judge(run, outcomes[run.recipe.name], request, python, report)
+        exit_code, findings = verdict(
+            run, outcomes[run.recipe.name], require_gpu, python, session.monitor.log_folder
+        )
+        session.note(*findings)
+        if exit_code == Exit.TESTS_FAILED or session.result.ok:
+            session.update(exit_code=exit_code)
     leading = max([*on_gpu, *outcomes.values()], key=lambda outcome: bool(outcome.cases))
-    total = replace(
-        leading,
-        cases=tuple(case for outcome in outcomes.values() for case in outcome.cases),
-        checks=tuple(
-            replace(c, name=f"{name}: {c.name}") for name, each in outcomes.items() for c in each.checks
-        ),
+    cases = tuple(case for outcome in outcomes.values() for case in outcome.cases)
+    checks = tuple(
+        replace(c, name=f"{name}: {c.name}") for name, each in outcomes.items() for c in each.checks
     )
-    report.fields.update(
-        tests=total.as_json(), packages={name: outcome.as_json() for name, outcome in outcomes.items()}
-    )
+    session.update(tests=replace(leading, cases=cases, checks=checks))

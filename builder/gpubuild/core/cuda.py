@@ -87,7 +87,6 @@ ARCHITECTURE_SINCE = {
 # library that does not tell its version, as NVIDIA's stubs do not.
 SYMBOL_SINCE = {"cuCtxCreate_v4": CudaVersion(12, 5), "cuEventElapsedTime_v2": CudaVersion(12, 8)}
 
-DRIVER_LIBRARY = "libcuda.so.1"
 STATUS_STUB, STATUS_NO_DEVICE = 34, 100
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 from enum import IntEnum
 
-from gpubuild.core.findings import Finding
+from gpubuild.core.findings import Finding, Fix
 
 
 class Exit(IntEnum):
@@ -19,13 +20,16 @@ class Exit(IntEnum):
 
 
 class GpubuildError(Exception):
-    """Ends a command with a finding in place of a traceback."""
+    """Ends a call with a finding in place of a traceback."""
 
     exit_code = Exit.PROBLEM
 
-    def __init__(self, code: str, summary: str, evidence: str = "", remedy: str = "") -> None:
+    def __init__(
+        self, code: str, summary: str, evidence: str = "", remedy: str = "", *, fix: Fix | None = None
+    ) -> None:
         super().__init__(summary)
-        self.finding = Finding(code, "error", summary, evidence, remedy)
+        finding = Finding(code, "error", summary, evidence, remedy)
+        self.finding = finding.fixed_by(fix) if fix else finding
 
 
 class UsageError(GpubuildError):
@@ -44,3 +48,15 @@ class BuildError(GpubuildError):
 
 def contradiction(one: str, other: str) -> UsageError:
     return UsageError("bad-usage", f"{one} cannot go with {other}", remedy="leave one of them out")
+
+
+def system_error(error: OSError, *, changed: bool) -> GpubuildError:
+    """Exit code 3 promises that the environment is untouched."""
+    kind = GpubuildError if changed else UnsupportedError
+    evidence = f"{error.strerror}" + (f" ({error.filename2 or error.filename})" if error.filename else "")
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        remedy = "free some space there (`gpubuild cache prune --all` may help), and run the command again"
+        return kind("disk-full", "the disk is full", evidence, remedy)
+    return kind(
+        "system-error", "the system refused an operation", evidence, "mend that, and run the command again"
+    )

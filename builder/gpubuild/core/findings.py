@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import difflib
+import os
+import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, Protocol
 
 Severity = Literal["error", "warning", "info"]
 _FEW = 5
 _SEVERITIES = ("error", "warning", "info")
+
+
+class Fix(Protocol):
+    """A `Request` or a `Rollback`."""
+
+    def argv(self) -> list[str]:
+        """The words after `gpubuild` that do the same."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +31,20 @@ class Finding:
     summary: str
     evidence: str = ""
     remedy: str = ""
+    # What mends it, where gpubuild can. The remedy then opens with its command.
+    fix: Fix | None = field(default=None, compare=False)
+
+    def as_json(self) -> dict[str, str]:
+        return {key: getattr(self, key) for key in ("code", "severity", "summary", "evidence", "remedy")}
+
+    def fixed_by(self, fix: Fix) -> Finding:
+        """The remedy that it had comes after the command."""
+        return replace(self, fix=fix, remedy=f"{command_line(*fix.argv())}\n{self.remedy}".strip())
+
+
+def command_line(*words: str | Path, python: str | os.PathLike[str] | None = None) -> str:
+    """A gpubuild command that can be pasted into a shell."""
+    return shlex.join(["gpubuild", *map(str, words), *(["--python", str(python)] if python else [])])
 
 
 def main_cause_first(findings: Iterable[Finding]) -> list[Finding]:

@@ -11,9 +11,9 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-# By inode, so that a large file is read once however often its folder is renamed during a run.
+from gpubuild.core import scope
+
 _LARGE = 1 << 20
-_known_hashes: dict[tuple[int, int, int, int], str] = {}
 
 
 def exists(path: Path) -> bool:
@@ -83,9 +83,10 @@ def _describe(path: Path) -> str:
     if not stat.S_ISREG(status.st_mode) or not os.access(path, os.R_OK):
         return f"unreadable {status.st_size}"
     identity = (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)
-    if identity not in _known_hashes or status.st_size < _LARGE:
-        _known_hashes[identity] = file_sha256(path)
-    return ("program " if status.st_mode & stat.S_IXUSR else "file ") + _known_hashes[identity]
+    known = scope.current().hashes
+    if identity not in known or status.st_size < _LARGE:
+        known[identity] = file_sha256(path)
+    return ("program " if status.st_mode & stat.S_IXUSR else "file ") + known[identity]
 
 
 def size(root: Path) -> int:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from urllib.parse import quote, unquote
 
+from gpubuild.core import scope
+
 _MASK = "****"
 # Greedy up to the last "@": people leave that character, and "/", "#" and "?", unescaped in passwords.
 _USERINFO = re.compile(r"(?<=://)(?:[^/:\s]{0,256}:\S{0,2048}|[^/\s]{1,2048})@")
@@ -20,8 +22,6 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 # Masking a shorter password wherever it occurs would garble ordinary words, and so give it away.
 _SHORTEST_BARE_SECRET = 6
 
-_secrets: set[str] = set()
-
 
 def hide_credentials_of(url: str) -> None:
     """Mask this URL's password or token from now on, even where a tool prints it outside a URL."""
@@ -32,7 +32,7 @@ def hide_credentials_of(url: str) -> None:
     # "first.last:1234/rest@host" reads as a server and a path, and a tool may print that path alone.
     if doubtful := ":" in userinfo + rest.partition("/")[0] and re.search(r"[/?#](.*[^/])@", rest):
         forms.add(doubtful[1])
-    _secrets.update(form for form in forms if len(form) >= _SHORTEST_BARE_SECRET)
+    scope.current().secrets.update(form for form in forms if len(form) >= _SHORTEST_BARE_SECRET)
 
 
 def with_escaped_password(url: str) -> str:
@@ -57,7 +57,7 @@ def without_secrets(url: str) -> str:
 
 def redact(text: str) -> str:
     # The known ones first, and the longest of them: a pattern would cut one that holds a space in two.
-    for secret in sorted(_secrets, key=len, reverse=True):
+    for secret in sorted(scope.current().secrets, key=len, reverse=True):
         text = text.replace(secret, _MASK)
     if "://" in text:
         text = _USERINFO.sub(_MASK + "@", text)

@@ -2,15 +2,31 @@
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, Literal
 
 from gpubuild.core.cuda import CudaVersion
+from gpubuild.core.errors import UsageError, contradiction
+from gpubuild.core.findings import command_line, spelling_hint
 
 Depth = Literal["none", "smoke", "suite", "full"]
+DEPTHS = ("none", "smoke", "suite", "full")
+StrPath = str | os.PathLike[str]
+
+_PATHS = ("cuda_root", "wheel_dir")
+_TEXTS = ("version", "source", "sha256", "python", "cuda", *_PATHS)
+_SWITCHES = (
+    "offline",
+    "force",
+    "build_isolation",
+    "install",
+    "require_gpu",
+    "evict_user_site",
+    "break_system_packages",
+)
 
 
 @dataclass(frozen=True)
@@ -22,45 +38,131 @@ class PackageSources:
 
 
 @dataclass(frozen=True)
-class TestRequest:
-    __test__ = False
+class Request:
+    """A build. Each field is the command-line option of the same name. A bad value raises UsageError."""
 
-    # None if the user did not say.
-    depth: Depth | None = None
-    require_gpu: bool = False
-    junit: Path | None = None
-
-
-@dataclass(frozen=True)
-class BuildRequest:
     package: str
-    # The recipe's own options, by the names that it declared.
+    # The recipe's own, such as {"gl": True}. They are checked when the request is used.
     options: Mapping[str, Any] = field(default_factory=dict)
-    python: str | None = None
+    _: KW_ONLY
     version: str | None = None
-    source: str | None = None
+    source: StrPath | None = None
     sha256: str | None = None
-    cuda_root: Path | None = None
-    cuda: CudaVersion | None = None
-    sources: PackageSources = PackageSources()
-    tests: TestRequest = TestRequest()
-    # The requirements of packages that are to follow, which a dependency added now has to meet too.
-    constraints: tuple[str, ...] = ()
+    python: StrPath | None = None
+    cuda: str | None = None
+    cuda_root: StrPath | None = None
+    offline: bool = False
+    find_links: Sequence[StrPath] = ()
     jobs: int | None = None
-    dry_run: bool = False
     force: bool = False
     build_isolation: bool = True
     install: bool = True
-    wheel_dir: Path | None = None
-    download_only: Path | None = None
+    wheel_dir: StrPath | None = None
+    # None tests only an install that has changed.
+    test: Depth | None = None
+    require_gpu: bool = False
     evict_user_site: bool = False
     break_system_packages: bool = False
 
+    def __post_init__(self) -> None:
+        self._check_types()
+        # Paths are made whole now, since they are stored, and the current folder may change.
+        is_url = "://" in str(self.source)
+        for name in _PATHS if is_url else (*_PATHS, "source"):
+            if path := getattr(self, name):
+                object.__setattr__(self, name, os.path.abspath(os.path.expanduser(path)))
+        if self.sha256 is not None:
+            if not (self.source and re.fullmatch(r"[0-9a-fA-F]{64}", self.sha256)):
+                summary = "--sha256 takes 64 hexadecimal digits, and needs --source"
+                raise UsageError("bad-usage", summary, remedy="see: sha256sum ARCHIVE")
+            object.__setattr__(self, "sha256", self.sha256.lower())
+        if self.cuda and not self.cuda_version:
+            summary = f"--cuda {self.cuda} is not a CUDA version"
+            raise UsageError("bad-usage", summary, remedy="give two numbers, as in --cuda 12.4")
+        require_depth(self.test, self.require_gpu)
+
+    def __str__(self) -> str:
+        return command_line(*self.argv())
+
     @property
-    def changes_environment(self) -> bool:
-        return self.install and not self.dry_run and self.download_only is None
+    def cuda_version(self) -> CudaVersion | None:
+        return CudaVersion.parse(str(self.cuda or ""))
+
+    @property
+    def sources(self) -> PackageSources:
+        return package_sources(self.offline, self.find_links)
+
+    def argv(self) -> list[str]:
+        """The words after `gpubuild` that ask for the same."""
+        words = [self.package, *(word for pair in self.options.items() for word in _words(*pair))]
+        for each in fields(self)[2:]:
+            if (value := getattr(self, each.name)) != each.default:
+                words += _words(each.name, value)
+        return words
+
+    def _check_types(self) -> None:
+        require_text("package", self.package or "")
+        for name in _TEXTS:
+            require_text(name, getattr(self, name))
+        package_sources(self.offline, self.find_links)
+        wrong = {name: "True or False" for name in _SWITCHES if not isinstance(getattr(self, name), bool)}
+        if self.jobs is not None and (type(self.jobs) is not int or self.jobs < 1):
+            wrong["jobs"] = "a whole number, 1 or more"
+        if not isinstance(self.options, Mapping):
+            wrong["options"] = "a dict"
+        for name, wanted in wrong.items():
+            raise UsageError("bad-usage", f"{name} is {getattr(self, name)!r}", remedy=f"make it {wanted}")
 
 
-def command_line(*words: str | Path, python: str | Path | None = None) -> str:
-    """A gpubuild command that can be pasted into a shell."""
-    return shlex.join(["gpubuild", *map(str, words), *(["--python", str(python)] if python else [])])
+@dataclass(frozen=True)
+class Rollback:
+    """As a finding's fix."""
+
+    package: str | None = None
+    python: StrPath | None = None
+    force: bool = False
+
+    def __str__(self) -> str:
+        return command_line(*self.argv())
+
+    def argv(self) -> list[str]:
+        words = ["rollback", *filter(None, [self.package]), *(["--force"] if self.force else [])]
+        return words + _words("python", self.python)
+
+
+def require_text(name: str, value: object) -> None:
+    """An empty value, as from an unset variable, must not pass for one that was left out."""
+    if value is None:
+        return
+    name = name.replace("_", "-")
+    if not isinstance(value, str | os.PathLike):
+        raise UsageError("bad-usage", f"{name} is {value!r}", remedy="make it a string, in quotes")
+    if not str(value).strip() or "\0" in str(value):
+        fault = "has a NUL character" if str(value).strip() else "is empty"
+        remedy = "give it a value, or leave it out; if it came from a variable, set that"
+        raise UsageError("bad-usage", f"the value of {name} {fault}", remedy=remedy)
+
+
+def require_depth(depth: str | None, require_gpu: bool) -> None:
+    if depth not in (*DEPTHS, None):
+        raise UsageError("bad-usage", f"there is no --test {depth}", remedy=spelling_hint(str(depth), DEPTHS))
+    if require_gpu and depth == "none":
+        raise contradiction("--require-gpu", "--test none")
+
+
+def package_sources(offline: bool, find_links: Sequence[StrPath]) -> PackageSources:
+    if not isinstance(find_links, list | tuple):
+        raise UsageError("bad-usage", f"find_links is {find_links!r}", remedy="make it a list")
+    for link in find_links:
+        require_text("find-links", link)
+    return PackageSources(offline, tuple(map(os.fspath, find_links)))
+
+
+def _words(name: str, value: object) -> list[str]:
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return [f"--{flag}" if value else f"--no-{flag}"]
+    if isinstance(value, Mapping):
+        value = [f"{key}={item}" for key, item in value.items()]
+    items = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    return [word for item in items for word in (f"--{flag}", str(item))]

@@ -1,133 +1,132 @@
-"""`gpubuild doctor`: examines the machine and every package in the target. Changes nothing."""
+"""Examines the machine and every package in the target. Changes nothing."""
 
 from __future__ import annotations
 
 import functools
-import glob
-import sys
+import re
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpubuild.cli.output import Console, Step
 from gpubuild.core import cuda
+from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, main_cause_first
-from gpubuild.core.request import command_line
+from gpubuild.core.request import Request, StrPath
+from gpubuild.core.results import PackageReport
 from gpubuild.doctor.context import Examination
-from gpubuild.doctor.drift import drift_findings, shadows
-from gpubuild.explain.catalogue import load_catalogue
-from gpubuild.inspect.copies import usual_winner
-from gpubuild.inspect.machine import Machine, inspect_for_each
+from gpubuild.doctor.drift import drift_findings, journal_findings, shadows
+from gpubuild.doctor.package import Package, find_packages
+from gpubuild.explain.catalogue import Catalogue, load_catalogue
+from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.target import Target
-from gpubuild.install.provenance import find_installed, last_built, needs_here
-from gpubuild.install.rollback import journal_findings
-from gpubuild.recipe import Recipe
-from gpubuild.registry import load_recipe, recipe_names
+from gpubuild.plan.order import lacking_recipes
+from gpubuild.platforms import host
+from gpubuild.registry import Registry
+from gpubuild.runtime.monitor import Monitor, Step
 from gpubuild.runtime.tasks import Tasks
-
-# The kernel's side of the driver.
-_DEVICE_NODES = ("/dev/nvidia[0-9]*", "/dev/nvidiactl")
-
-
-@dataclass(frozen=True)
-class PackageReport:
-    recipe: Recipe
-    facts: Machine
-    findings: tuple[Finding, ...]
-    observations: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    packages: tuple[PackageReport, ...]
+    # The package that an empty environment would get. Toolkits are described as it sees them.
+    suggested: Package
+    reports: tuple[PackageReport, ...]
     findings: tuple[Finding, ...]
 
-    @property
-    def facts(self) -> Machine:
-        """The machine, with its toolkits as the most demanding recipe sees them."""
-        return _most_demanding(self.packages).facts
 
-
-def diagnose(target: Target, python: str | None, console: Console) -> Diagnosis:
-    recipes = list(map(load_recipe, recipe_names()))
-    with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch, console.step("doctor") as step:
+def diagnose(target: Target, python: StrPath | None, registry: Registry, monitor: Monitor) -> Diagnosis:
+    """`python` is the target as the user named it, for remedies."""
+    recipes = registry.all()
+    catalogue = load_catalogue({recipe.name: recipe.folder for recipe in recipes})
+    with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch, monitor.step("doctor") as step:
         step.progress("examining")
-        facts = inspect_for_each(target, [(recipe.names, needs_here(target, recipe)) for recipe in recipes])
+        packages = find_packages(target, recipes)
+        examine = functools.partial(_examine, python, registry, catalogue, Path(scratch), step)
         with Tasks() as tasks:
-            examined = [
-                tasks.start(
-                    functools.partial(_examine, recipe, own, python, Path(scratch, recipe.name), step)
-                )
-                for recipe, own in zip(recipes, facts, strict=True)
-            ]
-    packages = tuple(future.result() for future in examined)
-    findings = [*journal_findings(target, python), *_of_the_driver(facts[0])]
+            examined = [tasks.start(functools.partial(examine, package)) for package in packages]
+    suggested = max(packages, key=lambda package: package.recipe.suggested)
+    findings = [
+        *journal_findings(target, python),
+        *_of_the_driver(suggested.survey.machine.driver, catalogue),
+    ]
     # A fault of the driver is met again by each package.
     told = {finding.code for finding in findings}
-    findings += [finding for package in packages for finding in package.findings if finding.code not in told]
-    if not any(usual_winner(package.facts.copies) for package in packages):
-        findings.append(_nothing_installed(packages, python))
-    return Diagnosis(packages, tuple(main_cause_first(findings)))
+    findings += [finding for each in examined for finding in each.result()[1] if finding.code not in told]
+    if not any(package.winner for package in packages):
+        titles = ", ".join(recipe.title for recipe in recipes)
+        absence = catalogue.kinds["not-installed-in-this-env"].finding(
+            f"looked for {titles}", suggested.repair(python)
+        )
+        findings.append(
+            replace(absence, summary=f"none of gpubuild's packages is installed for {target.python}")
+        )
+    findings += [*registry.problems, *catalogue.problems]
+    return Diagnosis(
+        suggested, tuple(each.result()[0] for each in examined), tuple(main_cause_first(findings))
+    )
 
 
-def _most_demanding(packages: tuple[PackageReport, ...]) -> PackageReport:
-    return max(packages, key=lambda package: package.facts.needs.nvcc)
-
-
-def _of_the_driver(facts: Machine) -> list[Finding]:
+def _of_the_driver(driver: Driver, catalogue: Catalogue) -> list[Finding]:
     """To have no GPU is no error. To have one that cannot be reached is."""
-    driver = facts.driver
-    nodes = [node for pattern in _DEVICE_NODES for node in glob.glob(pattern)]
+    nodes = [node for node in host.device_nodes() if re.search(r"nvidia([0-9]+|ctl)$", node)]
     unreachable = nodes and (driver.library is None or driver.status == cuda.STATUS_STUB)
     broken = driver.library and driver.status not in (0, cuda.STATUS_NO_DEVICE, cuda.STATUS_STUB)
     finding = driver.why_no_gpu("error" if unreachable or broken else "info")
-    return [replace(finding, remedy=load_catalogue().kinds[finding.code].remedy)] if finding else []
+    return [replace(finding, remedy=catalogue.kinds[finding.code].remedy)] if finding else []
 
 
-def _examine(recipe: Recipe, facts: Machine, python: str | None, scratch: Path, step: Step) -> PackageReport:
-    target, winner = facts.target, usual_winner(facts.copies)
-    installed, built = find_installed(target, recipe), last_built(target, recipe)
-    build = command_line(*(built.words if built else recipe.repair_words(facts, winner)), python=python)
-    findings = drift_findings(recipe, facts, python)
-    if not installed:
-        findings += _of_foreign_copies(recipe, facts, build)
-    if winner is None:
-        return PackageReport(recipe, facts, tuple(findings))
+def _examine(
+    python: StrPath | None,
+    registry: Registry,
+    catalogue: Catalogue,
+    scratch: Path,
+    step: Step,
+    package: Package,
+) -> tuple[PackageReport, list[Finding]]:
+    recipe, copies = package.recipe, tuple(copy.summary for copy in package.survey.copies)
+    repair, findings = package.repair(python), drift_findings(package, python)
+    if not package.installed:
+        findings += _of_foreign_copies(package, repair)
+    if package.winner is None:
+        return PackageReport(recipe.name, copies, ()), findings
 
-    scratch.mkdir()
-    settings = installed.provenance.settings if installed and winner.place == "environment" else None
-    examination = Examination(recipe, facts, winner, settings, build, python, scratch, step)
-    recipe.examine(examination)
+    (scratch / recipe.name).mkdir()
+    examination = Examination(package, package.winner, repair, catalogue, scratch / recipe.name, step)
+    try:
+        examination.findings += lacking_recipes(registry.with_needs(recipe), package.survey.machine, python)
+        if not examination.findings:
+            recipe.diagnose(examination)
+    except GpubuildError as error:
+        examination.note(replace(error.finding, severity="warning"))
+    except Exception as error:
+        if recipe.name in registry.built_in:
+            raise
+        summary = f"the recipe {recipe.name} failed while it examined its package"
+        examination.note(Finding("recipe-broken", "warning", summary, f"{type(error).__name__}: {error}"))
     # The build's own record shows the cause, and the examination meets its effects; but where that knows
     # that a rebuild is not enough, its advice stands.
-    own_advice = {each.code for each in examination.findings if not each.remedy.startswith(build)}
+    own_advice = {each.code for each in examination.findings if each.fix != repair}
     findings = [finding for finding in findings if finding.code not in own_advice]
     known = {finding.code for finding in findings if finding.severity == "error"}
     findings += [finding for finding in examination.findings if finding.code not in known]
-    if sys.platform != "linux":
-        findings = [replace(each, remedy=_without_builds(each.remedy, build)) for each in findings]
-    return PackageReport(recipe, facts, tuple(findings), tuple(examination.observations))
+    if not host.can_build:
+        findings = list(map(_for_elsewhere, findings))
+    return PackageReport(recipe.name, copies, tuple(examination.observations)), findings
 
 
-def _without_builds(remedy: str, build: str) -> str:
-    return remedy.replace(build, f"on Linux or in WSL 2, where gpubuild builds: {build}")
+def _for_elsewhere(finding: Finding) -> Finding:
+    remedy = f"on Linux or in WSL 2, where gpubuild builds: {finding.remedy}"
+    return replace(finding, remedy=remedy, fix=None) if finding.fix else finding
 
 
-def _of_foreign_copies(recipe: Recipe, facts: Machine, build: str) -> list[Finding]:
-    inside = [copy for copy in facts.copies if copy.place == "environment" and copy.code]
+def _of_foreign_copies(package: Package, repair: Request) -> list[Finding]:
+    copies = package.survey.copies
+    inside = [copy for copy in copies if copy.place == "environment" and copy.code]
     # With none in the environment, a copy in the user site or a parent is simply the installed one.
-    findings = shadows(recipe, tuple(c for c in facts.copies if inside or c.place == "current folder"))
+    findings = shadows(package.recipe, tuple(c for c in copies if inside or c.place == "current folder"))
     if len(inside) > 1:
-        summary = f"the environment holds {len(inside)} copies of {recipe.title}"
-        findings.append(Finding("conflicting-copy", "warning", summary, "\n".join(map(str, inside)), build))
+        summary = f"the environment holds {len(inside)} copies of {package.recipe.title}"
+        findings.append(
+            Finding("conflicting-copy", "warning", summary, "\n".join(map(str, inside))).fixed_by(repair)
+        )
     return findings
-
-
-def _nothing_installed(packages: tuple[PackageReport, ...], python: str | None) -> Finding:
-    usual = _most_demanding(packages)
-    build = command_line(*usual.recipe.repair_words(usual.facts, None), python=python)
-    titles = ", ".join(package.recipe.title for package in packages)
-    finding = load_catalogue().kinds["not-installed-in-this-env"].finding(f"looked for {titles}", build)
-    return replace(
-        finding, summary=f"none of gpubuild's packages is installed for {usual.facts.target.python}"
-    )

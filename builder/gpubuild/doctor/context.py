@@ -2,105 +2,82 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from gpubuild.build.stub import with_driver_stub
-from gpubuild.cli.output import Step
-from gpubuild.core.errors import UnsupportedError
-from gpubuild.core.findings import Finding, Severity
-from gpubuild.explain.catalogue import load_catalogue
+from gpubuild.build.prober import IMPORTS, Prober
+from gpubuild.core.findings import Finding
+from gpubuild.core.request import Request
+from gpubuild.doctor.package import Package
+from gpubuild.explain.catalogue import Catalogue
 from gpubuild.explain.matching import cause_in
 from gpubuild.inspect.copies import Copy
-from gpubuild.inspect.machine import Machine
-from gpubuild.recipe import Recipe, Settings
-from gpubuild.runtime import probing
+from gpubuild.inspect.driver import symbols_missing_from_driver
+from gpubuild.plan.context import MachineValues
+from gpubuild.runtime.monitor import Step
+from gpubuild.runtime.probing import Answers, Check
 
 PROBE_SECONDS = 40
 
 
-@dataclass
-class Examination:
-    recipe: Recipe
-    facts: Machine
-    copy: Copy
-    # None unless gpubuild built it.
-    settings: Settings | None
-    # The command that builds it again.
-    build: str
-    # The target as the user named it, for other commands.
-    python: str | None
-    scratch: Path
-    step: Step
-    findings: list[Finding] = field(default_factory=list)
-    # What was seen to work, for the screen.
-    observations: list[str] = field(default_factory=list)
+class Examination(MachineValues):
+    """A DoctorContext."""
 
-    @property
-    def folder(self) -> Path:
-        """The package's own."""
-        return self.copy.code[0]
-
-    def note(
-        self, code: str, evidence: str, severity: Severity | None = None, summary: str = "", remedy: str = ""
+    def __init__(
+        self, package: Package, copy: Copy, repair: Request, catalogue: Catalogue, scratch: Path, step: Step
     ) -> None:
-        """A finding of one of the catalogue's kinds, in its words unless better ones are known."""
-        usual = load_catalogue().kinds[code].finding(evidence, self.build)
-        self.findings.append(
-            replace(
-                usual,
-                severity=severity or usual.severity,
-                summary=summary or usual.summary,
-                remedy=remedy or usual.remedy,
-            )
+        is_ours = package.installed and copy.place == "environment"
+        super().__init__(package.survey, package.variant.options if is_ours else None)
+        self.copy, self.folder, self.toolkits, self.repair = (
+            copy,
+            copy.code[0],
+            package.survey.toolkits,
+            repair,
         )
+        self.findings: list[Finding] = []
+        self.observations: list[str] = []
+        self._recipe, self._catalogue, self._step = package.recipe, catalogue, step
+        self._prober = Prober(package.recipe, package.survey.machine, scratch)
 
-    def ask(
-        self, script: Path, *arguments: str | Path, driver_symbols: Sequence[str] = ()
-    ) -> probing.Answers:
-        """Run a probe as the user's programs run; with no driver, against a stub of `driver_symbols`."""
-        env: Mapping[str, str] = probing.environment_without() | probing.confined_to(self.scratch)
-        compiler = self.facts.compilers.default
-        if driver_symbols and compiler and self.facts.driver.library is None:
-            with contextlib.suppress(UnsupportedError):
-                env = with_driver_stub(env, self.scratch, driver_symbols, compiler, self.step)
-        return probing.ask(
-            self.facts.target.python,
-            script,
-            *arguments,
-            timeout=PROBE_SECONDS,
-            env=env,
-            cwd=self.scratch,
-            log=self.step.log,
-        )
+    def ask(self, probe: str, *arguments: str | Path) -> Answers:
+        return self._prober.ask(probe, *arguments, step=self._step, timeout=PROBE_SECONDS)
 
-    def judge(self, answers: probing.Answers) -> bool:
-        """Note what passed, and the cause of the first check that failed. Returns whether none did."""
+    def passed(self, answers: Answers) -> bool:
         for check in answers.checks:
             if check.status == "failed":
-                self.findings.append(self._cause_of(check, answers))
+                self.note(self._cause_of(check, answers))
                 return False
             if check.detail:
-                self.observations.append(check.detail)
+                self.observe(check.detail)
         return True
 
-    def _cause_of(self, check: probing.Check, answers: probing.Answers) -> Finding:
-        title = self.recipe.title
-        if cause := cause_in(
-            f"{answers.child.output}\n{check.detail}", self.recipe.name, self.build, self.python
-        ):
+    def check_imports(self) -> bool:
+        return self.passed(self.ask(str(IMPORTS), *self._recipe.imports))
+
+    def missing_from_driver(self, symbols: Iterable[str]) -> list[str]:
+        return symbols_missing_from_driver(self.python.python, symbols) if self.driver.library else []
+
+    def observe(self, text: str) -> None:
+        self.observations.append(text)
+
+    def note(self, finding: Finding) -> None:
+        self.findings.append(finding)
+
+    def known(self, code: str, evidence: str, **better: Any) -> Finding:
+        usual = self._catalogue.kinds[code].finding(evidence, self.repair)
+        return replace(usual, fix=None if "remedy" in better else usual.fix, **better)
+
+    def _cause_of(self, check: Check, answers: Answers) -> Finding:
+        if cause := cause_in(self._catalogue, f"{answers.child.output}\n{check.detail}", self.repair):
             # That this machine has no driver is told once, and is no fault of the package.
-            absent = cause.code == "driver-library-missing" and self.facts.driver.library is None
+            absent = cause.code == "driver-library-missing" and self.driver.library is None
             return replace(cause, severity="info") if absent else cause
-        evidence = "\n".join(line[:300] for line in check.detail.splitlines()[:6])
         if answers.child.timed_out:
-            return Finding(
-                "package-hangs", "error", f"{title} hangs in the {check.name} check", evidence, self.build
-            )
-        if not answers.child.ok:
-            return Finding(
-                "package-crashes", "error", f"{title} crashes in the {check.name} check", evidence, self.build
-            )
-        return Finding("check-failed", "error", f"{title} fails the {check.name} check", evidence, self.build)
+            code, verb = "package-hangs", "hangs in"
+        else:
+            code, verb = ("check-failed", "fails") if answers.child.ok else ("package-crashes", "crashes in")
+        evidence = "\n".join(line[:300] for line in check.detail.splitlines()[:6])
+        summary = f"{self._recipe.title} {verb} the {check.name} check"
+        return Finding(code, "error", summary, evidence).fixed_by(self.repair)

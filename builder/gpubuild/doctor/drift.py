@@ -3,90 +3,114 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from gpubuild.core import fs
 from gpubuild.core.cuda import CudaVersion
-from gpubuild.core.findings import Finding, Severity, first_few
-from gpubuild.core.request import command_line
+from gpubuild.core.findings import Finding, Severity, command_line, first_few
+from gpubuild.core.request import Rollback, StrPath
+from gpubuild.doctor.package import Package
 from gpubuild.inspect.copies import Copy
 from gpubuild.inspect.distributions import unmet
-from gpubuild.inspect.machine import Machine
+from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import OBTAINED, describe_toolkit
-from gpubuild.install.provenance import Installed, find_installed, last_built
+from gpubuild.install.journal import State, read_changes
+from gpubuild.install.provenance import Installed, Provenance
+from gpubuild.install.rollback import unfinished_changes
 from gpubuild.install.stage import record_hash
 from gpubuild.plan.toolkit import object_to_version
 from gpubuild.recipe import Recipe
 
 
-def drift_findings(recipe: Recipe, facts: Machine, python: str | None) -> list[Finding]:
-    installed, built = find_installed(facts.target, recipe), last_built(facts.target, recipe)
-    if built is None:
-        return []
-    repair = command_line(*built.words, python=python)
-    if installed:
-        return [
-            *file_drift(recipe, installed, facts, repair),
-            *shadows(recipe, facts.copies),
-            *_surrounding_drift(recipe, installed, facts, repair),
-        ]
-    if others := [str(copy) for copy in facts.copies if copy.place == "environment"]:
-        summary = f"the {recipe.title} that gpubuild installed has been replaced"
-        return [Finding("files-changed", "error", summary, "\n".join(others), repair)]
-    return [
+def journal_findings(target: Target, python: StrPath | None) -> list[Finding]:
+    findings = [
         Finding(
-            "uninstalled", "info", f"the {recipe.title} that gpubuild installed has been removed", "", repair
+            "unfinished-change",
+            "error",
+            ("the rollback of " if change.state in (State.UNDOING, State.UNDONE) else "")
+            + f"{change} was cut short",
+            f"its journal is {change.folder}",
+        ).fixed_by(Rollback(python=python))
+        for change in unfinished_changes(target)
+    ]
+    return findings + [
+        Finding(
+            "journal-damaged",
+            "warning",
+            f"{change} can no longer be undone",
+            "neither copy of its plan can be read",
+            command_line("cache", "prune", "--backups", python=python) + "   (deletes every backup)",
         )
+        for change in read_changes(target.root)
+        if change.heading is None and change.state == State.COMMITTED
     ]
 
 
-def file_drift(recipe: Recipe, installed: Installed, facts: Machine, repair: str) -> list[Finding]:
+def drift_findings(package: Package, python: StrPath | None) -> list[Finding]:
+    recipe, copies = package.recipe, package.survey.copies
+    if package.built is None:
+        return []
+    if package.installed:
+        found = [*file_drift(recipe, package.installed, copies), *_surrounding_drift(package, package.built)]
+    elif others := [str(copy) for copy in copies if copy.place == "environment"]:
+        summary = f"the {recipe.title} that gpubuild installed has been replaced"
+        found = [Finding("files-changed", "error", summary, "\n".join(others))]
+    else:
+        found = [
+            Finding("uninstalled", "info", f"the {recipe.title} that gpubuild installed has been removed")
+        ]
+    repair = package.repair(python)
+    found = [each if each.code == "driver-changed" else each.fixed_by(repair) for each in found]
+    return found + (shadows(recipe, copies) if package.installed else [])
+
+
+def file_drift(recipe: Recipe, installed: Installed, copies: Iterable[Copy]) -> list[Finding]:
     """Changes to the package's files, and other copies that have come into the environment."""
     findings = []
     if changed := _changed_files(recipe, installed):
-        evidence = first_few(changed)
         findings.append(
-            Finding("files-changed", "error", f"files of {recipe.title} have changed", evidence, repair)
+            Finding("files-changed", "error", f"files of {recipe.title} have changed", first_few(changed))
         )
     ours = installed.distribution.metadata
-    if others := [copy for copy in facts.copies if copy.place == "environment" and copy.location != ours]:
+    if others := [copy for copy in copies if copy.place == "environment" and copy.location != ours]:
         summary = f"another copy of {recipe.title} has been installed beside gpubuild's"
-        findings.append(Finding("conflicting-copy", "error", summary, "\n".join(map(str, others)), repair))
+        findings.append(Finding("conflicting-copy", "error", summary, "\n".join(map(str, others))))
     return findings
 
 
-def _surrounding_drift(recipe: Recipe, installed: Installed, facts: Machine, repair: str) -> list[Finding]:
+def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
     """Changes to what the package was built against."""
-    built, findings = installed.provenance, []
+    recipe, machine, findings = package.recipe, package.survey.machine, []
 
-    def note(code: str, severity: Severity, summary: str, evidence: str = "", remedy: str = repair) -> None:
-        findings.append(Finding(code, severity, summary, evidence, remedy))
+    def note(code: str, severity: Severity, summary: str, evidence: str = "") -> None:
+        findings.append(Finding(code, severity, summary, evidence))
 
-    if missing := unmet(recipe.requirements(built.version), facts.distributions, facts.target):
+    if missing := unmet(package.variant.requires, machine.distributions, machine.target):
         note("python-deps-incompatible", "error", f"{recipe.title} needs {', '.join(missing)}")
-    numpy = facts.distributions.get("numpy")
-    if numpy and numpy.version != built.numpy:
+    numpy = machine.distributions.get("numpy")
+    if numpy and built.numpy and numpy.version != built.numpy:
         same_major = numpy.version.partition(".")[0] == built.numpy.partition(".")[0]
         summary = f"{recipe.title} was built with NumPy {built.numpy}, and this is {numpy.version}"
         note("numpy-mismatch", "warning" if same_major else "error", summary)
-    if facts.target.full_version != built.python:
+    if machine.target.full_version != built.python:
         summary = (
-            f"{recipe.title} was built for Python {built.python}, and this is {facts.target.full_version}"
+            f"{recipe.title} was built for Python {built.python}, and this is {machine.target.full_version}"
         )
         note(
             "python-changed",
-            "info" if built.python.startswith(facts.target.short_version + ".") else "error",
+            "info" if built.python.startswith(machine.target.short_version + ".") else "error",
             summary,
         )
 
     if not built.cuda:
-        if facts.driver.gpus:
+        if machine.driver.gpus and package.survey.needs:
             note(
                 "toolkit-changed", "warning", f"{recipe.title} was built without CUDA, and there is a GPU now"
             )
         return findings
     root = Path(built.cuda_root)
-    if not root.exists() and (facts.target.own_folder / root.name).is_dir():
+    if not root.exists() and (machine.target.own_folder / root.name).is_dir():
         note(
             "toolkit-changed",
             "error",
@@ -94,21 +118,21 @@ def _surrounding_drift(recipe: Recipe, installed: Installed, facts: Machine, rep
             f"its toolkit was in {root}",
         )
         return findings
-    found_by = OBTAINED if root.parent == facts.target.own_folder else "the build"
-    toolkit = describe_toolkit(root, found_by, recipe.toolkit_needs(built.settings))
+    found_by = OBTAINED if root.parent == machine.target.own_folder else "the build"
+    toolkit = describe_toolkit(root, found_by, package.survey.needs)
     if str(toolkit.version) != built.cuda or toolkit.faults:
         now = f"it is now CUDA {toolkit.version}" if toolkit.version else "it is gone"
         evidence = "it " + " and ".join(toolkit.faults) if str(toolkit.version) == built.cuda else now
         note("toolkit-changed", "error", f"the CUDA {built.cuda} toolkit in {root} has changed", evidence)
 
-    version, driver = CudaVersion.parse(built.cuda), facts.driver.version
-    if version and (objection := object_to_version(version, facts)):
+    version, driver = CudaVersion.parse(built.cuda), machine.driver.version
+    if version and (objection := object_to_version(version, package.survey)):
         note(objection.code, "error", f"the build's CUDA {version} {objection.reason}", objection.evidence)
     elif built.driver and str(driver) != built.driver:
         summary = f"the driver served CUDA {built.driver} at the build, and " + (
             f"serves {driver} now" if driver else "there is none here"
         )
-        note("driver-changed", "info", summary, remedy="")
+        note("driver-changed", "info", summary)
     return findings
 
 
@@ -138,7 +162,7 @@ def _changed_files(recipe: Recipe, installed: Installed) -> list[str]:
             changed.append(f"{path} is missing")
         elif hashed and record_hash(path) != hashed:
             changed.append(f"{path} differs")
-    for module in recipe.names.modules:
+    for module in recipe.modules:
         found = [path for _, path in fs.walk(site / module) if os.path.isfile(path)]
         changed += [f"{path} was added" for path in found if path not in hashes]
     return changed

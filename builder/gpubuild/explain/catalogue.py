@@ -1,4 +1,4 @@
-"""The kinds of fault, and the rules that recognise them: rules.toml here, and one in each recipe.
+"""The kinds of fault, and the rules that recognise them: rules.toml here, and one for each package.
 
 `[kind.CODE]` has a `summary`, a `remedy` and perhaps a `severity`. `any_package` marks a kind that other
 software meets too, and `only_others` one for logs that mention none of our packages. In a remedy, {build}
@@ -12,7 +12,8 @@ rule may have a summary and a remedy of its own.
 Patterns are regular expressions, one to a line, in lower case, with no `|` outside brackets. A `'` stands for
 any quoting, or none.
 
-A recipe's file also has `build`, the words of its command, and `mentions`, which show that a log concerns it.
+A package's file also has `options`, those of the build that mends it, and `mentions`, which show that a log
+concerns it.
 """
 
 from __future__ import annotations
@@ -25,8 +26,9 @@ from pathlib import Path
 from typing import Any
 
 from gpubuild.core.configfiles import read_toml
-from gpubuild.core.findings import Finding, Severity
-from gpubuild.registry import recipe_folder, recipe_names
+from gpubuild.core.errors import GpubuildError
+from gpubuild.core.findings import Finding, Fix, Severity, command_line
+from gpubuild.core.request import Request
 
 _TOKEN = re.compile(r"\\.|\[.*?\]|\{.*?\}|.")
 
@@ -63,9 +65,11 @@ class Kind:
     any_package: bool = False
     only_others: bool = False
 
-    def finding(self, evidence: str, build: str) -> Finding:
+    def finding(self, evidence: str, build: Fix | None) -> Finding:
+        command = command_line(*build.argv()) if build else command_line("doctor", "--fix")
+        fix = build if self.remedy.startswith("{build}") else None
         return Finding(
-            self.code, self.severity, self.summary, evidence, self.remedy.replace("{build}", build)
+            self.code, self.severity, self.summary, evidence, self.remedy.replace("{build}", command), fix
         )
 
 
@@ -84,22 +88,47 @@ class Rule:
 class Catalogue:
     kinds: Mapping[str, Kind]
     rules: tuple[Rule, ...]
-    # By recipe.
-    builds: Mapping[str, str]
+    # By package.
+    builds: Mapping[str, Request]
     mentions: Mapping[str, tuple[Pattern, ...]]
+    # A warning for each file that was left out.
+    problems: tuple[Finding, ...] = ()
 
     @property
     def patterns(self) -> set[Pattern]:
         groups = [*self.mentions.values(), *((*rule.match, *rule.needs, *rule.unless) for rule in self.rules)]
         return {pattern for group in groups for pattern in group}
 
+    def patterns_of(self, package: str) -> set[Pattern]:
+        rules = tuple(rule for rule in self.rules if rule.package == package)
+        return replace(self, rules=rules, mentions={package: self.mentions[package]}).patterns
 
-@functools.cache
-def load_catalogue() -> Catalogue:
-    recipes = {name: read_toml(recipe_folder(name) / "rules.toml") for name in recipe_names()}
-    files = [(None, read_toml(Path(__file__).with_name("rules.toml"))), *recipes.items()]
+
+def load_catalogue(folders: Mapping[str, Path]) -> Catalogue:
+    """`folders` has, by package, the place of its rules.toml. A bad file costs only its own rules."""
+    files: dict[str | None, Mapping[str, Any]] = {None: read_toml(Path(__file__).with_name("rules.toml"))}
+    problems = []
+    for package, folder in folders.items():
+        try:
+            trial = {**files, package: read_toml(folder / "rules.toml")}
+            # Compiling the patterns finds a bad one now.
+            for pattern in _merged(trial).patterns_of(package):
+                pattern.regex.search("")
+            files = trial
+        except (GpubuildError, KeyError, TypeError, AttributeError, re.error) as error:
+            evidence = f"{folder / 'rules.toml'}: {type(error).__name__}: {error}"
+            problems.append(
+                Finding("recipe-broken", "warning", f"the rules for {package} cannot be used", evidence)
+            )
+    return replace(_merged(files), problems=tuple(problems))
+
+
+def _merged(files: Mapping[str | None, Mapping[str, Any]]) -> Catalogue:
+    recipes = {package: file for package, file in files.items() if package}
     tables = [
-        (package, code, table) for package, file in files for code, table in file.get("kind", {}).items()
+        (package, code, table)
+        for package, file in files.items()
+        for code, table in file.get("kind", {}).items()
     ]
     kinds = {
         code: Kind(code, **{key: value for key, value in table.items() if key != "rule"})
@@ -113,7 +142,7 @@ def load_catalogue() -> Catalogue:
             for package, code, table in tables
             for each in table.get("rule", ())
         ),
-        builds={name: f"gpubuild {file.get('build', name)}" for name, file in recipes.items()},
+        builds={name: Request(name, file.get("options", {})) for name, file in recipes.items()},
         mentions={name: _patterns(file, "mentions") for name, file in recipes.items()},
     )
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpubuild.core.findings import Finding
-from gpubuild.explain.catalogue import Pattern, Rule, load_catalogue
+from gpubuild.core.request import Request
+from gpubuild.explain.catalogue import Catalogue, Pattern, Rule
 from gpubuild.explain.logtext import plain, without_prefix
 
 _HINT = 20
@@ -23,19 +23,15 @@ class _Sighting:
     line: str
 
 
-def explain(
-    blocks: Iterable[str], package: str | None = None, build: str | None = None, python: str | None = None
-) -> list[Finding]:
-    """Main cause first. For the output of one of our own steps, the caller knows the `package` concerned,
-    the command that builds it and the `python` that was named; hints are of no use there."""
-    catalogue = load_catalogue()
+def explain(catalogue: Catalogue, blocks: Iterable[str], own: Request | None = None) -> list[Finding]:
+    """Main cause first. For the output of one of our `own` steps, the build concerned is known, and hints
+    are of no use."""
     seen = _first_sightings(blocks, catalogue.patterns | {_SOME_PACKAGE})
     mentioned = {
         name: seen[p] for name, patterns in catalogue.mentions.items() for p in patterns if p in seen
     }
-    own_step = package is not None
     # A traceback ends in the package that failed.
-    package = package or max(mentioned, key=mentioned.__getitem__, default=None)
+    package = own.package if own else max(mentioned, key=mentioned.__getitem__, default=None)
     of_other_software = package is None and _SOME_PACKAGE in seen
 
     fired = [
@@ -43,7 +39,7 @@ def explain(
         for rule in catalogue.rules
         if (sighting := _fires(rule, seen))
         and not (of_other_software and (rule.kind.any_package or rule.package))
-        and not (own_step and rule.rank <= _HINT)
+        and not (own and rule.rank <= _HINT)
         and not (rule.kind.only_others and package)
     ]
     fired.sort(key=lambda each: (-each[0].rank, each[1]))
@@ -53,17 +49,17 @@ def explain(
         if findings and (rule.rank <= _HINT or sighting.line in lines):
             continue
         lines.add(sighting.line)
-        usual = catalogue.builds.get(rule.package or package or "", "gpubuild doctor --fix")
-        usual += f" --python {shlex.quote(python)}" if python else ""
-        command = build if build and rule.package in (None, package) else usual
-        findings.setdefault(rule.kind.code, rule.kind.finding(sighting.line, command))
+        build = catalogue.builds.get(rule.package or package or "")
+        if own:
+            build = replace(build, python=own.python) if build and build.package != own.package else own
+        findings.setdefault(rule.kind.code, rule.kind.finding(sighting.line, build))
     return list(findings.values())[:_MOST_FINDINGS]
 
 
-def cause_in(output: str, package: str, build: str, python: str | None = None) -> Finding | None:
+def cause_in(catalogue: Catalogue, output: str, build: Request) -> Finding | None:
     """The installation fault that explains one of our own steps' failing, if any does."""
     return next(
-        (each for each in explain([plain(output)], package, build, python) if each.severity == "error"), None
+        (each for each in explain(catalogue, [plain(output)], build) if each.severity == "error"), None
     )
 
 

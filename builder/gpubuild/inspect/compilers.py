@@ -12,29 +12,11 @@ from pathlib import Path
 
 from gpubuild.core import fs
 from gpubuild.inspect.target import Target
+from gpubuild.platforms.toolchain import PRINT_MACROS, PRINT_OWN_SPECS, USE_OWN_SPECS, Compiler
 from gpubuild.runtime import process
 from gpubuild.runtime.tasks import Tasks
 
 LAUNCHERS = ("ccache", "sccache")
-
-
-@dataclass(frozen=True)
-class Compiler:
-    path: Path
-    family: str
-    major: int
-    # The full version with the vendor's patch level.
-    identity: str
-    link_flags: tuple[str, ...] = ()
-
-    @property
-    def for_c(self) -> Path:
-        """Its sibling: gcc for g++, clang for clang++, cc for c++."""
-        name = self.path.name.replace("clang++", "clang").replace("g++", "gcc").replace("c++", "cc")
-        return self.path.with_name(name)
-
-    def __str__(self) -> str:
-        return f"{self.family} {self.major} ({self.path})"
 
 
 @dataclass(frozen=True)
@@ -94,19 +76,13 @@ def _describe(name: str) -> Compiler | str:
     path = shutil.which(name)
     if path is None:
         return f"{name} was not found"
-    # Preprocessing runs the compiler proper, which a gcc without its C++ package does not have.
-    result = process.run([path, "-x", "c++", "-dM", "-E", os.devnull], timeout=30)
+    result = process.run([path, *PRINT_MACROS], timeout=30)
     macros = dict(re.findall(r"^#define (\w+) (.*)$", result.output, re.MULTILINE))
     major = macros.get("__clang_major__") or macros.get("__GNUC__")
     if not result.ok or not major:
         return f"{path} does not compile C++: {result.tail(1) or result.ending}"
     identity = process.run([path, "--version"], timeout=30).output.partition("\n")[0]
     family = "clang" if "__clang_major__" in macros else "gcc"
-    # conda's GCC writes its environment into every run-time path, unless it is given GCC's own specs.
-    specs = (
-        process.run([path, "-print-file-name=builtin.specs"], timeout=30).output
-        if "conda" in identity
-        else ""
-    )
-    link_flags = ("-specs=builtin.specs",) * os.path.isabs(specs)
+    has_specs = "conda" in identity and os.path.isabs(process.run([path, PRINT_OWN_SPECS], timeout=30).output)
+    link_flags = (USE_OWN_SPECS,) if has_specs else ()
     return Compiler(Path(os.path.abspath(path)), family, int(major), identity, link_flags)

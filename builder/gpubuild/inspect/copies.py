@@ -16,9 +16,11 @@ from packaging.utils import canonicalize_name
 
 from gpubuild.core import fs
 from gpubuild.core.fs import read_text
+from gpubuild.core.results import CopySummary
 from gpubuild.inspect.conda import conda_records
 from gpubuild.inspect.distributions import Distribution, distributions_in, name_pattern
 from gpubuild.inspect.target import Target
+from gpubuild.platforms.system import EXTENSION_SUFFIXES
 from gpubuild.runtime import probing
 
 Place = Literal["environment", "user site", "PYTHONPATH", "parent environment", "current folder", "elsewhere"]
@@ -53,15 +55,11 @@ class Copy:
     wins: bool = False
 
     def __str__(self) -> str:
-        where = "" if self.place == "environment" else f", {self.place}"
-        return f"{self.version} {self.location} ({self.form}{where})".strip()
+        return str(self.summary)
 
     @property
-    def with_standing(self) -> str:
-        return f"{'imported' if self.wins else 'also'}: {self}"
-
-    def as_json(self) -> dict[str, object]:
-        return {key: getattr(self, key) for key in ("form", "place", "location", "version", "wins")}
+    def summary(self) -> CopySummary:
+        return CopySummary(self.form, self.place, self.location, self.version, self.wins)
 
     def how_to_remove(self) -> str:
         """For a copy that gpubuild will not move."""
@@ -188,7 +186,7 @@ def _code_in(folder: Path, names: PackageNames) -> tuple[Path, ...]:
         path
         for module in names.modules
         for path in fs.children(folder, re.escape(module) + r"(\.|$)")
-        if path.suffix in (".py", ".pyc", ".so", ".pyd") or (not path.suffix and os.path.isdir(path))
+        if path.suffix in (".py", ".pyc", *EXTENSION_SUFFIXES) or (not path.suffix and os.path.isdir(path))
     )
 
 

@@ -32,14 +32,14 @@ class Distribution:
         match = _METADATA_NAME.fullmatch(path.name)
         if match is None:
             return None
-        version = match["version"] or next(iter(_header_values(path, "Version")), "")
+        version = match["version"] or next(iter(header_values(path, "Version")), "")
         return cls(canonicalize_name(match["name"]), version, path)
 
     def read(self, name: str) -> str:
         return read_text(self.metadata / name)
 
     def requirements(self) -> list[Requirement]:
-        lines = _header_values(self.metadata, "Requires-Dist")
+        lines = header_values(self.metadata, "Requires-Dist")
         lines = lines or self.read("requires.txt").partition("\n[")[0].splitlines()
         return parse_requirements(lines)
 
@@ -125,7 +125,7 @@ def fits(version: str, requirement: Requirement) -> bool:
         return False
 
 
-def _header_values(metadata: Path, field: str) -> list[str]:
+def header_values(metadata: Path, field: str) -> list[str]:
     places = (metadata / "METADATA", metadata / "PKG-INFO", metadata / "EGG-INFO" / "PKG-INFO", metadata)
     text = next(filter(None, (read_text(place) for place in places if place.suffix != ".egg")), "")
     headers = text.replace("\r\n", "\n").partition("\n\n")[0]

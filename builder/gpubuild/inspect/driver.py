@@ -10,17 +10,10 @@ from pathlib import Path
 from gpubuild.core import cuda
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.findings import Finding, Severity
+from gpubuild.core.results import Gpu
 from gpubuild.runtime import probing
 
 _PROBE = probing.PROBES / "driver.py"
-
-
-@dataclass(frozen=True)
-class Gpu:
-    name: str
-    architecture: int
-    memory: int
-    exclusive: bool = False
 
 
 @dataclass(frozen=True)

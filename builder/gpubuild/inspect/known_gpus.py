@@ -6,7 +6,6 @@ This is for planning a build. Testing an install, or judging the driver's health
 from __future__ import annotations
 
 import contextlib
-import glob
 import hashlib
 import json
 import os
@@ -14,11 +13,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpubuild.core.fs import read_text
-from gpubuild.inspect.driver import Driver, Gpu, inspect_driver
+from gpubuild.core.results import Gpu
+from gpubuild.inspect.driver import Driver, inspect_driver
+from gpubuild.platforms import host
 
 _FORMAT = 1
-_BOOT = Path("/proc/sys/kernel/random/boot_id")
-_DEVICE_NODES = "/dev/nvidia*"
 _VARIABLES = ("CUDA_", "NVIDIA_", "LD_PRELOAD")
 
 
@@ -41,12 +40,12 @@ def driver_for_planning(python: Path, folder: Path) -> Driver:
 
 def _circumstances(library: str) -> str | None:
     """A hash of all that decides which GPUs a process sees; None where that cannot be told."""
-    boot = read_text(_BOOT)
+    boot = host.boot_id()
     if not boot or not os.path.isfile(library):
         return None
     file = os.stat(library)
     # A scheduler or a container grants GPUs by their device files.
-    nodes = sorted(node for node in glob.glob(_DEVICE_NODES) if os.access(node, os.R_OK | os.W_OK))
+    nodes = [node for node in host.device_nodes() if os.access(node, os.R_OK | os.W_OK)]
     variables = sorted(pair for pair in os.environ.items() if pair[0].startswith(_VARIABLES))
     inputs = [_FORMAT, boot, library, file.st_size, file.st_mtime_ns, nodes, variables]
     return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:20]

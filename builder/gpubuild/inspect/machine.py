@@ -3,78 +3,79 @@
 from __future__ import annotations
 
 import functools
-import platform
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from gpubuild.core.parts import ToolkitNeeds
 from gpubuild.inspect.compilers import Compilers, inspect_compilers
 from gpubuild.inspect.copies import Copy, PackageNames, find_copies
 from gpubuild.inspect.distributions import Distribution, visible_distributions
 from gpubuild.inspect.driver import Driver, has_other_opencl, inspect_driver
-from gpubuild.inspect.resources import Resources, inspect_resources
 from gpubuild.inspect.target import Target
-from gpubuild.inspect.toolkits import CudaToolkit, ToolkitNeeds, find_toolkits, is_jetson
+from gpubuild.inspect.toolkits import CudaToolkit, find_toolkits
+from gpubuild.platforms import host
+from gpubuild.platforms.base import Resources
+from gpubuild.platforms.system import System
 from gpubuild.runtime.tasks import Tasks
 
 
 @dataclass(frozen=True)
 class Machine:
+    system: System
     target: Target
-    has_python_headers: bool
     distributions: Mapping[str, Distribution]
-    copies: tuple[Copy, ...]
     driver: Driver
-    # The toolkits are described with these needs in mind.
-    needs: ToolkitNeeds
-    toolkits: tuple[CudaToolkit, ...]
     compilers: Compilers
     resources: Resources
-    machine: str
-    libc: str
-    is_jetson: bool
+    has_python_headers: bool = True
     has_other_opencl: bool = False
 
 
-def inspect_machine(
-    target: Target,
-    driver: Future[Driver],
-    names: PackageNames,
-    needs: ToolkitNeeds,
-    cuda_root: Path | None = None,
-    earlier_root: Path | None = None,
-) -> Machine:
+@dataclass(frozen=True)
+class Survey:
+    """What a search of the machine found, for one package's names and what it needs of a toolkit."""
+
+    machine: Machine
+    needs: ToolkitNeeds
+    toolkits: tuple[CudaToolkit, ...]
+    copies: tuple[Copy, ...] = ()
+
+
+@dataclass(frozen=True)
+class Subject:
+    names: PackageNames
+    needs: ToolkitNeeds
+    # The only toolkit to look at; or else, the one to look at first.
+    cuda_root: Path | None = None
+    earlier_root: Path | None = None
+
+
+def survey_machine(
+    target: Target, subjects: Sequence[Subject], driver: Future[Driver] | None = None
+) -> list[Survey]:
+    """The driver, which is slow to start, is asked once for all, unless that has been begun."""
+    system = host.system()
     with Tasks() as tasks:
-        copies = tasks.start(lambda: find_copies(target, names))
+        driver = driver or tasks.start(lambda: inspect_driver(target.python))
         compilers = tasks.start(lambda: inspect_compilers(target))
-        toolkits = find_toolkits(target, needs, cuda_root, earlier_root)
-    return Machine(
+        copies = [tasks.start(functools.partial(find_copies, target, each.names)) for each in subjects]
+        toolkits = [
+            find_toolkits(target, each.needs, each.cuda_root, each.earlier_root) if each.needs else ()
+            for each in subjects
+        ]
+    machine = Machine(
+        system=system,
         target=target,
-        has_python_headers=(target.include / "Python.h").exists(),
         distributions=visible_distributions(target),
-        copies=copies.result(),
         driver=driver.result(),
-        needs=needs,
-        toolkits=toolkits,
         compilers=compilers.result(),
-        resources=inspect_resources(),
-        machine=platform.machine(),
-        libc=" ".join(platform.libc_ver()),
-        is_jetson=is_jetson(),
+        resources=host.resources(),
+        has_python_headers=(target.include / "Python.h").exists(),
         has_other_opencl=has_other_opencl(target.prefix),
     )
-
-
-def inspect_for_each(target: Target, subjects: Sequence[tuple[PackageNames, ToolkitNeeds]]) -> list[Machine]:
-    """The driver, which is slow to start, is asked once for all."""
-
-    def own(names: PackageNames, needs: ToolkitNeeds) -> Callable[[Machine], Machine]:
-        copies, toolkits = find_copies(target, names), find_toolkits(target, needs)
-        return lambda shared: replace(shared, copies=copies, needs=needs, toolkits=toolkits)
-
-    with Tasks() as tasks:
-        driver = tasks.start(lambda: inspect_driver(target.python))
-        others = [tasks.start(functools.partial(own, *subject)) for subject in subjects[1:]]
-        first = inspect_machine(target, driver, *subjects[0])
-    return [first, *(other.result()(first) for other in others)]
+    return [
+        Survey(machine, subject.needs, found, copy.result())
+        for subject, found, copy in zip(subjects, toolkits, copies, strict=True)
+    ]

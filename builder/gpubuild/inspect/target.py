@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpubuild.core.errors import UnsupportedError, UsageError
+from gpubuild.core.request import StrPath, require_text
 from gpubuild.runtime import probing
 
 # pipx's, uv's and our Makefile's marks on an environment that exists only to hold a tool.
@@ -70,13 +71,14 @@ class Target:
         return path.name != ".." and any(real.is_relative_to(os.path.realpath(f)) for f in folders)
 
 
-def find_target(wanted: str | None) -> Target:
+def find_target(wanted: StrPath | None) -> Target:
     return describe_target(*choose_interpreter(wanted))
 
 
-def choose_interpreter(wanted: str | None) -> tuple[Path, str]:
+def choose_interpreter(wanted: StrPath | None) -> tuple[Path, str]:
     """The target's Python, and why it is that one."""
-    return (_interpreter_named(wanted), "--python") if wanted else _default_interpreter()
+    require_text("python", wanted)
+    return (_interpreter_named(os.fspath(wanted)), "--python") if wanted else _default_interpreter()
 
 
 def describe_target(python: Path, why: str) -> Target:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import os
-import platform
 import re
 import shutil
 from collections.abc import Iterator
@@ -13,8 +12,11 @@ from pathlib import Path
 
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.fs import read_text
+from gpubuild.core.parts import ToolkitNeeds
 from gpubuild.inspect.distributions import distributions_in
 from gpubuild.inspect.target import Target
+from gpubuild.platforms import host
+from gpubuild.platforms.system import versioned_libraries
 from gpubuild.runtime import manifest, process
 
 OBTAINED = "obtained by gpubuild"
@@ -23,26 +25,6 @@ _USUAL_FOLDERS = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/opt/cud
 _CUBLAS_APART = (CudaVersion(10, 1), CudaVersion(10, 2))
 _SYSTEM_LIBRARIES = Path("/usr")
 _WHEELS_THAT_MUST_MATCH = ("nvidia-cuda-nvcc", "nvidia-nvvm", "nvidia-cuda-crt")
-
-
-@dataclass(frozen=True)
-class ToolkitNeeds:
-    """What a package needs of a toolkit."""
-
-    headers: tuple[str, ...] = ()
-    # Without "lib" and ".so".
-    libraries: tuple[str, ...] = ()
-    nvcc: bool = False
-    # The parts that supply all this: extras of NVIDIA's cuda-toolkit wheel, and conda-forge packages.
-    wheel_extras: tuple[str, ...] = ()
-    conda_packages: tuple[str, ...] = ()
-    # Whether the package can work through OpenCL instead.
-    or_opencl: bool = False
-
-    @property
-    def writes_ptx(self) -> bool:
-        """Only a driver at least as new as the compiler can load that."""
-        return "nvrtc" in self.libraries
 
 
 @dataclass(frozen=True)
@@ -78,13 +60,9 @@ class CudaToolkit:
 NO_TOOLKIT = CudaToolkit(Path(), "none", None)
 
 
-def is_jetson() -> bool:
-    return os.path.exists("/etc/nv_tegra_release")
-
-
 def obtained_folder(target: Target, version: CudaVersion | str, needs: ToolkitNeeds) -> Path:
-    """Libraries alone get a folder of their own, so that undoing one package's install spares another's."""
-    return target.own_folder / "-".join(["cuda", str(version), *(() if needs.nvcc else needs.libraries)])
+    """Libraries with no headers get a folder of their own, so that one package's spares another's."""
+    return target.own_folder / "-".join(["cuda", str(version), *(() if needs.headers else needs.libraries)])
 
 
 def find_toolkits(
@@ -107,7 +85,7 @@ def describe_toolkit(root: Path, found_by: str, needs: ToolkitNeeds) -> CudaTool
     root = Path(os.path.realpath(root))
     if root.parent.name == "targets":
         root = root.parent.parent
-    machine = platform.machine()
+    machine = host.system().machine
     bases = [root / "targets" / f"{name}-linux" for name in (machine, "sbsa")] + [root]
     include = next((base / "include" for base in bases if os.path.isfile(base / "include/cuda.h")), None)
     folders = [base / name for base in bases for name in (f"lib/{machine}-linux-gnu", "lib64", "lib")]
@@ -121,7 +99,7 @@ def describe_toolkit(root: Path, found_by: str, needs: ToolkitNeeds) -> CudaTool
         version = _library_version(folders) or version
     if version in _CUBLAS_APART and libraries.get("cublas", root) is None:
         system = [_SYSTEM_LIBRARIES / name for name in (f"lib/{machine}-linux-gnu", "lib64")]
-        libraries["cublas"] = _find_library("cublas", system, ".10")
+        libraries["cublas"] = _find_library("cublas", system, "10")
 
     lacking = ["bin/nvcc"] if needs.nvcc and not nvcc else []
     headers = ("cuda.h", *needs.headers) if needs.headers else ()
@@ -147,7 +125,7 @@ def describe_toolkit(root: Path, found_by: str, needs: ToolkitNeeds) -> CudaTool
 
 
 def _candidate_roots(target: Target, needs: ToolkitNeeds, earlier: Path | None) -> Iterator[tuple[Path, str]]:
-    if is_jetson():
+    if host.system().is_jetson:
         # Only JetPack's own toolkit works with the driver that is built into the board's system.
         yield from ((Path(root), "JetPack") for root in sorted(glob.glob("/usr/local/cuda*")))
         return
@@ -162,7 +140,7 @@ def _candidate_roots(target: Target, needs: ToolkitNeeds, earlier: Path | None) 
         yield target.prefix, "the conda environment"
     for site in target.sites:
         yield from ((root, "NVIDIA's wheels") for root in sorted(site.glob("nvidia/cu[0-9][0-9]")))
-        if not needs.nvcc:
+        if not needs.headers:
             yield site / "nvidia", "NVIDIA's wheels"
     if on_path := shutil.which("nvcc"):
         yield _root_reported_by(Path(on_path)), "nvcc on PATH"
@@ -191,17 +169,17 @@ def _header_version(include: Path | None) -> CudaVersion | None:
 
 def _library_version(folders: list[Path]) -> CudaVersion | None:
     """Most libraries are numbered apart from the toolkit. These two are not."""
-    names = [
-        p.name for stem in ("nvrtc-builtins", "cudart") for f in folders for p in f.glob(f"lib{stem}.so.*")
+    versions = [
+        v for name in ("nvrtc-builtins", "cudart") for f in folders for v in versioned_libraries(f, name)
     ]
-    return next(filter(None, (CudaVersion.parse(name.partition(".so.")[2]) for name in names)), None)
+    return next(filter(None, map(CudaVersion.parse, versions)), None)
 
 
-def _find_library(name: str, folders: list[Path], major: str = ".") -> Path | None:
+def _find_library(name: str, folders: list[Path], major: str = "") -> Path | None:
     for folder in folders:
-        versioned = [path for path in folder.glob(f"lib{name}.so{major}*") if os.path.isfile(path)]
-        if versioned:
-            return min(versioned, key=lambda path: len(path.name))
+        found = versioned_libraries(folder, name)
+        if versions := [version for version in found if version.startswith(major)]:
+            return found[min(versions, key=len)]
     return None
 
 

@@ -8,10 +8,11 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpubuild.cli.output import Console
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.inspect.target import Target
+from gpubuild.platforms import host
 from gpubuild.runtime import locks
+from gpubuild.runtime.monitor import Monitor
 
 _USE_A_VENV = "make an environment of your own: {python} -m venv .venv && . .venv/bin/activate"
 _MAMBA_LOCK_BYTE = 21
@@ -40,7 +41,7 @@ def require_writable(target: Target, *folders: Path) -> None:
     for folder in folders or (*target.sites, target.own_folder):
         existing = next(each for each in (folder, *folder.parents) if os.path.exists(each))
         if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
-            read_only = os.statvfs(existing).f_flag & os.ST_RDONLY
+            read_only = host.is_read_only(existing)
             raise UnsupportedError(
                 "environment-not-writable",
                 f"the {target.kind} in {target.root} cannot be changed",
@@ -50,28 +51,28 @@ def require_writable(target: Target, *folders: Path) -> None:
 
 
 @contextlib.contextmanager
-def locked(target: Target, console: Console, *, shared: bool = False) -> Iterator[None]:
+def locked(target: Target, monitor: Monitor, *, shared: bool = False) -> Iterator[None]:
     """Keep any other gpubuild out."""
     with locks.flocked(
         target.root,
-        lambda: console.say("waiting", f"for another gpubuild to finish with {target.root}"),
+        lambda: monitor.say("waiting", f"for another gpubuild to finish with {target.root}"),
         shared=shared,
     ):
         yield
 
 
 @contextlib.contextmanager
-def installers_locked_out(target: Target, console: Console) -> Iterator[None]:
+def installers_locked_out(target: Target, monitor: Monitor) -> Iterator[None]:
     """Take uv's and mamba's locks. pip has none."""
     with contextlib.ExitStack() as stack:
         if os.access(target.prefix / ".lock", os.R_OK):
             stack.enter_context(
-                locks.flocked(target.prefix / ".lock", lambda: console.say("waiting", "for uv"))
+                locks.flocked(target.prefix / ".lock", lambda: monitor.say("waiting", "for uv"))
             )
         if target.is_conda and os.access(target.prefix / "conda-meta", os.W_OK):
             file = target.prefix / "conda-meta/conda-meta.lock"
             stack.enter_context(
-                locks.byte_locked(file, _MAMBA_LOCK_BYTE, lambda: console.say("waiting", "for mamba"))
+                locks.byte_locked(file, _MAMBA_LOCK_BYTE, lambda: monitor.say("waiting", "for mamba"))
             )
         yield
 

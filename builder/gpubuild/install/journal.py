@@ -21,7 +21,7 @@ from gpubuild.install.swap import Swap
 FORMAT = 1
 # The plan is stored twice, each with its checksum, so that damage to one loses nothing.
 _PLAN_FILES = ("plan.json", "plan-copy.json")
-# What format 1 stores. A key that is added later needs a default, and earlier releases cannot read it.
+# What format 1 stores. Earlier releases refuse any other key among these, so a later one goes beside them.
 _HEADING_KEYS = ("package", "title", "time", "present", "provenance")
 _ENTRY_KEYS = ("path", "old", "new", "beside", "owners")
 
@@ -62,6 +62,8 @@ class Heading:
     # The package itself, and the distributions that were there before it.
     present: tuple[str, ...]
     provenance: dict[str, Any]
+    # Stored beside the heading, where a release that knows only installs passes over it.
+    action: str = "install"
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Change:
     def __str__(self) -> str:
         if self.heading is None:
             return f"the change in {self.folder}"
-        return f"the install of {self.heading.title} ({self.heading.time})"
+        return f"the {self.heading.action} of {self.heading.title} ({self.heading.time})"
 
     @property
     def package(self) -> str | None:
@@ -116,6 +118,7 @@ class Change:
         (self.folder / State.STAGING.value).touch()
         plan = {
             "heading": {key: getattr(self.heading, key) for key in _HEADING_KEYS},
+            "action": self.heading.action,
             "entries": [{key: getattr(entry, key) for key in _ENTRY_KEYS} for entry in self.entries],
         }
         for name in _PLAN_FILES:
@@ -188,10 +191,11 @@ def _read_change(root: Path, folder: Path) -> Change:
             formats.append(int(stored["format"]))
             if stored["format"] == FORMAT and stored["sha256"] == _checksum(stored["plan"]):
                 heading, entries = stored["plan"]["heading"], stored["plan"]["entries"]
+                action = stored["plan"].get("action", "install")
                 return Change(
                     root,
                     folder,
-                    Heading(**{**heading, "present": tuple(heading["present"])}),
+                    Heading(**{**heading, "present": tuple(heading["present"]), "action": action}),
                     tuple(Entry(**{**entry, "owners": tuple(entry["owners"])}) for entry in entries),
                 )
     if formats and min(formats) > FORMAT:

@@ -15,9 +15,9 @@ from gpubuild.install.transaction import Move
 
 
 def plan_moves(
-    stage: Stage, names: PackageNames, copies: list[Copy], extras: Mapping[Path, Path]
+    stage: Stage, names: PackageNames, copies: list[Copy], extras: Mapping[Path, Path | None]
 ) -> list[Move]:
-    """`extras` are folders from outside the stage, by their places in the environment.
+    """`extras` are folders from outside the stage, by their places in the environment. None removes one.
 
     The package's own folder moves in one step, after all that it needs and before its metadata, so that an
     import finds the whole old package or the whole new one.
@@ -52,7 +52,8 @@ def plan_moves(
         for path, source in sources.items()
     ]
     moves.sort(key=lambda move: (not move.owners, _rank(move, target, names)))
-    return [*(Move(path, source, from_cache=True) for path, source in extras.items()), *moves]
+    coming = [Move(path, source, from_cache=True) for path, source in extras.items() if source]
+    return [*coming, *moves, *(Move(path, None) for path, source in extras.items() if not source)]
 
 
 def _real(stage: Stage, staged: Path) -> Path:
@@ -86,6 +87,6 @@ def _edited(removals: list[Removal], folder: Path) -> dict[Path, Path]:
 
 
 def _rank(move: Move, target: Target, names: PackageNames) -> int:
-    if move.source and move.path.parent in target.sites and move.path.name in names.modules:
+    if move.path.parent in target.sites and move.path.name in names.modules:
         return 0
     return 2 if move.source and move.path.suffix == ".dist-info" else 1

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import itertools
 import json
-import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from gpubuild import __version__
 from gpubuild.core.redact import redact, without_secrets
+from gpubuild.core.request import Request, StrPath
 from gpubuild.inspect.distributions import Distribution, distributions_in
 from gpubuild.inspect.target import Target
-from gpubuild.inspect.toolkits import CudaToolkit, ToolkitNeeds
 from gpubuild.install.journal import State, read_changes
-from gpubuild.plan.plan import Plan, build_words
-from gpubuild.recipe import Recipe
 
 FORMAT = 1
 FILE_NAME = "gpubuild.json"
@@ -59,23 +57,13 @@ class Provenance:
     gpubuild: str = __version__
     format: int = FORMAT
 
-    @classmethod
-    def of(cls, plan: Plan, toolkit: CudaToolkit, numpy: str, key: str) -> Provenance:
-        driver = plan.facts.driver.version
-        return cls(
-            version=plan.source.version,
-            settings=dict(plan.settings),
-            words=_without_secrets(build_words(plan.request, plan.recipe, plan.settings), plan.source.sha256),
-            source_sha256=plan.source.sha256,
-            patches=[patch.file for patch in plan.patches],
-            key=key,
-            python=plan.facts.target.full_version,
-            numpy=numpy,
-            driver=str(driver) if driver else None,
-            cuda=str(toolkit.version or ""),
-            cuda_root=str(toolkit.root) if toolkit.version else "",
-            compiler=plan.compiler.identity,
-            time=time.strftime("%Y-%m-%d %H:%M:%S %z"),
+    def request(self, package: str, options: Mapping[str, Any], python: StrPath | None) -> Request:
+        """What builds it again. Format 1 has the release and the source only among its words."""
+        named = dict(itertools.pairwise(self.words))
+        source = named.get("--source")
+        sha256 = named.get("--sha256") if source else None
+        return Request(
+            package, options, version=named.get("--version"), source=source, sha256=sha256, python=python
         )
 
     @classmethod
@@ -85,7 +73,7 @@ class Provenance:
         if not whole or stored["format"] != FORMAT:
             return None
         values = {key: stored.get(key, _LATER_KEYS.get(key)) for key in (*_KEYS, *_LATER_KEYS)}
-        values["words"] = _without_secrets(list(map(str, values["words"])), values["source_sha256"])
+        values["words"] = storable_words(list(map(str, values["words"])), values["source_sha256"])
         return cls(**values)
 
     def as_json(self) -> dict[str, Any]:
@@ -98,28 +86,29 @@ class Installed:
     provenance: Provenance
 
 
-def find_installed(target: Target, recipe: Recipe) -> Installed | None:
+def find_installed(target: Target, distribution: str) -> Installed | None:
     """The copy that gpubuild put in the environment, if its metadata is still there."""
     for site in target.sites:
-        for found in distributions_in(site, recipe.names.distribution):
+        for found in distributions_in(site, distribution):
             if provenance := read_provenance(found):
                 return Installed(found, provenance)
     return None
 
 
-def last_built(target: Target, recipe: Recipe) -> Provenance | None:
+def last_built(target: Target, package: str, distribution: str) -> Provenance | None:
     """How gpubuild last built the package here. The journal still knows when pip has replaced the copy."""
-    if installed := find_installed(target, recipe):
+    if installed := find_installed(target, distribution):
         return installed.provenance
-    for change in reversed(read_changes(target.root)):
-        if change.state == State.COMMITTED and change.heading and change.heading.package == recipe.name:
-            return Provenance.from_json(change.heading.provenance)
-    return None
+    return next(iter(journalled_builds(target, package)), None)
 
 
-def needs_here(target: Target, recipe: Recipe) -> ToolkitNeeds:
-    built = last_built(target, recipe)
-    return recipe.toolkit_needs(built.settings if built else recipe.settle({}, {}))
+def journalled_builds(target: Target, package: str) -> list[Provenance | None]:
+    """Newest first. An uninstall is None."""
+    return [
+        Provenance.from_json(change.heading.provenance)
+        for change in reversed(read_changes(target.root))
+        if change.state == State.COMMITTED and change.heading and change.package == package
+    ]
 
 
 def read_provenance(distribution: Distribution) -> Provenance | None:
@@ -129,7 +118,7 @@ def read_provenance(distribution: Distribution) -> Provenance | None:
         return None
 
 
-def _without_secrets(words: list[str], sha256: str) -> list[str]:
+def storable_words(words: list[str], sha256: str) -> list[str]:
     """An address loses its password and query, or the masks for them. Its hash then finds it in the cache."""
     source = dict(itertools.pairwise(words)).get("--source", "")
     plain = [without_secrets(word) if word == source and "://" in word else redact(word) for word in words]

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import base64
 import csv
+import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import parse_wheel_filename
+
 from gpubuild.core import fs
 from gpubuild.core.fs import read_text
 from gpubuild.inspect.distributions import Distribution, distributions_in
 from gpubuild.inspect.target import Target
+from gpubuild.install.provenance import FILE_NAME, SUITE_FOLDER, Provenance
 from gpubuild.runtime.wheels import unpack_wheel
 
 
@@ -42,7 +46,7 @@ class Stage:
             "headers": target.root
             / "include/site"
             / f"python{target.short_version}"
-            / wheel.name.split("-")[0],
+            / parse_wheel_filename(wheel.name)[0],
         }
         unpack_wheel(wheel, scheme, target.python, under=self.folder, metadata={"INSTALLER": b"gpubuild\n"})
 
@@ -56,6 +60,19 @@ class Stage:
             else:
                 path.write_text(content, encoding="utf-8")
         return [self.sites[0] / name for name in files]
+
+    def add_metadata(
+        self, name: str, files: Mapping[str, str | Path], provenance: Provenance, suite: Path
+    ) -> None:
+        """Add to a distribution what no wheel holds. The folder of upstream's `suite` may be absent."""
+        distribution = self.distributions()[name]
+        record = {f"{distribution.metadata.name}/{FILE_NAME}": json.dumps(provenance.as_json(), indent=1)}
+        written = self.write({**files, **record})
+        if suite.exists():
+            copy = distribution.metadata / SUITE_FOLDER
+            fs.copy(suite, copy, grant=distribution.metadata.stat().st_mode & 0o055)
+            written += [path for _, path in fs.walk(copy) if path.is_file()]
+        add_to_record(distribution, written)
 
 
 def is_written(site: Path, files: Mapping[str, str | Path]) -> bool:

@@ -6,18 +6,13 @@ goes into a slot, so both contents exist in full at every moment.
 
 from __future__ import annotations
 
-import ctypes
 import errno
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from gpubuild.core import fs
-
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
-# For a C library too old to wrap the call.
-_RENAMEAT2_NUMBER = {"x86_64": 316, "aarch64": 276}
-_NO_EXCHANGE = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP, errno.EXDEV, errno.EPERM)
+from gpubuild.platforms import host
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,7 @@ class Swap:
         if current == wanted:
             return
         source = self._slot_holding(wanted) if wanted else None
-        if source and current in (self.old, self.new) and current and exchange(source, self.path):
+        if source and current in (self.old, self.new) and current and host.exchange(source, self.path):
             return
         if current:
             self._put_aside(current)
@@ -97,21 +92,6 @@ def move(source: Path, destination: Path) -> None:
     if not _renamed(source, destination):
         fs.copy(source, destination)
         fs.remove(source)
-
-
-def exchange(one: Path, other: Path) -> bool:
-    """Swap two paths in one step; False where the kernel or the filesystem cannot."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    arguments = (_AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other), _RENAME_EXCHANGE)
-    if hasattr(libc, "renameat2"):
-        status = libc.renameat2(*arguments)
-    elif number := _RENAMEAT2_NUMBER.get(os.uname().machine):
-        status = libc.syscall(number, *arguments)
-    else:
-        return False
-    if status != 0 and (error := ctypes.get_errno()) not in _NO_EXCHANGE:
-        raise OSError(error, os.strerror(error), str(other))
-    return bool(status == 0)
 
 
 def _renamed(source: Path, destination: Path) -> bool:

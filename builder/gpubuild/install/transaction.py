@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import shlex
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild.cli import interrupts
-from gpubuild.core import fs
+from gpubuild.core import fs, scope
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding, first_few
-from gpubuild.core.fs import read_text
 from gpubuild.install.journal import Change, Entry, Heading, State, journal_folder, new_change, read_changes
 from gpubuild.install.swap import Swap
+from gpubuild.platforms import host
 
 KEPT_BACKUPS = 3
 
@@ -50,11 +48,11 @@ def transact(
         if changed := [f"{s.path} has been changed" for s in change.swaps if fs.digest(s.path) != s.old]:
             summary = "files have changed while gpubuild was installing"
             raise UnsupportedError("files-changed", summary, first_few(changed), "run the build again")
-        with interrupts.held():
+        with scope.current().uninterrupted():
             change.enter(State.SWAPPING)
             _set_all([(swap, swap.new) for swap in change.swaps])
         check()
-        with interrupts.held():
+        with scope.current().uninterrupted():
             change.enter(State.COMMITTED)
             done()
     except BaseException:
@@ -65,7 +63,7 @@ def transact(
 
 def undo(change: Change, keep: Collection[Entry] = ()) -> None:
     """Restore the old content of every path but those in `keep`, and drop the journal."""
-    with interrupts.held():
+    with scope.current().uninterrupted():
         if change.state not in (State.STAGING, State.UNDONE, State.PRUNED):
             require_backup(change, keep)
             if changed := changed_paths(change, keep):
@@ -139,7 +137,7 @@ def prune(root: Path, keep: int, min_age: float | None = None) -> list[Finding]:
 def _entry(root: Path, move: Move) -> Entry:
     path = move.path
     # A folder that we cannot write to, as root's is, can be renamed within its parent but not out of it.
-    beside = _mount(path.parent) != _mount(journal_folder(root)) or any(
+    beside = _mount_of(path.parent) != _mount_of(journal_folder(root)) or any(
         fs.is_folder(each) and not os.access(each, os.W_OK) for _, each in fs.walk(path)
     )
     return Entry(
@@ -151,14 +149,8 @@ def _entry(root: Path, move: Move) -> Entry:
     )
 
 
-def _mount(folder: Path) -> tuple[int, list[str]]:
-    """Nothing can be renamed from one mount to another, even of the same filesystem."""
-    descriptor = os.open(next(f for f in (folder, *folder.parents) if f.exists()), os.O_PATH)
-    try:
-        details = read_text(Path(f"/proc/self/fdinfo/{descriptor}"))
-        return os.fstat(descriptor).st_dev, re.findall(r"mnt_id:\s*([0-9]+)", details)
-    finally:
-        os.close(descriptor)
+def _mount_of(folder: Path) -> object:
+    return host.mount_of(next(each for each in (folder, *folder.parents) if each.exists()))
 
 
 def _set_all(wanted: Sequence[tuple[Swap, str | None]]) -> None:

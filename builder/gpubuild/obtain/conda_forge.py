@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from gpubuild.cli.output import Step
 from gpubuild.core import fs
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.obtain.conda_config import CHANNEL, CondaSettings, read_conda_settings
 from gpubuild.obtain.download import Downloader, NotOffered
 from gpubuild.runtime import probing
+from gpubuild.runtime.monitor import Step
 from gpubuild.runtime.wheels import flat_scheme, unpack_wheel
 
 RATTLER = "py-rattler==0.30.*"

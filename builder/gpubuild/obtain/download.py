@@ -12,7 +12,6 @@ from urllib.parse import unquote, urldefrag, urlsplit
 import unearth
 from unearth.fetchers import PyPIClient
 
-from gpubuild.cli.output import Step
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.obtain.client import ATTEMPTS, NETWORK_ERRORS, is_passing, make_client
 from gpubuild.obtain.connection import Connection, usable_url
@@ -22,6 +21,7 @@ from gpubuild.obtain.kept import KeptDownloads
 from gpubuild.obtain.search import Search
 from gpubuild.runtime import process
 from gpubuild.runtime.cache import Cache
+from gpubuild.runtime.monitor import Step
 
 _GATHER = "gather the files elsewhere with --download-only DIR, and use --offline --find-links DIR"
 

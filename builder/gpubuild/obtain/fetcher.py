@@ -11,7 +11,6 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from gpubuild.cli.output import Step
 from gpubuild.core import fs
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.request import PackageSources
@@ -23,6 +22,7 @@ from gpubuild.obtain.index import read_index_settings
 from gpubuild.obtain.resolve import Resolver
 from gpubuild.runtime import probing, process
 from gpubuild.runtime.cache import Cache
+from gpubuild.runtime.monitor import Step
 from gpubuild.runtime.wheels import flat_scheme, unpack_wheel
 
 # Wheels that only deliver a program, for which the one on PATH will do.

@@ -6,10 +6,10 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild.cli.output import Step
 from gpubuild.core import fs
 from gpubuild.obtain.integrity import Hashes, damage, hash_difference
 from gpubuild.runtime.cache import Cache
+from gpubuild.runtime.monitor import Step
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from typing import Literal
 
 from packaging.utils import canonicalize_name
 
-from gpubuild.cli.output import Step
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.inspect.distributions import unmet, visible_distributions
 from gpubuild.inspect.target import Target
@@ -22,6 +21,7 @@ from gpubuild.obtain.download import Downloader
 from gpubuild.obtain.index import local_path
 from gpubuild.obtain.integrity import require_sound
 from gpubuild.runtime import probing, process
+from gpubuild.runtime.monitor import Step
 from gpubuild.runtime.wheels import flat_scheme, unpack_wheel
 
 # The first with --dry-run and --report.

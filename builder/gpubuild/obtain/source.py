@@ -7,23 +7,25 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
-
-from gpubuild.cli.output import Step
 from gpubuild.core import fs
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.redact import hide_credentials_of
-from gpubuild.core.request import BuildRequest
+from gpubuild.core.request import Request
 from gpubuild.obtain.archive import unpack
 from gpubuild.obtain.download import Downloader
 from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.obtain.index import local_path
 from gpubuild.plan.plan import Source
+from gpubuild.platforms.system import EXTENSION_SUFFIXES
 from gpubuild.recipe import Recipe, Release
+from gpubuild.runtime.monitor import Step
 
+_BUILT = [f"*{suffix}" for suffix in EXTENSION_SUFFIXES]
 # What an earlier build by hand left in a checkout, and which must not find its way into this one.
-_LEFTOVERS = shutil.ignore_patterns(".git", "__pycache__", "*.so", "*.o", "*.egg-info", ".eggs", ".venv")
-_LEFTOVERS_OF_CONDA = shutil.ignore_patterns("__pycache__", "*.cpython-*.so", "*.egg-info")
+_LEFTOVERS = shutil.ignore_patterns(".git", "__pycache__", *_BUILT, "*.o", "*.egg-info", ".eggs", ".venv")
+_LEFTOVERS_OF_CONDA = shutil.ignore_patterns(
+    "__pycache__", *(f"*.cpython-{each}" for each in _BUILT), "*.egg-info"
+)
 _LEFTOVER_FOLDERS = ("build", "dist")
 
 
@@ -33,7 +35,7 @@ def release_archives(recipe: Recipe, release: Release, fetcher: Fetcher, step: S
     try:
         if release.url:
             return [fetcher.downloader.file(release.url, release.sha256, step)]
-        requirement = f"{recipe.names.distribution}=={release.version}"
+        requirement = f"{recipe.distribution}=={release.version}"
         return [fetcher.downloader.package(requirement, step, sdist_sha256=release.sha256)]
     except UnsupportedError as failure:
         if failure.finding.code == "download-failed" and recipe.download_remedy:
@@ -57,12 +59,10 @@ def release_tree(recipe: Recipe, release: Release, fetcher: Fetcher, folder: Pat
     return folder / "tree"
 
 
-def own_source(
-    request: BuildRequest, recipe: Recipe, downloader: Downloader, folder: Path, step: Step
-) -> Source:
-    assert request.source
-    hide_credentials_of(request.source)
-    path = local_path(request.source)
+def own_source(request: Request, recipe: Recipe, downloader: Downloader, folder: Path, step: Step) -> Source:
+    source = str(request.source)
+    hide_credentials_of(source)
+    path = local_path(source)
     if path and not os.path.exists(path):
         raise UsageError(
             "source-not-found",
@@ -74,26 +74,27 @@ def own_source(
             raise UsageError(
                 "bad-usage", "--sha256 is for an archive, and --source is a folder", remedy="leave it out"
             )
-        tree, version = folder / "checkout", recipe.version_of(path)
+        tree, version = folder / "checkout", _version_in(path, recipe)
         _copy_checkout(path, tree)
         sha256 = str(fs.digest(tree))
     else:
-        archive = downloader.file(request.source, request.sha256, step)
+        archive = downloader.file(source, request.sha256, step)
         tree, sha256 = unpack(archive, folder), fs.file_sha256(archive)
-        version = recipe.version_of(tree)
+        version = _version_in(tree, recipe)
 
-    version = version or request.version
-    if not version or not _same_version(version, version):
+    return Source(version or "", sha256, tree)
+
+
+def _version_in(tree: Path, recipe: Recipe) -> str | None:
+    version = recipe.source_version(tree)
+    if not version and not any(
+        next(tree.glob(f"{top}{name}*"), None) for top in ("", "*/") for name in recipe.modules
+    ):
+        summary = f"--source is not {recipe.title}'s source"
         raise UsageError(
-            "bad-usage", "--source does not tell which release it holds", remedy="add --version V"
+            "source-not-found", summary, f"it has no {recipe.modules[0]}", "give the top of the tree"
         )
-    if request.version and not _same_version(request.version, version):
-        raise UsageError(
-            "bad-usage",
-            f"--source holds {recipe.title} {version}, not {request.version}",
-            remedy="leave out --version",
-        )
-    return Source(version, sha256, tree)
+    return version
 
 
 def _copy_checkout(checkout: Path, tree: Path) -> None:
@@ -104,10 +105,3 @@ def _copy_checkout(checkout: Path, tree: Path) -> None:
     shutil.copytree(checkout, tree, ignore=ignored, ignore_dangling_symlinks=True)
     for _, path in fs.walk(tree):
         path.chmod(path.stat().st_mode | 0o200)
-
-
-def _same_version(one: str, other: str) -> bool:
-    try:
-        return Version(one) == Version(other)
-    except InvalidVersion:
-        return False

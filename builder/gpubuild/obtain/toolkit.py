@@ -7,7 +7,6 @@ import functools
 import hashlib
 from pathlib import Path
 
-from gpubuild.cli.output import Step
 from gpubuild.core import fs
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import UnsupportedError
@@ -17,6 +16,7 @@ from gpubuild.obtain.conda_forge import RATTLER
 from gpubuild.obtain.download import NotOffered
 from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.plan.plan import Plan
+from gpubuild.runtime.monitor import Step
 from gpubuild.runtime.wheels import flat_scheme, metadata_values, unpack_wheel
 
 _FIRST_MAJOR_IN_WHEELS = 13
@@ -24,14 +24,14 @@ _FIRST_MAJOR_IN_WHEELS = 13
 
 def obtain_toolkit(plan: Plan, fetcher: Fetcher, step: Step) -> CudaToolkit:
     """The first of the plan's versions that is on offer, as a folder in the cache."""
-    parts = repr((plan.facts.needs.wheel_extras, plan.facts.needs.conda_packages))
-    suffix = f"{plan.facts.machine}-{hashlib.sha256(parts.encode()).hexdigest()[:8]}"
+    parts = repr((plan.survey.needs.wheel_extras, plan.survey.needs.conda_packages))
+    suffix = f"{plan.machine.system.machine}-{hashlib.sha256(parts.encode()).hexdigest()[:8]}"
     refusals = []
     for version in plan.toolkit.to_obtain:
         fill = functools.partial(_fill, version, plan, fetcher, step)
         try:
             with fetcher.cache.entry("toolkits", f"cuda-{version}-{suffix}", fill, step) as folder:
-                toolkit = describe_toolkit(folder, OBTAINED, plan.facts.needs)
+                toolkit = describe_toolkit(folder, OBTAINED, plan.survey.needs)
         except NotOffered as refusal:
             step.log(str(refusal))
             refusals.append(str(refusal))
@@ -74,7 +74,7 @@ def _unobtainable(plan: Plan, refusals: list[str], remedy: str) -> UnsupportedEr
 
 def _download(version: CudaVersion, plan: Plan, fetcher: Fetcher, step: Step) -> list[Path]:
     if version.major < _FIRST_MAJOR_IN_WHEELS:
-        specs = [f"cuda-version={version}", *plan.facts.needs.conda_packages]
+        specs = [f"cuda-version={version}", *plan.survey.needs.conda_packages]
         # The rest of the solution is conda's C++ run-time library, and the system's own serves.
         return fetcher.conda_forge.download(
             specs, lambda name: name.startswith(("cuda-", "libcu", "libnv")), step
@@ -85,7 +85,7 @@ def _download(version: CudaVersion, plan: Plan, fetcher: Fetcher, step: Step) ->
     pins = {
         f"{requirement.name}{requirement.specifier}"
         for requirement in parse_requirements(metadata_values(wheel, "Requires-Dist"))
-        if any(applies(requirement, fetcher.target, extra) for extra in plan.facts.needs.wheel_extras)
+        if any(applies(requirement, fetcher.target, extra) for extra in plan.survey.needs.wheel_extras)
     }
     return [fetcher.downloader.package(pin, step) for pin in sorted(pins)]
 

@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.version import InvalidVersion, Version
 
-from gpubuild.core.cuda import CudaVersion
-from gpubuild.core.errors import UnsupportedError
-from gpubuild.core.request import BuildRequest, command_line
-from gpubuild.inspect.compilers import Compiler
+from gpubuild.core.errors import UnsupportedError, UsageError
+from gpubuild.core.request import Request
 from gpubuild.inspect.distributions import unmet
-from gpubuild.inspect.machine import Machine
-from gpubuild.inspect.resources import GIB, Resources
-from gpubuild.plan.release import choose_release, patches_for
-from gpubuild.plan.toolkit import ToolkitChoice, choose_toolkit, host_compiler_for
-from gpubuild.recipe import Patch, Recipe, Release, Settings
-
-# Measured on template-heavy C++: the largest unit takes up to 1.1 GB, and the others about half that.
-_FIRST_JOB_MEMORY = int(1.2 * GIB)
-_FURTHER_JOB_MEMORY = int(0.6 * GIB)
+from gpubuild.inspect.machine import Machine, Survey
+from gpubuild.inspect.target import Target
+from gpubuild.inspect.toolkits import CudaToolkit
+from gpubuild.plan.context import PlanValues, RequestValues
+from gpubuild.plan.release import choose_release
+from gpubuild.plan.toolkit import ToolkitChoice, choose_toolkit
+from gpubuild.plan.variant import Variant
+from gpubuild.platforms.base import GIB, Resources
+from gpubuild.platforms.toolchain import Compiler
+from gpubuild.recipe import Recipe, Release
+from gpubuild.recipe.contexts import Selection
+from gpubuild.recipe.options import Options
 
 
 @dataclass(frozen=True)
 class Source:
+    # Empty until the plan is made, for a --source that does not tell.
     version: str
     # Of the archive, or of the tree for a checkout.
     sha256: str
@@ -36,75 +39,125 @@ class Source:
 
 @dataclass(frozen=True)
 class Plan:
-    request: BuildRequest
-    recipe: Recipe
-    facts: Machine
-    settings: Settings
+    request: Request
+    variant: Variant
+    survey: Survey
+    selection: Selection
     source: Source
-    patches: tuple[Patch, ...]
     toolkit: ToolkitChoice
     missing_requirements: tuple[str, ...]
     jobs: int
 
     @property
-    def title(self) -> str:
-        return f"{self.recipe.title} {self.recipe.label(self.source.version, self.settings)}"
+    def recipe(self) -> Recipe:
+        return self.variant.recipe
 
     @property
-    def compiler(self) -> Compiler:
-        return _require_compiler(self.facts)
+    def machine(self) -> Machine:
+        return self.survey.machine
 
-    def host_compiler(self, version: CudaVersion | None) -> Compiler:
-        for_nvcc = (
-            host_compiler_for(version, self.facts.compilers) if version and self.facts.needs.nvcc else None
-        )
-        return for_nvcc or self.compiler
+    @property
+    def target(self) -> Target:
+        return self.survey.machine.target
+
+    @property
+    def title(self) -> str:
+        return f"{self.recipe.title} {self.variant.label}"
+
+    @property
+    def compiler(self) -> Compiler | None:
+        """None for a package that compiles nothing."""
+        return self.machine.compilers.default if self.recipe.compiles else None
+
+    @property
+    def again(self) -> Request:
+        return _again(self.request, self.variant, self.selection)
+
+    def values(self, toolkit: CudaToolkit) -> PlanValues:
+        return PlanValues(self.survey, self.variant, toolkit)
 
 
 def make_plan(
-    request: BuildRequest,
-    recipe: Recipe,
-    settings: Settings,
-    facts: Machine,
+    request: Request,
+    variant: Variant,
+    survey: Survey,
     own_source: Source | None = None,
+    constraints: Iterable[str] = (),
+    *,
+    only_downloads: bool = False,
 ) -> Plan:
-    if refusal := recipe.refusal(request, settings, facts):
-        raise refusal
-    source = own_source
+    """`constraints` bind any dependency that is added."""
+    recipe, machine = variant.recipe, survey.machine
+    selection = recipe.select(RequestValues(survey, variant.options, request))
+    source, wanted = own_source, selection.version or request.version
     if source is None:
-        release = choose_release(recipe, settings, request.version, facts.target)
+        release = choose_release(variant, wanted, machine.target)
         source = Source(release.version, release.sha256, release=release)
-    _require_cpython(facts)
-    if not request.download_only:
-        _require_compiler(facts)
-        _require_python_headers(facts)
-    command = command_line(*build_words(request, recipe, settings), python=request.python)
+    else:
+        source = replace(source, version=_version_of_own(source, wanted, recipe))
+    variant = replace(variant, version=source.version)
+    _require_cpython(machine)
+    if recipe.compiles and not only_downloads:
+        _require_compiler(machine)
+        _require_python_headers(machine)
+    again = _again(request, variant, selection)
     return Plan(
         request=request,
-        recipe=recipe,
-        facts=facts,
-        settings=settings,
+        variant=variant,
+        survey=survey,
+        selection=selection,
         source=source,
-        patches=patches_for(recipe, source.version, settings),
-        toolkit=choose_toolkit(request, facts, command),
-        missing_requirements=_missing(recipe.requirements(source.version), request.constraints, facts),
-        jobs=request.jobs or fit_jobs(facts.resources),
+        toolkit=choose_toolkit(request, survey, again, optional=bool(selection.without_toolkit)),
+        missing_requirements=_missing(variant.requires, constraints, machine),
+        jobs=request.jobs or fit_jobs(machine.resources, recipe.job_memory),
     )
 
 
-def build_words(request: BuildRequest, recipe: Recipe, settings: Settings) -> list[str]:
-    """The words after `gpubuild` that ask for the same package again, less the choice of toolkit."""
-    chosen = {"--version": request.version, "--source": request.source, "--sha256": request.sha256}
-    return [recipe.name, *recipe.flags(settings), *(w for flag, v in chosen.items() if v for w in (flag, v))]
+def fallback_plan(plan: Plan, options: Options) -> Plan:
+    """The same release, with the options that its recipe falls back to."""
+    request = replace(plan.request, version=plan.source.version)
+    again = make_plan(request, replace(plan.variant, options=options), plan.survey, only_downloads=True)
+    return replace(plan, variant=again.variant, source=again.source)
 
 
-def fit_jobs(resources: Resources) -> int:
-    further = (resources.free_memory - _FIRST_JOB_MEMORY) // _FURTHER_JOB_MEMORY
-    return max(1, min(resources.cores, 1 + further))
+def fit_jobs(resources: Resources, memory: tuple[float, float]) -> int:
+    first, each_other = memory
+    return max(1, min(resources.cores, 1 + int((resources.free_memory / GIB - first) // each_other)))
 
 
-def _missing(requirements: Iterable[str], constraints: Iterable[str], facts: Machine) -> tuple[str, ...]:
-    missing = [Requirement(text) for text in unmet(requirements, facts.distributions, facts.target)]
+def _again(request: Request, variant: Variant, selection: Selection) -> Request:
+    """What asks for the same package in the same environment, less the choice of toolkit."""
+    return Request(
+        request.package,
+        variant.options.given(),
+        version=selection.version or request.version,
+        source=request.source,
+        sha256=request.sha256,
+        python=request.python,
+    )
+
+
+def _version_of_own(source: Source, wanted: str | None, recipe: Recipe) -> str:
+    version = source.version or wanted
+    if not version or not _same_version(version, version):
+        raise UsageError(
+            "bad-usage", "--source does not tell which release it holds", remedy="add --version V"
+        )
+    if wanted and not _same_version(wanted, version):
+        summary = f"--source holds {recipe.title} {version}, not {wanted}"
+        raise UsageError("bad-usage", summary, remedy="leave out --version")
+    return version
+
+
+def _same_version(one: str, other: str) -> bool:
+    try:
+        return Version(one) == Version(other)
+    except InvalidVersion:
+        return False
+
+
+def _missing(requirements: Iterable[str], constraints: Iterable[str], machine: Machine) -> tuple[str, ...]:
+    missing = [Requirement(text) for text in unmet(requirements, machine.distributions, machine.target)]
     for constraint in map(Requirement, constraints):
         for requirement in missing:
             if requirement.name == constraint.name:
@@ -112,22 +165,22 @@ def _missing(requirements: Iterable[str], constraints: Iterable[str], facts: Mac
     return tuple(map(str, missing))
 
 
-def _require_compiler(facts: Machine) -> Compiler:
-    if facts.compilers.default:
-        return facts.compilers.default
+def _require_compiler(machine: Machine) -> None:
+    if machine.compilers.default:
+        return
     fixes = [
         "sudo apt install g++   (Fedora, RHEL: sudo dnf install gcc-c++)",
         "or point CXX at one that works",
     ]
-    if facts.target.is_conda:
+    if machine.target.is_conda:
         fixes.insert(1, "or, without root: conda install -c conda-forge cxx-compiler")
     raise UnsupportedError(
-        "host-compiler-missing", "there is no C++ compiler", facts.compilers.trouble, "\n".join(fixes)
+        "host-compiler-missing", "there is no C++ compiler", machine.compilers.trouble, "\n".join(fixes)
     )
 
 
-def _require_cpython(facts: Machine) -> None:
-    target = facts.target
+def _require_cpython(machine: Machine) -> None:
+    target = machine.target
     if target.implementation != "cpython" or target.free_threaded:
         kind = "a free-threaded build" if target.free_threaded else target.implementation
         raise UnsupportedError(
@@ -137,9 +190,9 @@ def _require_cpython(facts: Machine) -> None:
         )
 
 
-def _require_python_headers(facts: Machine) -> None:
-    target = facts.target
-    if not facts.has_python_headers:
+def _require_python_headers(machine: Machine) -> None:
+    target = machine.target
+    if not machine.has_python_headers:
         name = f"python{target.short_version}"
         raise UnsupportedError(
             "python-headers-missing",

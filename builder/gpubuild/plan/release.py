@@ -1,30 +1,21 @@
-"""Chooses the release to build, and its patches."""
+"""Chooses the release to build."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.inspect.target import Target
-from gpubuild.recipe import Patch, Recipe, Release, Settings
+from gpubuild.plan.variant import Variant
+from gpubuild.recipe import Release
+from gpubuild.recipe.rows import within
 
 
-def within(version: str, wanted: str) -> bool:
-    return SpecifierSet(wanted).contains(version, prereleases=True)
-
-
-def fitting_releases(releases: Iterable[Release], target: Target) -> list[Release]:
-    return [release for release in releases if within(target.full_version, release.python)]
-
-
-def choose_release(recipe: Recipe, settings: Settings, wanted: str | None, target: Target) -> Release:
-    releases = recipe.releases_for(settings)
-    fitting = fitting_releases(releases, target)
+def choose_release(variant: Variant, wanted: str | None, target: Target) -> Release:
+    recipe, releases = variant.recipe, variant.releases
+    fitting = [release for release in releases if within(target.full_version, release.python)]
     if not fitting:
-        newest = releases[0]
+        newest = (releases or recipe.releases)[0]
         raise UnsupportedError(
             "python-unsupported",
             f"gpubuild has no release of {recipe.title} for Python {target.short_version}",
@@ -56,12 +47,4 @@ def choose_release(recipe: Recipe, settings: Settings, wanted: str | None, targe
         f"{recipe.title} {release.version} does not work on Python {target.short_version}",
         f"it needs Python {release.python}",
         remedy,
-    )
-
-
-def patches_for(recipe: Recipe, version: str, settings: Settings) -> tuple[Patch, ...]:
-    return tuple(
-        patch
-        for patch in recipe.patches
-        if within(version, patch.versions) and (not patch.when or patch.when(settings))
     )

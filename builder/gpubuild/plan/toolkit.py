@@ -9,10 +9,11 @@ from gpubuild.core import cuda
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.findings import Finding
-from gpubuild.core.request import BuildRequest
-from gpubuild.inspect.compilers import Compiler, Compilers
-from gpubuild.inspect.machine import Machine
+from gpubuild.core.request import Request
+from gpubuild.inspect.compilers import Compilers
+from gpubuild.inspect.machine import Survey
 from gpubuild.inspect.toolkits import NO_TOOLKIT, CudaToolkit
+from gpubuild.platforms.toolchain import Compiler
 
 _MAJOR_WITH_NO_DRIVER = 12
 
@@ -35,12 +36,14 @@ class Objection:
     other_fix: str = ""
 
 
-def choose_toolkit(request: BuildRequest, facts: Machine, command: str) -> ToolkitChoice:
-    """`command` is the user's own, less --cuda and --cuda-root, for remedies to build on."""
-    objections = {toolkit: _object_to(toolkit, request.cuda, facts) for toolkit in facts.toolkits}
+def choose_toolkit(request: Request, survey: Survey, again: Request, *, optional: bool) -> ToolkitChoice:
+    """`again` is the request less --cuda and --cuda-root, for remedies to build on."""
+    if not survey.needs:
+        return ToolkitChoice(NO_TOOLKIT, (), ())
+    objections = {toolkit: _object_to(toolkit, request.cuda_version, survey) for toolkit in survey.toolkits}
     fitting = [toolkit for toolkit, objection in objections.items() if objection is None]
     # A newer minor version than the driver's runs kernels, but the driver cannot compile its PTX.
-    chosen = min(fitting, key=lambda toolkit: _is_ahead_of_driver(toolkit.version, facts), default=None)
+    chosen = min(fitting, key=lambda toolkit: _is_ahead_of_driver(toolkit.version, survey), default=None)
     passed_over = tuple(
         f"{toolkit} ({toolkit.found_by}) {objection.reason if objection else 'fits too, but comes later'}"
         for toolkit, objection in objections.items()
@@ -57,19 +60,23 @@ def choose_toolkit(request: BuildRequest, facts: Machine, command: str) -> Toolk
         )
         if toolkit.version is None and toolkit.root.name in ("bin", "include", "lib", "lib64"):
             objection = replace(objection, other_fix=f"name the folder above it, {toolkit.root.parent}")
-        raise _refusal(name, objection, facts, command)
-    if facts.needs.or_opencl and facts.has_other_opencl and not (request.cuda or facts.driver.library):
+        raise _refusal(name, objection, survey, again)
+    if optional and not request.cuda:
         return ToolkitChoice(NO_TOOLKIT, (), passed_over)
-    if facts.is_jetson:
+    if survey.machine.system.is_jetson:
         raise UnsupportedError(
             "cuda-headers-missing",
             "no complete JetPack toolkit was found, and no other works on a Jetson",
             "\n".join(passed_over),
             "sudo apt install nvidia-cuda-dev",
         )
-    to_obtain = _asked_for(request.cuda, facts, command) if request.cuda else obtainable_versions(facts)
+    to_obtain = (
+        _asked_for(request.cuda_version, survey, again)
+        if request.cuda_version
+        else obtainable_versions(survey)
+    )
     if not to_obtain:
-        raise _nothing_fits(facts, passed_over)
+        raise _nothing_fits(survey, passed_over)
     return ToolkitChoice(None, to_obtain, passed_over)
 
 
@@ -78,12 +85,11 @@ def host_compiler_for(version: CudaVersion, compilers: Compilers) -> Compiler | 
     return next((c for c in compilers.all if cuda.accepts_compiler(version, c.family, c.major)), None)
 
 
-def toolkit_notes(version: CudaVersion | None, facts: Machine) -> list[Finding]:
+def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
     if version is None:
-        summary = "this machine has OpenCL and no NVIDIA driver, so no CUDA libraries were obtained"
-        return [Finding("opencl-only", "info", summary, remedy="to have them anyway, use --cuda X.Y")]
-    if facts.driver.version is None:
-        exact = facts.needs.writes_ptx or version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
+        return []
+    if survey.machine.driver.version is None:
+        exact = survey.needs.writes_ptx or version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
         driver = None if exact else cuda.OLDEST_DRIVER.get(version.major)
         needs = f"driver {driver}" if driver else f"a driver for CUDA {version}"
         return [
@@ -95,40 +101,40 @@ def toolkit_notes(version: CudaVersion | None, facts: Machine) -> list[Finding]:
                 remedy="to suit other machines, choose the toolkit with --cuda X.Y",
             )
         ]
-    if _is_ahead_of_driver(version, facts):
-        summary = f"CUDA {version} is newer than the driver ({facts.driver.version})"
+    if _is_ahead_of_driver(version, survey):
+        summary = f"CUDA {version} is newer than the driver ({survey.machine.driver.version})"
         evidence = "kernels will run, but the driver cannot load PTX that this toolkit writes"
-        remedy = f"if you need PTX, use --cuda {facts.driver.version}"
+        remedy = f"if you need PTX, use --cuda {survey.machine.driver.version}"
         return [Finding("toolkit-ahead-of-driver", "warning", summary, evidence, remedy)]
     return []
 
 
-def _is_ahead_of_driver(version: CudaVersion | None, facts: Machine) -> bool:
-    ceiling = facts.driver.ceiling
+def _is_ahead_of_driver(version: CudaVersion | None, survey: Survey) -> bool:
+    ceiling = survey.machine.driver.ceiling
     return bool(version and ceiling and version > ceiling)
 
 
-def _object_to(toolkit: CudaToolkit, wanted: CudaVersion | None, facts: Machine) -> Objection | None:
+def _object_to(toolkit: CudaToolkit, wanted: CudaVersion | None, survey: Survey) -> Objection | None:
     if toolkit.version is None:
         return Objection("cuda-headers-missing", "is not a CUDA toolkit", "it has no include/cuda.h")
     if wanted and toolkit.version != wanted:
         return Objection("cuda-version-mismatch", f"is not CUDA {wanted}")
-    objection = object_to_version(toolkit.version, facts)
+    objection = object_to_version(toolkit.version, survey)
     if objection is None and toolkit.faults:
         return Objection("cuda-headers-missing", " and ".join(toolkit.faults))
     return objection
 
 
-def object_to_version(version: CudaVersion, facts: Machine) -> Objection | None:
-    driver, ceiling = facts.driver, facts.driver.ceiling
-    if ceiling and facts.needs.writes_ptx and version > ceiling:
+def object_to_version(version: CudaVersion, survey: Survey) -> Objection | None:
+    driver, ceiling = survey.machine.driver, survey.machine.driver.ceiling
+    if ceiling and survey.needs.writes_ptx and version > ceiling:
         reason = f"is too new for this driver ({ceiling})"
         return Objection(
             "driver-older-than-headers", reason, "the driver could not load the PTX that it writes"
         )
     needs_its_own_minor = version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
     if ceiling and (version > ceiling if needs_its_own_minor else version.major > ceiling.major):
-        lacks = f"{cuda.DRIVER_LIBRARY} lacks {' and '.join(driver.lacks)}"
+        lacks = f"{survey.machine.system.driver_library} lacks {' and '.join(driver.lacks)}"
         return Objection(
             "driver-older-than-headers",
             f"is too new for this driver ({ceiling})",
@@ -145,8 +151,8 @@ def object_to_version(version: CudaVersion, facts: Machine) -> Objection | None:
                 f"it does not compile for sm_{gpu.architecture}",
                 "hide that GPU with CUDA_VISIBLE_DEVICES" if len(set(driver.gpus)) > 1 else "",
             )
-    compiler = facts.compilers.default
-    if facts.needs.nvcc and compiler and host_compiler_for(version, facts.compilers) is None:
+    compiler = survey.machine.compilers.default
+    if survey.needs.nvcc and compiler and host_compiler_for(version, survey.machine.compilers) is None:
         newest = max(major for major in range(compiler.major) if cuda.accepts_compiler(version, "gcc", major))
         return Objection(
             "host-compiler-too-new",
@@ -157,21 +163,21 @@ def object_to_version(version: CudaVersion, facts: Machine) -> Objection | None:
     return None
 
 
-def _suitable(versions: Iterable[CudaVersion], facts: Machine) -> tuple[CudaVersion, ...]:
-    return tuple(version for version in versions if object_to_version(version, facts) is None)
+def _suitable(versions: Iterable[CudaVersion], survey: Survey) -> tuple[CudaVersion, ...]:
+    return tuple(version for version in versions if object_to_version(version, survey) is None)
 
 
-def obtainable_versions(facts: Machine) -> tuple[CudaVersion, ...]:
-    if facts.driver.ceiling:
-        return _suitable((v for v in cuda.OBTAINABLE if not _is_ahead_of_driver(v, facts)), facts)
-    installed = [toolkit.version for toolkit in facts.toolkits if toolkit.version in cuda.OBTAINABLE]
+def obtainable_versions(survey: Survey) -> tuple[CudaVersion, ...]:
+    if survey.machine.driver.ceiling:
+        return _suitable((v for v in cuda.OBTAINABLE if not _is_ahead_of_driver(v, survey)), survey)
+    installed = [toolkit.version for toolkit in survey.toolkits if toolkit.version in cuda.OBTAINABLE]
     default = [version for version in cuda.OBTAINABLE if version.major == _MAJOR_WITH_NO_DRIVER]
     # The oldest PTX suits the most drivers.
-    default.sort(reverse=not facts.needs.writes_ptx)
-    return _suitable(dict.fromkeys([*filter(None, installed[:1]), *default]), facts)
+    default.sort(reverse=not survey.needs.writes_ptx)
+    return _suitable(dict.fromkeys([*filter(None, installed[:1]), *default]), survey)
 
 
-def _asked_for(version: CudaVersion, facts: Machine, command: str) -> tuple[CudaVersion, ...]:
+def _asked_for(version: CudaVersion, survey: Survey, again: Request) -> tuple[CudaVersion, ...]:
     known = ", ".join(map(str, cuda.OBTAINABLE))
     if version not in cuda.OBTAINABLE:
         error = UnsupportedError if version < cuda.OBTAINABLE[-1] else UsageError
@@ -181,22 +187,26 @@ def _asked_for(version: CudaVersion, facts: Machine, command: str) -> tuple[Cuda
             f"it can obtain {known}",
             "choose one of those, or install that toolkit and name it with --cuda-root",
         )
-    if objection := object_to_version(version, facts):
-        raise _refusal(f"CUDA {version}", objection, facts, command)
+    if objection := object_to_version(version, survey):
+        raise _refusal(f"CUDA {version}", objection, survey, again)
     return (version,)
 
 
-def _refusal(name: str, objection: Objection, facts: Machine, command: str) -> UnsupportedError:
+def _refusal(name: str, objection: Objection, survey: Survey, again: Request) -> UnsupportedError:
     fixes = [
-        f"{command} --cuda {version}" for version in obtainable_versions(facts)[:1] if not facts.is_jetson
+        str(replace(again, cuda=str(version)))
+        for version in obtainable_versions(survey)[:1]
+        if not survey.machine.system.is_jetson
     ]
     fixes += filter(None, [objection.other_fix])
     remedy = "\nor ".join(fixes) or "name a complete toolkit that suits this machine with --cuda-root"
     return UnsupportedError(objection.code, f"{name} {objection.reason}", objection.evidence, remedy)
 
 
-def _nothing_fits(facts: Machine, passed_over: tuple[str, ...]) -> UnsupportedError:
-    ceiling = facts.driver.ceiling or max(v for v in cuda.OBTAINABLE if v.major == _MAJOR_WITH_NO_DRIVER)
+def _nothing_fits(survey: Survey, passed_over: tuple[str, ...]) -> UnsupportedError:
+    ceiling = survey.machine.driver.ceiling or max(
+        v for v in cuda.OBTAINABLE if v.major == _MAJOR_WITH_NO_DRIVER
+    )
     allowed = [version for version in cuda.OBTAINABLE if version <= ceiling]
     if not allowed:
         return UnsupportedError(
@@ -205,9 +215,9 @@ def _nothing_fits(facts: Machine, passed_over: tuple[str, ...]) -> UnsupportedEr
             "\n".join(passed_over),
             f"install NVIDIA's CUDA {ceiling} toolkit, or a driver of {cuda.OLDEST_DRIVER[12]} or newer",
         )
-    objection = object_to_version(allowed[0], facts)
+    objection = object_to_version(allowed[0], survey)
     assert objection
-    fixes = [objection.other_fix, *(f"use --cuda {v}" for v in _suitable(cuda.OBTAINABLE, facts)[-1:])]
+    fixes = [objection.other_fix, *(f"use --cuda {v}" for v in _suitable(cuda.OBTAINABLE, survey)[-1:])]
     return UnsupportedError(
         objection.code,
         f"no toolkit suits this machine: CUDA {allowed[0]} {objection.reason}",

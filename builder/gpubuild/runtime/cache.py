@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
 import time
@@ -10,26 +11,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild.cli.output import Console, Step
 from gpubuild.core import fs
 from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.results import CacheEntry
 from gpubuild.runtime import locks, manifest
+from gpubuild.runtime.monitor import Monitor, Step
 
 KINDS = ("downloads", "indexes", "tools", "toolkits", "wheels", "gpus", "logs")
 _KEPT_LOG_FOLDERS = 20
 DAY = 24 * 3600
 _FOLDERS_OF_PIP = {"http", "http-v2", "selfcheck", "wheels"}
-
-
-@dataclass(frozen=True)
-class CacheEntry:
-    kind: str
-    path: Path
-    size: int
-    last_use: float
-
-    def as_json(self) -> dict[str, object]:
-        return {"kind": self.kind, "name": self.path.name, "path": self.path, "size": self.size}
 
 
 @dataclass(frozen=True)
@@ -58,7 +49,7 @@ class Cache:
         return self.root / "indexes"
 
     @contextlib.contextmanager
-    def in_use(self, console: Console, *, alone: bool = False) -> Iterator[None]:
+    def in_use(self, monitor: Monitor, *, alone: bool = False) -> Iterator[None]:
         """Any number of builds may share the cache; pruning needs it `alone`."""
         try:
             for folder in (*KINDS, "locks"):
@@ -74,7 +65,7 @@ class Cache:
             ) from error
         with locks.flocked(
             self.root / "locks",
-            lambda: console.say("waiting", f"for another gpubuild to finish with {self.root}"),
+            lambda: monitor.say("waiting", f"for another gpubuild to finish with {self.root}"),
             shared=not alone,
         ):
             yield
@@ -85,8 +76,11 @@ class Cache:
             with contextlib.suppress(OSError):
                 if time.time() - old.stat().st_mtime > DAY:
                     fs.remove(old)
-        folder = logs / f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{os.getpid()}"
-        folder.mkdir(exist_ok=True)
+        for number in itertools.count(os.getpid()):
+            folder = logs / f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{number}"
+            with contextlib.suppress(FileExistsError):
+                folder.mkdir()
+                break
         return folder
 
     @contextlib.contextmanager
@@ -139,9 +133,9 @@ class Cache:
                     entries.append(CacheEntry(kind, path, fs.size(path), self._last_use(path)))
         return entries
 
-    def prune(self, days: int, console: Console) -> list[CacheEntry]:
+    def prune(self, days: int, monitor: Monitor) -> list[CacheEntry]:
         """Remove what no run has used for that long, and whatever killed runs left half made."""
-        with self.in_use(console, alone=True):
+        with self.in_use(monitor, alone=True):
             stale = [
                 entry for entry in self.entries() if not days or entry.last_use < time.time() - days * DAY
             ]

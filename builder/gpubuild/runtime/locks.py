@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from gpubuild.platforms import host
 from gpubuild.runtime import process
 
 _POLL_SECONDS = 0.1
@@ -26,14 +27,11 @@ def wait_until(acquired: Callable[[], bool], on_wait: Callable[[], None]) -> Non
 @contextlib.contextmanager
 def flocked(path: Path, on_wait: Callable[[], None], *, shared: bool = False) -> Iterator[None]:
     """Lock an existing file or folder. Locking a folder leaves no lock file behind in it."""
-    import fcntl
-
-    mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB
     # NFS grants an exclusive lock on a file only to a descriptor that is open for writing.
     writable = path.is_file() and os.access(path, os.W_OK)
     descriptor = os.open(path, os.O_RDWR if writable else os.O_RDONLY)
     try:
-        wait_until(lambda: _granted(lambda: fcntl.flock(descriptor, mode)), on_wait)
+        wait_until(lambda: _granted(lambda: host.lock(descriptor, shared=shared)), on_wait)
         yield
     finally:
         os.close(descriptor)
@@ -42,12 +40,10 @@ def flocked(path: Path, on_wait: Callable[[], None], *, shared: bool = False) ->
 @contextlib.contextmanager
 def flocked_if_free(folder: Path) -> Iterator[bool]:
     """Whether the lock was had at once. Where the filesystem has no locks, it never is."""
-    import fcntl
-
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            host.lock(descriptor)
             granted = True
         except OSError:
             granted = False
@@ -59,13 +55,10 @@ def flocked_if_free(folder: Path) -> Iterator[bool]:
 @contextlib.contextmanager
 def byte_locked(path: Path, offset: int, on_wait: Callable[[], None]) -> Iterator[None]:
     """Take a POSIX record lock on one byte of a lock file, which is removed again if it was made here."""
-    import fcntl
-
     existed = path.exists()
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
-        mode = fcntl.LOCK_EX | fcntl.LOCK_NB
-        wait_until(lambda: _granted(lambda: fcntl.lockf(descriptor, mode, 1, offset)), on_wait)
+        wait_until(lambda: _granted(lambda: host.lock_byte(descriptor, offset)), on_wait)
         yield
     finally:
         if not existed:

@@ -2,27 +2,46 @@
 
 from __future__ import annotations
 
-import contextlib
+import contextvars
 import errno
+import functools
 import os
 import shlex
 import signal
 import subprocess
-import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+from gpubuild.platforms import host
 
 Command = Sequence[str | Path]
 
 _KEPT_LINES = 5000
 _LONGEST_LINE = 1 << 24
 
-_running: set[subprocess.Popen[bytes]] = set()
-_cancelled = threading.Event()
+
+class Group:
+    """The processes of some tasks, which are cancelled together."""
+
+    def __init__(self) -> None:
+        self.children: set[subprocess.Popen[bytes]] = set()
+        self.cancelled = threading.Event()
+
+    def join(self) -> None:
+        """Count this thread's processes in, and those of the tasks that it starts."""
+        _groups.set((*_groups.get(), self))
+
+    def cancel(self) -> None:
+        self.cancelled.set()
+        for child in tuple(self.children):
+            host.kill_family(child)
+
+
+_groups: contextvars.ContextVar[tuple[Group, ...]] = contextvars.ContextVar("groups", default=())
 
 
 class Cancelled(BaseException):
@@ -92,12 +111,13 @@ def run(
 
     def expire() -> None:
         expired.set()
-        _kill_family(child)
+        host.kill_family(child)
 
-    reader = threading.Thread(target=_read, args=(child.stdout, lines, log), daemon=True)
+    reader = thread_for(functools.partial(_read, child.stdout, lines, log))
     timer = threading.Timer(timeout, expire)
     timer.daemon = True
-    _running.add(child)
+    for group in _groups.get():
+        group.children.add(child)
     try:
         reader.start()
         timer.start()
@@ -106,9 +126,10 @@ def run(
     finally:
         timer.cancel()
         if child.returncode != 0:
-            _kill_family(child)
+            host.kill_family(child)
             child.wait()
-        _running.discard(child)
+        for group in _groups.get():
+            group.children.discard(child)
     # A daemon that the child left behind, such as a compiler cache's server, may hold the pipe open.
     reader.join(5)
     check_cancelled()
@@ -116,50 +137,20 @@ def run(
 
 
 def check_cancelled() -> None:
-    if _cancelled.is_set() and threading.current_thread() is not threading.main_thread():
+    if any(group.cancelled.is_set() for group in _groups.get()):
         raise Cancelled
 
 
-@contextlib.contextmanager
-def cancelling() -> Iterator[None]:
-    """Kill every child, and make worker threads give up, for as long as the block lasts."""
-    _cancelled.set()
-    try:
-        for child in tuple(_running):
-            _kill_family(child)
-        yield
-    finally:
-        _cancelled.clear()
+def thread_for(work: Callable[[], object]) -> threading.Thread:
+    """It belongs to the same call. As a daemon, it cannot keep gpubuild from exiting, however stuck it is."""
+    return threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
 
 
-def _read(stream: IO[bytes], lines: deque[str], log: Callable[[str], None] | None) -> None:
+def _read(stream: IO[bytes] | None, lines: deque[str], log: Callable[[str], None] | None) -> None:
+    assert stream
     with stream:
         while raw := stream.readline(_LONGEST_LINE):
             line = raw.decode("utf-8", "replace").rstrip("\r\n")
             lines.append(line)
             if log:
                 log(line)
-
-
-def _kill_family(child: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        child.kill()
-        return
-    with contextlib.suppress(OSError):
-        os.killpg(child.pid, signal.SIGKILL)
-    # Ninja gives each compiler a process group of its own, but all of them keep the child's SID.
-    killed: set[int] = set()
-    while members := _members(child.pid) - killed:
-        for pid in members:
-            with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
-        killed |= members
-
-
-def _members(sid: int) -> set[int]:
-    members = set()
-    for entry in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if os.getsid(int(entry.name)) == sid:
-                members.add(int(entry.name))
-    return members

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from types import TracebackType
@@ -21,19 +19,20 @@ class Tasks:
 
     def __init__(self) -> None:
         self._futures: list[Future[Any]] = []
+        self._group = process.Group()
 
     def start(self, work: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
 
         def run() -> None:
+            self._group.join()
             try:
                 future.set_result(work())
             except BaseException as error:
                 future.set_exception(error)
 
         self._futures.append(future)
-        # A daemon, so that a download stuck on a dead connection cannot keep gpubuild from exiting.
-        threading.Thread(target=run, daemon=True).start()
+        process.thread_for(run).start()
         return future
 
     def __enter__(self) -> Tasks:
@@ -49,10 +48,6 @@ class Tasks:
                     if future in done:
                         future.result()
         finally:
-            self._cancel_the_rest()
-
-    def _cancel_the_rest(self) -> None:
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while not all(future.done() for future in self._futures) and time.monotonic() < deadline:
-            with process.cancelling():
-                wait(self._futures, timeout=deadline - time.monotonic())
+            if not all(future.done() for future in self._futures):
+                self._group.cancel()
+                wait(self._futures, timeout=_GRACE_SECONDS)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gpubuild.core import fs
 from gpubuild.core.errors import UnsupportedError
+from gpubuild.platforms import host
 from gpubuild.runtime import locks
 from gpubuild.runtime.cache import Cache
 
@@ -42,7 +43,7 @@ def _plain_place(cache: Cache) -> Path:
     places = [os.environ.get("TMPDIR") or "/tmp", "/tmp", str(cache.root), "/var/tmp"]
     for place in map(os.path.realpath, places):
         usable = re.fullmatch(r"[\w./+-]+", place, re.ASCII) and os.access(place, os.W_OK | os.X_OK)
-        if usable and not os.statvfs(place).f_flag & os.ST_NOEXEC:
+        if usable and host.lets_programs_run(Path(place)):
             return Path(place)
     raise UnsupportedError(
         "no-scratch-folder",
@@ -53,12 +54,12 @@ def _plain_place(cache: Cache) -> Path:
 
 
 def _private_folder(place: Path) -> Path:
-    folder = place / f"gpubuild-{os.getuid()}"
+    folder = place / f"gpubuild-{host.user_id()}"
     with contextlib.suppress(FileExistsError):
         folder.mkdir(mode=0o700)
     # With any other mode, it is a folder of the user's that happens to have this name.
     status = folder.lstat()
-    if fs.is_folder(folder) and status.st_uid == os.getuid() and status.st_mode & 0o777 == 0o700:
+    if fs.is_folder(folder) and status.st_uid == host.user_id() and status.st_mode & 0o777 == 0o700:
         return folder
     return Path(tempfile.mkdtemp(prefix="gpubuild-", dir=place))
 

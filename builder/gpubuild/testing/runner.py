@@ -2,131 +2,124 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
+import re
 import shutil
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpubuild.build.stub import with_driver_stub
-from gpubuild.cli.output import Console, Step
-from gpubuild.core.errors import Exit, UnsupportedError
-from gpubuild.core.findings import Finding, Severity, first_few
+from gpubuild.build.prober import IMPORTS, Prober
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.findings import Finding
 from gpubuild.core.fs import read_text
-from gpubuild.core.report import Report
-from gpubuild.core.request import Depth, PackageSources, TestRequest, command_line
-from gpubuild.inspect.compilers import inspect_compilers
+from gpubuild.core.outcome import Case, Device, Outcome, Verdict
+from gpubuild.core.request import Depth, Request
 from gpubuild.inspect.distributions import visible_distributions
-from gpubuild.inspect.driver import Driver
-from gpubuild.inspect.resources import inspect_resources
-from gpubuild.inspect.target import Target
+from gpubuild.inspect.machine import Survey
 from gpubuild.install.provenance import SUITE_FOLDER, find_installed
-from gpubuild.recipe import Recipe, Settings
-from gpubuild.runtime import probing
-from gpubuild.runtime.cache import Cache
-from gpubuild.testing.outcome import Case, Device, Outcome, Result
+from gpubuild.plan.context import MachineValues
+from gpubuild.plan.variant import Variant
+from gpubuild.platforms import host
+from gpubuild.runtime import process
+from gpubuild.runtime.monitor import Monitor
+from gpubuild.runtime.probing import Answers
+from gpubuild.runtime.process import Completed
 from gpubuild.testing.suite import fit_workers, run_pytest
 
 if TYPE_CHECKING:
     from gpubuild.obtain.fetcher import Fetcher
 
-_RESULTS: dict[str, Result] = {"passed": "passed", "failed": "failed", "not-run": "skipped"}
+_VERDICTS: dict[str, Verdict] = {"passed": "passed", "failed": "failed", "not-run": "skipped"}
+_SUITE_TIMEOUT = 6 * 3600
 
 
-@dataclass
-class TestRun:
+class TestRun(MachineValues):
+    """A TestContext. The `variant` has the installed version, and the options if gpubuild built it."""
+
     __test__ = False
 
-    recipe: Recipe
-    target: Target
-    version: str
-    driver: Driver
-    depth: Depth
-    sources: PackageSources
-    cache: Cache
-    scratch: Path
-    console: Console
-    cases: list[Case] = field(default_factory=list)
-    notes: list[Finding] = field(default_factory=list)
-    device: Device | None = None
-    # Whether it has just been verified, which covers the checks that need no device.
-    verified: bool = False
+    def __init__(
+        self,
+        variant: Variant,
+        survey: Survey,
+        depth: Depth,
+        scratch: Path,
+        monitor: Monitor,
+        fetcher: Callable[[], Fetcher],
+        *,
+        verified: bool = False,
+    ) -> None:
+        """One that has just been `verified` has passed the checks that need no device."""
+        self.recipe = variant.recipe
+        self._built = find_installed(survey.machine.target, self.recipe.distribution)
+        super().__init__(survey, variant.options if self._built else None)
+        gpu = next(iter(self.driver.gpus), None)
+        self.device = Device(gpu.name) if gpu else None
+        self.depth, self.scratch = depth, scratch
+        self.workers = fit_workers(host.resources(), gpu)
+        self.notes: list[Finding] = []
+        self._prober = Prober(self.recipe, survey.machine, scratch, hidden=("PYTEST_",))
+        self.env: Mapping[str, str] = self._prober.env
+        self._variant, self._monitor, self._fetcher, self._verified = variant, monitor, fetcher, verified
+        self._cases: list[Case] = []
+        self._checks: list[Case] = []
 
-    @property
-    def first_gpu(self) -> Device | None:
-        return Device(self.driver.gpus[0].name) if self.driver.gpus else None
-
-    @property
-    def workers(self) -> int:
-        return fit_workers(inspect_resources(), next(iter(self.driver.gpus), None))
+    def run(self) -> Outcome:
+        if self.depth == "none":
+            return Outcome(reason="--test none was given")
+        self.scratch.mkdir()
+        self.recipe.test(self)
+        if not (self._cases or self._checks or self._verified):
+            self._checks += self._cases_of("check", IMPORTS, *self.recipe.imports)
+        if self.device:
+            return Outcome(tuple(self._cases), self.device.name, checks=tuple(self._checks))
+        no_gpu = self.driver.why_no_gpu("info")
+        reason = no_gpu.summary if no_gpu else "there is no device to test on"
+        return Outcome(reason=reason, checks=tuple(self._checks))
 
     @property
     def wants_suite(self) -> bool:
-        return self.depth != "smoke" and not any(case.result == "failed" for case in self.cases)
+        return bool(self.device) and self.depth != "smoke" and not Outcome(tuple(self._cases)).failures
 
-    @property
-    def env(self) -> dict[str, str]:
-        return probing.environment_without("PYTEST_") | probing.confined_to(self.scratch)
+    def ask(self, probe: str, *arguments: str) -> Answers:
+        with self._monitor.step("smoke") as step:
+            step.progress(Path(probe).stem)
+            return self._prober.ask(probe, *arguments, step=step)
 
-    @property
-    def settings(self) -> Settings | None:
-        """None for a copy that gpubuild did not build."""
-        installed = find_installed(self.target, self.recipe)
-        return installed.provenance.settings if installed else None
+    def check(self, probe: str, *arguments: str) -> None:
+        if not (self.device or self._verified):
+            self._checks += self._cases_of("check", probe, *arguments)
 
-    def smoke(self, script: Path, *arguments: str, driver_symbols: Sequence[str] = ()) -> list[probing.Check]:
-        """Run a probe's checks in their own process; with no driver, against a stub of `driver_symbols`."""
-        with self.console.step("smoke") as step:
-            step.progress(script.stem)
-            env = self.env
-            if driver_symbols and self.driver.library is None:
-                compiler = inspect_compilers(self.target).default
-                if compiler is None:
-                    self.cases.append(
-                        Case("smoke", "load", "skipped", "there is no driver, nor a compiler for a stub")
-                    )
-                    return []
-                env = with_driver_stub(env, self.scratch, driver_symbols, compiler, step)
-            checks = probing.ask(
-                self.target.python,
-                script,
-                *arguments,
-                timeout=600,
-                env=env,
-                cwd=self.scratch,
-                log=step.log,
-            ).checks
-        for check in checks:
-            summary = check.detail.partition("\n")[0]
-            self.console.say(
-                "smoke", f"{check.name}: {check.status.replace('-', ' ')}" + f" ({summary})" * bool(summary)
-            )
-            self.cases.append(Case("smoke", check.name, _RESULTS[check.status], check.detail, check.seconds))
-        return checks
+    def smoke(self, probe: str, *arguments: str) -> list[Case]:
+        cases = self._cases_of("smoke", probe, *arguments) if self.device else []
+        self.add(*cases)
+        return cases
 
-    def pytest_suite(self, *, heavy: Sequence[str] = (), conftest: Path | None = None) -> None:
-        """Tests named in `heavy` need gigabytes: they run only at depth "full", and one at a time."""
+    def pytest(self, *, heavy: Sequence[str] = (), conftest: str = "") -> None:
         if not self.wants_suite:
-            return
-        with self.suite_step() as step:
+            return None
+        with self._monitor.step("suite") as step:
             try:
                 folder, layers = self._upstreams_tests(), self.tools()
             except UnsupportedError as obstacle:
-                self.note_not_run("upstream's suite", obstacle)
-                self.cases.append(Case("suite", "all", "skipped", obstacle.finding.summary))
-                return
+                summary = f"upstream's suite could not be run: {obstacle}"
+                self.note(
+                    replace(obstacle.finding, code="suite-not-run", severity="warning", summary=summary)
+                )
+                return self.add(Case("suite", "all", "skipped", str(obstacle)))
             if conftest and not (folder / "conftest.py").exists():
-                shutil.copyfile(conftest, folder / "conftest.py")
+                shutil.copyfile(self.recipe.folder / conftest, folder / "conftest.py")
             passes = [(f"not ({' or '.join(heavy)})", self.workers, 300)]
             # Older releases have none of them.
-            present = any(name in read_text(file) for file in folder.glob("*.py") for name in heavy)
-            passes += [(" or ".join(heavy), 1, 3600)] * (self.depth == "full" and present)
+            if self.depth == "full" and any(
+                name in read_text(f) for f in folder.glob("*.py") for name in heavy
+            ):
+                passes.append((" or ".join(heavy), 1, 3600))
             for names, workers, seconds_each in passes:
                 step.announce(f"upstream's tests, {workers} at a time")
-                self.cases += run_pytest(
-                    self.target.python,
+                self._cases += run_pytest(
+                    self.python.python,
                     folder,
                     ["-k", names] if heavy else [],
                     layers=layers,
@@ -135,91 +128,66 @@ class TestRun:
                     env=self.env,
                     step=step,
                 )
-
-    @contextlib.contextmanager
-    def suite_step(self) -> Iterator[Step]:
-        with self.console.step("suite") as step:
-            yield step
-            step.summary = str(Outcome(tuple(case for case in self.cases if case.group != "smoke")))
-
-    def note_not_run(self, what: str, obstacle: UnsupportedError) -> None:
-        found = obstacle.finding
-        summary = f"{what} could not be run: {found.summary}"
-        self.notes.append(Finding("suite-not-run", "warning", summary, found.evidence, found.remedy))
+            step.summary = str(Outcome(tuple(case for case in self._cases if case.group != "smoke")))
+        return None
 
     def tools(self) -> Sequence[Path]:
-        """Folders that hold the recipe's test tools, unless the environment has them itself."""
-        wanted = self.recipe.test_tools(visible_distributions(self.target))
-        if not self._fetcher.lacking_from_target(wanted):
+        wanted = self._variant.test_requires(visible_distributions(self.python))
+        if not self._fetcher().lacking_from_target(wanted):
             return ()
-        with self.console.step("test tools") as step:
-            return self._fetcher.private_tools("test", wanted, step).layers
+        with self._monitor.step("test tools") as step:
+            return self._fetcher().private_tools("test", wanted, step).layers
 
-    @functools.cached_property
-    def _fetcher(self) -> Fetcher:
-        from gpubuild.obtain.fetcher import Fetcher
+    def run_suite(self, script: Path, *arguments: str) -> Completed:
+        with self._monitor.step("suite") as step:
 
-        return Fetcher(self.target, self.sources, self.cache, self.scratch)
+            def follow(line: str) -> None:
+                step.log(line)
+                if counts := re.match(r"([0-9]+)/([0-9]+) ", line):
+                    step.progress("upstream's suite", int(counts[1]), int(counts[2]))
+
+            step.announce(f"upstream's tests, {self.workers} at a time")
+            command, env = (
+                [self.python.python, script, *arguments],
+                {**self.env, "PYTHONDONTWRITEBYTECODE": "1"},
+            )
+            return process.run(
+                list(map(str, command)), timeout=_SUITE_TIMEOUT, env=env, cwd=self.scratch, log=follow
+            )
+
+    def add(self, *cases: Case) -> None:
+        self._cases += cases
+
+    def note(self, finding: Finding) -> None:
+        self.notes.append(finding)
+
+    def _cases_of(self, group: str, probe: str | Path, *arguments: str) -> list[Case]:
+        if self._prober.cannot_load:
+            return [Case(group, "load", "skipped", "there is no driver, nor a compiler for a stub")]
+        checks = self.ask(str(probe), *arguments).checks
+        for check in checks:
+            detail = check.detail.partition("\n")[0]
+            self._monitor.say(
+                group, f"{check.name}: {check.status.replace('-', ' ')}" + (detail and f" ({detail})")
+            )
+        return [Case(group, each.name, _VERDICTS[each.status], each.detail, each.seconds) for each in checks]
 
     def _upstreams_tests(self) -> Path:
         from gpubuild.obtain.source import release_tree
 
-        installed = find_installed(self.target, self.recipe)
-        release = next((each for each in self.recipe.releases if each.version == self.version), None)
-        if installed and (installed.distribution.metadata / SUITE_FOLDER).is_dir():
-            tests = installed.distribution.metadata / SUITE_FOLDER
-        elif release and self.recipe.suite_folder:
-            with self.console.step("source") as step:
-                tree = release_tree(self.recipe, release, self._fetcher, self.scratch / "source", step)
-            tests = tree / self.recipe.suite_folder
+        recipe, version = self.recipe, self._variant.version
+        release = next((each for each in self._variant.releases if each.version == version), None)
+        if self._built and (self._built.distribution.metadata / SUITE_FOLDER).is_dir():
+            tests = self._built.distribution.metadata / SUITE_FOLDER
+        elif release and recipe.suite:
+            with self._monitor.step("source") as step:
+                tests = (
+                    release_tree(recipe, release, self._fetcher(), self.scratch / "source", step)
+                    / recipe.suite
+                )
         else:
-            summary = f"gpubuild has no tests for {self.recipe.title} {self.version}".strip()
-            raise UnsupportedError("unknown-version", summary, remedy=command_line(self.recipe.name))
+            summary = f"gpubuild has no tests for {recipe.title} {version or ''}".strip()
+            raise UnsupportedError(
+                "unknown-version", summary, fix=Request(recipe.name, python=self.python.python)
+            )
         return Path(shutil.copytree(tests, self.scratch / "suite"))
-
-
-def run_tests(run: TestRun) -> Outcome:
-    if run.depth == "none":
-        return Outcome(reason="--test none was given")
-    run.scratch.mkdir()
-    run.device = run.recipe.test_device(run)
-    if run.device is None:
-        no_gpu = run.driver.why_no_gpu("info")
-        if not run.verified:
-            run.recipe.test_without_device(run)
-        reason = no_gpu.summary if no_gpu else "there is no device to test on"
-        return Outcome(reason=reason, checks=tuple(replace(case, group="check") for case in run.cases))
-    run.recipe.test(run)
-    return Outcome(tuple(run.cases), run.device.name)
-
-
-def judge(run: TestRun, outcome: Outcome, request: TestRequest, python: str | None, report: Report) -> None:
-    """Turn an outcome into findings and an exit status."""
-    report.findings += run.notes
-    run.console.show(
-        f"tests of {run.recipe.title}{f' on {outcome.device}' if outcome.device else ''}: {outcome}"
-    )
-    if outcome.status == "failed":
-        failed = outcome.failures
-        lines = [f"{case.name}: {case.detail.partition(chr(10))[0][:200]}" for case in failed]
-        evidence = f"{first_few(lines)}\nlogs: {run.console.log_folder}"
-        undo = command_line("rollback", run.recipe.name, python=python)
-        remedy = (
-            f"to go back to what was there before: {undo}"
-            if run.settings is not None
-            else command_line(run.recipe.name, python=python)
-        )
-        if not outcome.cases:
-            remedy = command_line("doctor", python=python)
-        summary = f"{len(failed)} of the tests of {run.recipe.title} failed"
-        report.fail(Exit.TESTS_FAILED, Finding("tests-failed", "error", summary, evidence, remedy))
-    elif run.depth != "none" and (outcome.status == "not-run" or not (run.device and run.device.is_gpu)):
-        severity: Severity = "error" if request.require_gpu else "info"
-        if outcome.status == "passed":
-            summary = "the tests ran on a CPU, which says nothing of any GPU"
-            report.findings.append(Finding("tested-on-cpu", severity, summary, str(outcome.device)))
-        else:
-            nothing_ran = Finding("no-test-ran", severity, "every test was skipped")
-            report.findings.append(run.driver.why_no_gpu(severity) or nothing_ran)
-        if request.require_gpu and report.exit_code == Exit.OK:
-            report.exit_code = Exit.NO_GPU

@@ -6,15 +6,14 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
+from xml.etree import ElementTree
 
-from gpubuild.cli.output import Step
-from gpubuild.inspect.driver import Gpu
-from gpubuild.inspect.resources import GIB, Resources
+from gpubuild.core.outcome import Case, Verdict
+from gpubuild.core.results import Gpu
+from gpubuild.platforms.base import GIB, Resources
 from gpubuild.runtime import process
-from gpubuild.testing.outcome import Case, read_junit
+from gpubuild.runtime.monitor import Step
 
-PYTEST_TOOLS = ("pytest>=7", "pytest-xdist>=3.2", "pytest-timeout>=2.1")
 # A context and a test's arrays, on the device; Python and nvcc, on the host.
 _DEVICE_MEMORY_PER_WORKER = int(1.5 * GIB)
 _HOST_MEMORY_PER_WORKER = int(0.7 * GIB)
@@ -69,8 +68,23 @@ def run_pytest(
     result = process.run(command, timeout=_TIMEOUT, env=variables, cwd=folder, log=follow)
     try:
         cases = read_junit(junit)
-    except (OSError, ParseError):
+    except (OSError, ElementTree.ParseError):
         cases = []
     if not result.ok and not any(case.result == "failed" for case in cases):
         cases.append(Case("suite", "pytest", "failed", f"pytest {result.ending}\n{result.tail(3)}"))
+    return cases
+
+
+def read_junit(file: Path) -> list[Case]:
+    cases = []
+    for element in ElementTree.parse(file).iter("testcase"):
+        verdict = next((child for child in element if child.tag in ("failure", "error", "skipped")), None)
+        result: Verdict = "passed"
+        detail = ""
+        if verdict is not None:
+            expected = verdict.get("type") == "pytest.xfail"
+            result = "failed" if verdict.tag != "skipped" else "expected failure" if expected else "skipped"
+            detail = f"{verdict.get('message', '')}\n{verdict.text or ''}".strip()
+        names = element.get("classname", ""), element.get("name", "")
+        cases.append(Case(*names, result, detail, float(element.get("time", 0))))
     return cases

@@ -11,7 +11,7 @@ COUNT, _BLOCK = 1000, 128
 
 
 def source(name: str) -> str:
-    with open(os.path.join(os.path.dirname(__file__), "..", "templates", name)) as file:
+    with open(os.path.join(os.path.dirname(__file__), name)) as file:
         return file.read()
 
 

@@ -1,16 +1,10 @@
-"""Usage: checks.py [gpu]"""
+"""Smoke checks on the GPU."""
 
 from __future__ import annotations
 
 import importlib
-import sys
 
 from gpubuild.probes.protocol import run_checks
-
-
-def load() -> None:
-    for name in ("skcuda.fft", "skcuda.misc"):
-        importlib.import_module(name)
 
 
 def transform() -> str:
@@ -38,4 +32,4 @@ def sums() -> str:
 
 
 if __name__ == "__main__":
-    run_checks(*([transform, sums] if "gpu" in sys.argv else [load]))
+    run_checks(transform, sums)

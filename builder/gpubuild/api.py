@@ -1,0 +1,82 @@
+"""gpubuild from Python. No call prints anything, or shares state with another. See docs/api.md."""
+
+from gpubuild.commands.build import download, install, plan, wheel
+from gpubuild.commands.cache import cache_folder, list_cache, prune_backups, prune_cache
+from gpubuild.commands.declared import declared_requests
+from gpubuild.commands.doctor import doctor, repair
+from gpubuild.commands.explain import explain
+from gpubuild.commands.rollback import rollback
+from gpubuild.commands.status import status
+from gpubuild.commands.sync import sync
+from gpubuild.commands.test import test
+from gpubuild.commands.uninstall import uninstall
+from gpubuild.core.errors import BuildError, Exit, GpubuildError, UnsupportedError, UsageError
+from gpubuild.core.findings import Finding
+from gpubuild.core.outcome import Case, Outcome
+from gpubuild.core.reporter import Reporter
+from gpubuild.core.request import Request, Rollback
+from gpubuild.core.results import (
+    BuildResult,
+    CacheEntry,
+    CacheResult,
+    CopySummary,
+    DoctorResult,
+    Gpu,
+    PackageReport,
+    PackageStatus,
+    PlanSummary,
+    Result,
+    RollbackResult,
+    StatusResult,
+    SyncResult,
+    TestResult,
+    ToolkitSummary,
+    UninstallResult,
+)
+
+__all__ = [
+    "BuildError",
+    "BuildResult",
+    "CacheEntry",
+    "CacheResult",
+    "Case",
+    "CopySummary",
+    "DoctorResult",
+    "Exit",
+    "Finding",
+    "Gpu",
+    "GpubuildError",
+    "Outcome",
+    "PackageReport",
+    "PackageStatus",
+    "PlanSummary",
+    "Reporter",
+    "Request",
+    "Result",
+    "Rollback",
+    "RollbackResult",
+    "StatusResult",
+    "SyncResult",
+    "TestResult",
+    "ToolkitSummary",
+    "UninstallResult",
+    "UnsupportedError",
+    "UsageError",
+    "cache_folder",
+    "declared_requests",
+    "doctor",
+    "download",
+    "explain",
+    "install",
+    "list_cache",
+    "plan",
+    "prune_backups",
+    "prune_cache",
+    "repair",
+    "rollback",
+    "status",
+    "sync",
+    "test",
+    "uninstall",
+    "wheel",
+]

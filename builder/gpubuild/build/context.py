@@ -1,0 +1,52 @@
+"""What a recipe's `build` is given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from gpubuild.build.extensions import build_project, project_of_setup_py
+from gpubuild.build.job import BuildJob
+from gpubuild.build.stub import make_forwarder
+from gpubuild.core.errors import BuildError
+from gpubuild.core.findings import Finding
+from gpubuild.plan.context import PlanValues
+from gpubuild.recipe.project import Project, Schedule
+from gpubuild.runtime.process import Completed
+
+
+class Build(PlanValues):
+    """A BuildContext."""
+
+    def __init__(self, job: BuildJob) -> None:
+        super().__init__(job.plan.survey, job.plan.variant, job.toolkit)
+        self.tree, self.scratch, self.launcher = job.tree, job.folder, job.plan.machine.compilers.launcher
+        self.notes: list[Finding] = []
+        self._job = job
+
+    def attempt(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Completed:
+        return self._job.attempt(command, env)
+
+    def run(self, *command: str | Path, or_else: str) -> None:
+        if not (result := self.attempt(command)).ok:
+            raise self._job.failure(result, or_else)
+
+    def run_backend(self, settings: Mapping[str, str] | None = None) -> None:
+        compiler, includes = self._job.plan.compiler, self._job.includes
+        variables = compiler.setuptools_variables(self.launcher, includes, self.scratch) if compiler else {}
+        self._job.run_backend(self.tree, settings, variables)
+
+    def read_setup_py(self) -> Project:
+        return project_of_setup_py(self._job)
+
+    def compile(self, project: Project, schedule: Schedule) -> None:
+        build_project(self._job, project, schedule)
+
+    def make_forwarder(self, path: Path, to: str, folders: Sequence[str]) -> None:
+        make_forwarder(path, to, folders, self._job.compiler, self._job.step)
+
+    def note(self, finding: Finding) -> None:
+        self.notes.append(finding)
+
+    def failure(self, summary: str) -> BuildError:
+        return BuildError("build-failed", summary, self._job.step.with_log(""), self.options.build_remedy())

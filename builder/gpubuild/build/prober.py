@@ -1,0 +1,81 @@
+"""Runs a recipe's probes on its package; where there is no driver, against a stub of it."""
+
+from __future__ import annotations
+
+import functools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpubuild.build.stub import make_driver_stub
+from gpubuild.core import cuda
+from gpubuild.inspect.machine import Machine
+from gpubuild.inspect.target import Target
+from gpubuild.platforms.elf import linkage_if_elf
+from gpubuild.platforms.system import with_library_folder
+from gpubuild.recipe.base import Recipe
+from gpubuild.registry import Registry
+from gpubuild.runtime import probing
+from gpubuild.runtime.monitor import Step
+
+IMPORTS = probing.PROBES / "imports.py"
+
+
+@dataclass
+class Prober:
+    recipe: Recipe
+    machine: Machine
+    scratch: Path
+    # Folders to import from, ahead of the environment's own.
+    sites: tuple[Path, ...] = ()
+    # The starts of the names of variables that a probe must not see.
+    hidden: tuple[str, ...] = ()
+
+    def ask(
+        self, probe: str | Path, *arguments: str | Path, step: Step, timeout: float = 600
+    ) -> probing.Answers:
+        return probing.ask(
+            self.machine.target.python,
+            self.recipe.folder / probe,
+            *arguments,
+            layers=self.sites,
+            timeout=timeout,
+            env=self._with_stub(self.env, step),
+            cwd=self.scratch,
+            log=step.log,
+        )
+
+    @property
+    def env(self) -> dict[str, str]:
+        return probing.environment_without(*self.hidden) | probing.confined_to(self.scratch)
+
+    @property
+    def cannot_load(self) -> bool:
+        """Whether the package calls a driver that is not there, and no stub can be compiled."""
+        return self.machine.compilers.default is None and bool(self._symbols_to_stub)
+
+    @functools.cached_property
+    def _symbols_to_stub(self) -> list[str]:
+        if self.machine.driver.library:
+            return []
+        target, symbols = self.machine.target, set()
+        for recipe in Registry().with_needs(self.recipe):
+            symbols |= set(recipe.driver_calls)
+            for module in recipe.driver_modules:
+                files = [extension_file(site, module, target) for site in (*self.sites, *target.sys_path)]
+                if linkage := linkage_if_elf(next(filter(os.path.isfile, files), None)):
+                    symbols |= linkage.undefined
+        return cuda.driver_symbols(symbols)
+
+    def _with_stub(self, env: dict[str, str], step: Step) -> dict[str, str]:
+        compiler = self.machine.compilers.default
+        if not (compiler and self._symbols_to_stub):
+            return env
+        stub = self.scratch / "driver" / self.machine.system.driver_library
+        if not stub.exists():
+            make_driver_stub(stub, self._symbols_to_stub, compiler, step)
+        return with_library_folder(env, stub.parent)
+
+
+def extension_file(site: Path, module: str, target: Target) -> Path:
+    return site / (module.replace(".", "/") + target.extension_suffix)

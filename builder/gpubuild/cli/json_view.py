@@ -1,0 +1,107 @@
+"""Results as --json prints them. These keys are released: add to them, and change none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from gpubuild.core.outcome import Case, Outcome
+from gpubuild.core.results import (
+    BuildResult,
+    DoctorResult,
+    Result,
+    RollbackResult,
+    StatusResult,
+    SyncResult,
+    TestResult,
+    UninstallResult,
+)
+
+SCHEMA = 1
+
+
+def as_json(result: Result) -> dict[str, Any]:
+    findings = [finding.as_json() for finding in result.findings]
+    return {"schema": SCHEMA, "ok": result.ok, "findings": findings, **_keys(result)}
+
+
+def _keys(result: Result) -> dict[str, Any]:
+    match result:
+        case BuildResult():
+            return _build(result)
+        case SyncResult():
+            return {"changed": result.changed, "packages": list(map(_build, result.builds))}
+        case TestResult():
+            packages = {name: _outcome(each) for name, each in result.packages.items()}
+            return {"tests": _outcome(result.tests), "packages": packages}
+        case RollbackResult():
+            return _some(result, "package", "changed")
+        case UninstallResult():
+            return _some(result, "package", "changed", "removed", "dependents")
+        case StatusResult():
+            packages_found = [
+                {
+                    **_some(each, "package", "version", "build", "backups"),
+                    "copies": list(map(vars, each.copies)),
+                }
+                for each in result.packages
+            ]
+            return {"python": result.python, "packages": packages_found}
+        case DoctorResult() if result.python:
+            return _doctor(result)
+    return {}
+
+
+def _some(value: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in names}
+
+
+def _build(result: BuildResult) -> dict[str, Any]:
+    keys = _some(result, "package", "version", "changed", "cache", "removed")
+    keys |= {"tests": _outcome(result.tests), **result.details}
+    keys |= {name: value for name, value in _some(result, "wheel", "downloaded").items() if value is not None}
+    if plan := result.plan:
+        toolkit = {
+            "version": plan.cuda,
+            "root": plan.cuda_root,
+            "obtain": plan.obtains_toolkit,
+            "passed_over": plan.passed_over,
+        }
+        keys["plan"] = _some(plan, "settings", "sha256", "patches", "driver", "compiler", "jobs", "add")
+        keys["plan"] |= {"toolkit": toolkit, "remove": [copy.location for copy in plan.remove]}
+        keys["configuration"] = plan.configuration
+    return keys
+
+
+def _outcome(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "status": outcome.status,
+        "device": outcome.device,
+        "reason": outcome.reason or ("every test was skipped" if outcome.status == "not-run" else None),
+        "passed": outcome.count("passed"),
+        "failed": outcome.count("failed"),
+        "skipped": outcome.count("skipped"),
+        "expected_failures": outcome.count("expected failure"),
+        "smoke": _by_name(case for case in outcome.cases if case.group == "smoke"),
+        "checks": _by_name(outcome.checks),
+    }
+
+
+def _by_name(cases: Iterable[Case]) -> dict[str, dict[str, str]]:
+    return {
+        case.name: {"status": "not-run" if case.result == "skipped" else case.result, "detail": case.detail}
+        for case in cases
+    }
+
+
+def _doctor(result: DoctorResult) -> dict[str, Any]:
+    return {
+        "driver": result.driver_library and {"library": result.driver_library, "cuda": result.driver_cuda},
+        "gpus": list(map(vars, result.gpus)),
+        "toolkits": [_some(each, "root", "version", "faults") for each in result.toolkits],
+        **_some(result, "compiler", "python", "numpy"),
+        "packages": [
+            {**_some(each, "package", "observations"), "copies": list(map(vars, each.copies))}
+            for each in result.packages
+        ],
+    }

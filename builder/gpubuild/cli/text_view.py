@@ -1,0 +1,168 @@
+"""Results as people read them."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import cast
+
+from gpubuild.cli.output import Console
+from gpubuild.core.outcome import Outcome
+from gpubuild.core.results import (
+    NOT_REACHED,
+    BuildResult,
+    CopySummary,
+    DoctorResult,
+    PackageStatus,
+    Result,
+    RollbackResult,
+    StatusResult,
+    SyncResult,
+    TestResult,
+    ToolkitSummary,
+    UninstallResult,
+)
+
+
+def show(result: Result, console: Console) -> None:
+    match result:
+        case BuildResult():
+            _build(result, console)
+        case SyncResult():
+            for build in result.builds:
+                _build(build, console)
+        case TestResult():
+            for package, outcome in result.packages.items():
+                _tests(package, outcome, console)
+        case RollbackResult():
+            for change in result.undone:
+                console.show(f"undid {change}")
+        case UninstallResult():
+            _rows({"removed" if result.changed else "would remove": result.removed}, console)
+            if result.changed:
+                console.show(
+                    "`gpubuild rollback` undoes this; `gpubuild cache prune --backups` frees the space"
+                )
+        case StatusResult() if result.python:
+            _rows(
+                {"target": [result.target], **{each.package: _status(each) for each in result.packages}},
+                console,
+            )
+        case DoctorResult() if result.python:
+            _doctor(result, console)
+
+
+def aftermath(result: Result) -> str:
+    """What has become of the environment: the last line after an error."""
+    if not isinstance(result, BuildResult | SyncResult | RollbackResult | UninstallResult):
+        return ""
+    if result.unfinished:
+        what = "rollback" if isinstance(result, RollbackResult) else "change"
+        return f"The {what} is unfinished. Run `gpubuild rollback`."
+    builds = (
+        result.builds
+        if isinstance(result, SyncResult)
+        else [result]
+        if isinstance(result, BuildResult)
+        else []
+    )
+    if installed := [build.title for build in builds if build.installed]:
+        return f"{' and '.join(installed)} {'stays' if len(installed) == 1 else 'stay'} installed."
+    if not result.changed:
+        return "Your environment was not changed."
+    if isinstance(result, RollbackResult):
+        return "The rollback is complete."
+    if isinstance(result, UninstallResult) and result.removed:
+        return "The uninstall is complete."
+    return "An unfinished change was undone. Nothing else was changed."
+
+
+def _rows(groups: Mapping[str, Iterable[object]], console: Console) -> None:
+    for label, texts in groups.items():
+        for number, text in enumerate(texts):
+            console.show_row("" if number else label, str(text))
+
+
+def _build(result: BuildResult, console: Console) -> None:
+    if plan := result.plan:
+        groups = {
+            "source": [f"{plan.origin}, sha256 {plan.sha256}"],
+            "patches": plan.patches,
+            "jobs": [plan.jobs],
+        }
+        _rows(
+            {
+                **cast("dict[str, Iterable[object]]", groups),
+                "would add": plan.add,
+                "would remove": plan.remove,
+            },
+            console,
+        )
+        for name, text in plan.configuration.items():
+            console.show(f"\n{name}:\n{text.rstrip()}")
+    if result.downloaded:
+        folder = shlex.quote(str(result.downloaded[0].parent))
+        console.show(f"to build with no network, add: --offline --find-links {folder}")
+    if result.wheel:
+        console.show(f"built {result.wheel}")
+    if result.installed == "already":
+        console.show(f"{result.title} is already installed in {result.environment}")
+    elif result.installed:
+        console.show(f"installed {result.title} in {result.environment}")
+    if (
+        result.tests.cases
+        or result.tests.checks
+        or (result.installed == "new" and result.tests != NOT_REACHED)
+    ):
+        _tests(result.package, result.tests, console)
+
+
+def _tests(package: str, outcome: Outcome, console: Console) -> None:
+    console.show(f"tests of {package}{f' on {outcome.device}' if outcome.device else ''}: {outcome}")
+
+
+def _copies(copies: Iterable[CopySummary]) -> list[str]:
+    return [f"{'imported' if copy.wins else 'also'}: {copy}" for copy in copies]
+
+
+def _status(package: PackageStatus) -> list[str]:
+    built = package.build
+    if built is None:
+        return ["not built by gpubuild" if package.copies else "not installed", *_copies(package.copies)]
+    numpy, compiler = (
+        built["numpy"] and f" and NumPy {built['numpy']}",
+        built["compiler"] and f", by {built['compiler']}",
+    )
+    return [
+        f"{package.label}, installed {built['time']}",
+        f"by {package.request}",
+        f"with CUDA {built['cuda']} in {built['cuda_root']}" if built["cuda"] else "without CUDA",
+        f"for Python {built['python']}{numpy}{compiler}",
+        f"patches: {', '.join(built['patches']) or 'none'}",
+        f"{package.backups} {'change' if package.backups == 1 else 'changes'} can be rolled back",
+        *_copies(package.copies),
+    ]
+
+
+def _doctor(result: DoctorResult, console: Console) -> None:
+    driver = (
+        result.driver_library
+        and f"CUDA {result.driver_cuda or 'of no stated version'} ({result.driver_library})"
+    )
+    groups = {
+        "driver": [driver or "none"],
+        "GPUs": [f"{gpu.name} (sm_{gpu.architecture}, {gpu.memory / 2**30:.0f} GiB)" for gpu in result.gpus],
+        "toolkits": list(map(_toolkit, result.toolkits)),
+        "compiler": [result.compiler or "none"],
+        "Python": [result.target.removeprefix("Python ")],
+        "NumPy": [result.numpy or "none"],
+        **{each.package: [*_copies(each.copies), *each.observations] for each in result.packages},
+    }
+    _rows({label: texts or ["none"] for label, texts in groups.items()}, console)
+    if result.ok:
+        console.show("no error was found")
+
+
+def _toolkit(toolkit: ToolkitSummary) -> str:
+    name = f"CUDA {toolkit.version} in {toolkit.root}" if toolkit.version else str(toolkit.root)
+    return f"{name} ({toolkit.found_by})" + "".join(f"; it {fault}" for fault in toolkit.faults)

@@ -1,0 +1,97 @@
+"""The verbs that take a request: install, plan, wheel and download."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gpubuild.commands import pipeline
+from gpubuild.commands.changing import changing, refusals
+from gpubuild.commands.installed import already_installed
+from gpubuild.commands.session import Session, begin
+from gpubuild.core.errors import UnsupportedError, contradiction
+from gpubuild.core.findings import Finding
+from gpubuild.core.reporter import Reporter
+from gpubuild.core.request import Request, StrPath, require_text
+from gpubuild.core.results import BuildResult
+from gpubuild.plan import view
+from gpubuild.plan.order import lacking_recipes
+
+
+def install(request: Request, *, reporter: Reporter | None = None) -> BuildResult:
+    """Build, verify, install and test a package. If its tests fail, it stays, and the result is not `ok`."""
+    with begin(BuildResult(package=request.package), reporter) as session:
+        install_in(session, request)
+    return session.result
+
+
+def plan(request: Request, *, reporter: Reporter | None = None) -> BuildResult:
+    """Decide all that `install` would do, and change nothing. The result's `plan` tells."""
+    with begin(BuildResult(package=request.package), reporter) as session:
+        plan_in(session, request)
+    return session.result
+
+
+def wheel(request: Request, out: StrPath, *, reporter: Reporter | None = None) -> BuildResult:
+    """Build and verify the wheel for the request's environment, and put it in a folder. Installs nothing."""
+    return install(replace(request, install=False, wheel_dir=out), reporter=reporter)
+
+
+def download(request: Request, folder: StrPath, *, reporter: Reporter | None = None) -> BuildResult:
+    """Gather all that the request needs where there is no network."""
+    with begin(BuildResult(package=request.package), reporter) as session:
+        download_in(session, request, folder)
+    return session.result
+
+
+def install_in(session: Session[BuildResult], request: Request, constraints: Sequence[str] = ()) -> None:
+    if request.require_gpu and not request.install:
+        raise contradiction("--require-gpu", "--no-install")
+    with pipeline.started(session, request, constraints) as run:
+        with (
+            changing(session, run.target, request.break_system_packages)
+            if request.install
+            else contextlib.nullcontext()
+        ):
+            planned = pipeline.decide(run)
+            for lacking in lacking_recipes(
+                session.registry.with_needs(planned.recipe), planned.machine, request.python
+            ):
+                raise UnsupportedError(lacking.code, lacking.summary, fix=lacking.fix)
+            present = already_installed(run, planned) if request.install and not request.force else None
+            planned = present or pipeline.with_source_in_reach(run, planned)
+            if request.wheel_dir or not present:
+                pipeline.build(run, planned, install=request.install and not present)
+            if present:
+                session.update(installed="already", cache=session.result.cache or "hit")
+        pipeline.test(run, planned)
+
+
+def plan_in(session: Session[BuildResult], request: Request, constraints: Sequence[str] = ()) -> None:
+    from gpubuild.obtain.index import require_find_links
+
+    with pipeline.started(session, request, constraints) as run:
+        planned = pipeline.decide(run)
+        require_find_links(request.sources)
+        session.update(plan=view.summary(planned))
+        session.note(*view.notes(planned, view.expected_toolkit(planned)))
+        if request.install:
+            session.note(*refusals(run.target, request.break_system_packages))
+
+
+def download_in(session: Session[BuildResult], request: Request, folder: StrPath) -> None:
+    from gpubuild.obtain.build_inputs import download_everything
+
+    require_text("download-only", folder)
+    if request.require_gpu:
+        raise contradiction("--require-gpu", "--download-only")
+    with pipeline.started(session, request) as run:
+        planned = pipeline.with_source_in_reach(run, pipeline.decide(run, only_downloads=True))
+        if request.wheel_dir:
+            summary = "--download-only builds nothing, so --wheel-dir gets no wheel"
+            remedy = "for the wheel, run the build again with --no-install in place of --download-only"
+            session.note(Finding("option-ignored", "warning", summary, remedy=remedy))
+        files = download_everything(planned, run.fetcher, Path(folder).absolute(), session.monitor)
+        session.update(downloaded=tuple(files))

@@ -1,0 +1,92 @@
+"""Examines a machine, and runs what mends it."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import replace
+
+from gpubuild.commands.build import install_in
+from gpubuild.commands.rollback import rollback_in
+from gpubuild.commands.session import Session, begin
+from gpubuild.core.errors import Exit
+from gpubuild.core.findings import Finding
+from gpubuild.core.reporter import Reporter
+from gpubuild.core.request import Request, Rollback, StrPath
+from gpubuild.core.results import BuildResult, DoctorResult, Result, RollbackResult, ToolkitSummary
+from gpubuild.inspect.target import Target, find_target
+from gpubuild.plan.order import in_order
+from gpubuild.platforms import host
+from gpubuild.registry import Registry
+
+
+def doctor(*, python: StrPath | None = None, reporter: Reporter | None = None) -> DoctorResult:
+    """Examine the machine and every package in the environment, whoever installed it. Changes nothing."""
+    with begin(DoctorResult(), reporter) as session:
+        _examine(session, find_target(python), python)
+    return session.result
+
+
+def repair(diagnosis: DoctorResult, *, reporter: Reporter | None = None) -> DoctorResult:
+    """Run a diagnosis's `fixes`, on the environment that was examined, and examine it again."""
+    with begin(DoctorResult(), reporter) as session:
+        monitor, python = session.monitor, diagnosis.python
+        failed_tests: list[Finding] = []
+
+        def record(result: Result) -> None:
+            session.update(changed=session.result.changed or result.changed)
+
+        for fix in diagnosis.fixes:
+            if isinstance(fix, Rollback):
+                rollback_in(
+                    Session(RollbackResult(), monitor, session.registry, record), replace(fix, python=python)
+                )
+                continue
+            build = Session(BuildResult(package=fix.package), monitor, session.registry, record)
+            install_in(build, replace(fix, python=python))
+            monitor.say("fixed", f"{build.result.title}; tests: {build.result.tests}")
+            if build.result.exit_code == Exit.TESTS_FAILED:
+                failed_tests += build.result.findings
+        session.note(*failed_tests)
+        _examine(session, find_target(python), python)
+    return session.result
+
+
+def _examine(session: Session[DoctorResult], target: Target, python: StrPath | None) -> None:
+    from gpubuild.doctor.checks import diagnose
+
+    diagnosis = diagnose(target, python, session.registry, session.monitor)
+    survey = diagnosis.suggested.survey
+    machine, numpy = survey.machine, survey.machine.distributions.get("numpy")
+    session.update(
+        python=target.python,
+        target=str(target),
+        driver_library=machine.driver.library,
+        driver_cuda=str(machine.driver.version or "") or None,
+        gpus=machine.driver.gpus,
+        # Completeness is judged by Linux's file names.
+        toolkits=tuple(
+            ToolkitSummary(
+                each.root,
+                str(each.version or "") or None,
+                each.found_by,
+                each.faults if host.can_build else (),
+            )
+            for each in survey.toolkits
+        ),
+        compiler=str(machine.compilers.default or "") or shutil.which(host.native_compiler),
+        numpy=numpy.version if numpy else None,
+        packages=diagnosis.reports,
+        fixes=_fixes(diagnosis.findings, session.registry),
+    )
+    session.note(*diagnosis.findings)
+    session.fail_on_errors()
+
+
+def _fixes(findings: Iterable[Finding], registry: Registry) -> tuple[Request | Rollback, ...]:
+    """One for each package, after any rollback."""
+    fixes = [finding.fix for finding in findings if finding.severity != "info"]
+    rollbacks = [fix for fix in fixes if isinstance(fix, Rollback)]
+    builds = {fix.package: fix for fix in reversed(fixes) if isinstance(fix, Request)}
+    ordered = in_order([registry.get(name) for name in registry.names if name in builds])
+    return (*rollbacks[:1], *(builds[recipe.name] for recipe in ordered))

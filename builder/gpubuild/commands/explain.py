@@ -1,0 +1,46 @@
+"""Names the cause of an error in a log."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+from gpubuild.commands.session import begin
+from gpubuild.core.errors import Exit, UsageError
+from gpubuild.core.findings import Finding
+from gpubuild.core.reporter import Reporter
+from gpubuild.core.results import Result
+
+_NO_CAUSE = ("only-a-wrapper", "unrecognised")
+
+
+def explain(log: str | bytes | BinaryIO, *, reporter: Reporter | None = None) -> Result:
+    """The findings are the causes, the main one first. The result is `ok` if one was named."""
+    from gpubuild.explain.catalogue import load_catalogue
+    from gpubuild.explain.logtext import blocks_of
+    from gpubuild.explain.matching import explain as find_causes
+
+    with begin(Result(), reporter) as session:
+        raw = log.encode(errors="replace") if isinstance(log, str) else log
+        catalogue = load_catalogue({recipe.name: recipe.folder for recipe in session.registry.all()})
+        causes = find_causes(
+            catalogue, _not_empty(blocks_of(io.BytesIO(raw) if isinstance(raw, bytes) else raw))
+        )
+        summary = "nothing in this log is a fault that gpubuild knows"
+        causes = causes or [Finding("unrecognised", "warning", summary, "", "gpubuild doctor")]
+        session.note(*causes)
+        if causes[0].code in _NO_CAUSE:
+            session.update(exit_code=Exit.PROBLEM)
+    return session.result
+
+
+def _not_empty(blocks: Iterable[str]) -> Iterator[str]:
+    empty = True
+    for block in blocks:
+        empty = empty and not block.strip()
+        yield block
+    if empty:
+        raise UsageError(
+            "log-empty", "the log is empty", remedy="errors go to stderr: COMMAND 2>&1 | gpubuild explain -"
+        )

@@ -1,0 +1,107 @@
+"""Undoes the last change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from gpubuild.commands.session import Session, begin
+from gpubuild.core.errors import GpubuildError
+from gpubuild.core.findings import Finding, first_few
+from gpubuild.core.reporter import Reporter
+from gpubuild.core.request import Request, Rollback, StrPath, require_text
+from gpubuild.core.results import RollbackResult
+from gpubuild.inspect.distributions import fits, visible_distributions
+from gpubuild.inspect.target import Target, find_target
+from gpubuild.install import access, bystanders
+from gpubuild.install.advice import notebook_advice
+from gpubuild.install.journal import Change, State, read_changes
+from gpubuild.install.rollback import changes_to_undo, roll_back
+from gpubuild.platforms import host
+from gpubuild.recipe.base import Recipe
+from gpubuild.registry import Registry
+
+
+def rollback(
+    package: str | None = None,
+    *,
+    python: StrPath | None = None,
+    force: bool = False,
+    reporter: Reporter | None = None,
+) -> RollbackResult:
+    """Undo the last change, or that package's last. `force` sets aside files that have changed since."""
+    with begin(RollbackResult(package=package), reporter) as session:
+        rollback_in(session, Rollback(package, python, force))
+    return session.result
+
+
+def rollback_in(session: Session[RollbackResult], request: Rollback) -> None:
+    require_text("package", request.package)
+    host.require_builds()
+    target = find_target(request.python)
+    # The journal is enough: a plug-in's change can be undone after the plug-in is gone.
+    if request.package and request.package not in [change.package for change in read_changes(target.root)]:
+        session.registry.get(request.package)
+    session.monitor.say("target", str(target))
+    access.require_writable(target)
+    with access.locked(target, session.monitor), access.installers_locked_out(target, session.monitor):
+        for change in changes_to_undo(target, request.package):
+            _undo(session, target, change, request.force)
+
+
+def _undo(session: Session[RollbackResult], target: Target, change: Change, force: bool) -> None:
+    def set_aside(folder: Path, paths: list[Path]) -> None:
+        summary = f"the files that had changed are kept in {folder}"
+        session.note(Finding("files-set-aside", "warning", summary, first_few(list(map(str, paths)))))
+        session.update(changed=True, unfinished=True)
+
+    recipe = _recipe_of(change, session.registry)
+    users = bystanders.dependents(target, recipe.distribution) if recipe else {}
+    try:
+        kept = roll_back(target, change, recipe.names if recipe else None, set_aside if force else None)
+    finally:
+        if not change.folder.exists():
+            undone = (*session.result.undone, str(change))
+            session.update(changed=True, unfinished=False, package=change.package, undone=undone)
+        elif change.state in (State.UNDOING, State.UNDONE):
+            session.update(unfinished=True)
+    if kept:
+        summary = f"kept {', '.join(sorted(kept))}, which other packages need, or someone has changed since"
+        session.note(Finding("dependencies-kept", "info", summary))
+    if recipe:
+        session.note(*_consequences(target, change, recipe, users))
+    session.note(*notebook_advice(change.package or "package"))
+
+
+def _recipe_of(change: Change, registry: Registry) -> Recipe | None:
+    try:
+        return registry.get(change.package) if change.package else None
+    except GpubuildError:
+        return None
+
+
+def _consequences(
+    target: Target, change: Change, recipe: Recipe, users: Mapping[str, Requirement]
+) -> Iterator[Finding]:
+    again, restored = (
+        Request(recipe.name, python=target.python),
+        visible_distributions(target).get(recipe.distribution),
+    )
+    if broken := sorted(
+        name for name, wanted in users.items() if not (restored and fits(restored.version, wanted))
+    ):
+        summary = f"{', '.join(broken)} will not work without the {recipe.title} that was removed"
+        yield Finding("dependents-broken", "warning", summary).fixed_by(again)
+    if lacking := bystanders.lacking_for(
+        target, [change.root / each.path for each in change.entries if each.old]
+    ):
+        yield Finding(
+            "restored-copy-incomplete",
+            "warning",
+            f"the restored {recipe.title} may not work: what it was installed with has changed since",
+            "it needs " + first_few(lacking, "; "),
+            f"install it again with {'conda' if target.is_conda else 'pip'}, which brings those back\n"
+            f"or build it again: {again}",
+        )

@@ -1,0 +1,118 @@
+"""Removes a package, through the journal."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+from gpubuild.commands.changing import changing, now, refusals
+from gpubuild.commands.session import begin
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.findings import Finding
+from gpubuild.core.reporter import Reporter
+from gpubuild.core.request import Rollback, StrPath
+from gpubuild.core.results import UninstallResult
+from gpubuild.inspect.conda import conda_records
+from gpubuild.inspect.copies import copies_inside, find_copies
+from gpubuild.inspect.distributions import visible_distributions
+from gpubuild.inspect.target import Target, find_target
+from gpubuild.install import bystanders
+from gpubuild.install.journal import Heading
+from gpubuild.install.provenance import find_installed, journalled_builds
+from gpubuild.platforms import host
+from gpubuild.recipe.base import Recipe
+from gpubuild.registry import Registry
+from gpubuild.runtime import manifest
+
+
+def uninstall(
+    package: str,
+    *,
+    python: StrPath | None = None,
+    dry_run: bool = False,
+    break_system_packages: bool = False,
+    reporter: Reporter | None = None,
+) -> UninstallResult:
+    """Remove every copy in the environment, and a toolkit that only it used. `rollback` undoes this."""
+    from gpubuild.install.apply import Applied, ChangeSet, apply, require_removable
+
+    with begin(UninstallResult(package=package), reporter) as session:
+        recipe = session.registry.get(package)
+        host.require_builds()
+        target = find_target(python)
+        session.monitor.say("target", str(target))
+        with contextlib.nullcontext() if dry_run else changing(session, target, break_system_packages):
+            copies, toolkits = copies_inside(target, recipe.names), _unused_toolkits(target, recipe)
+            if not (copies or toolkits):
+                raise _not_installed(recipe, target)
+            removal = require_removable(target, recipe.names)
+            dependents = _dependents(target, recipe, session.registry) if copies else ()
+            session.update(dependents=dependents)
+            if dry_run:
+                session.update(removed=(*sorted(removal.paths), *toolkits))
+                session.note(*refusals(target, break_system_packages))
+            else:
+
+                def done(applied: Applied) -> None:
+                    session.update(changed=True, removed=applied.displaced)
+
+                title = (
+                    f"{recipe.title} {next((copy.version for copy in copies if copy.version), '')}".strip()
+                )
+                heading = Heading(recipe.name, title, now(), (), {}, action="uninstall")
+                change = ChangeSet(heading, recipe.names, toolkits=dict.fromkeys(toolkits))
+                with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch:
+                    session.note(*apply(target, change, Path(scratch), session.monitor, lambda: None, done))
+        if dependents:
+            summary = (
+                f"{', '.join(dependents)} {'would' if dry_run else 'will'} not work without {recipe.title}"
+            )
+            remedy = "" if dry_run else f"to have it back: {Rollback(recipe.name, python)}"
+            session.note(Finding("dependents-broken", "warning", summary, remedy=remedy))
+        for copy in find_copies(target, recipe.names):
+            if copy.place != "environment":
+                summary = f"a copy of {recipe.title} outside the environment stays"
+                session.note(Finding("other-copy", "info", summary, str(copy)))
+    return session.result
+
+
+def _unused_toolkits(target: Target, recipe: Recipe) -> list[Path]:
+    """Those that gpubuild obtained for this package, and that serve no other."""
+    installed = find_installed(target, recipe.distribution)
+    builds = [*journalled_builds(target, recipe.name), installed.provenance if installed else None]
+    own = {target.own_folder / Path(built.cuda_root).name for built in builds if built and built.cuda_root}
+    used = bystanders.toolkits_in_use(
+        target, apart_from=[installed.distribution.metadata] if installed else []
+    )
+    return sorted(
+        folder for folder in own if manifest.is_in(folder) and folder.name not in {each.name for each in used}
+    )
+
+
+def _dependents(target: Target, recipe: Recipe, registry: Registry) -> tuple[str, ...]:
+    visible, conda = visible_distributions(target), set(recipe.names.conda_packages)
+    return tuple(
+        sorted(
+            {
+                *bystanders.dependents(target, recipe.distribution),
+                *(
+                    each.distribution
+                    for each in registry.all()
+                    if recipe.name in each.needs and each.distribution in visible
+                ),
+                *(
+                    each.name
+                    for each in conda_records(target.prefix)
+                    if conda & set(each.depends_on()) and each.name not in conda
+                ),
+            }
+        )
+    )
+
+
+def _not_installed(recipe: Recipe, target: Target) -> UnsupportedError:
+    outside = "\n".join(f"gpubuild leaves alone {copy}" for copy in find_copies(target, recipe.names))
+    remedy = "if you meant another environment, name it with --python"
+    summary = f"{recipe.title} is not installed in {target.root}"
+    return UnsupportedError("not-installed-in-this-env", summary, outside, remedy)

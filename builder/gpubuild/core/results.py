@@ -1,0 +1,191 @@
+"""What each call returns. The command line's text and JSON are two views of these."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from gpubuild.core.errors import Exit
+from gpubuild.core.findings import Finding
+from gpubuild.core.outcome import Outcome
+from gpubuild.core.request import Request, Rollback
+
+NOT_REACHED = Outcome(reason="the command stopped before testing")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    # Main cause first.
+    findings: tuple[Finding, ...] = ()
+    exit_code: Exit = Exit.OK
+    # Whether the environment is other than it was before the call.
+    changed: bool = False
+    # Whether a change was left half made, for a rollback to undo.
+    unfinished: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == Exit.OK
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanSummary:
+    settings: Mapping[str, Any]
+    # Where the source comes from, and its hash.
+    origin: str
+    sha256: str
+    patches: tuple[str, ...]
+    # CUDA versions, such as "12.4".
+    driver: str | None
+    cuda: str | None
+    cuda_root: Path | None
+    obtains_toolkit: bool
+    # Each other toolkit, and why it lost.
+    passed_over: tuple[str, ...]
+    compiler: Path | None
+    jobs: int
+    add: tuple[str, ...]
+    remove: tuple[CopySummary, ...]
+    # Generated files, by name.
+    configuration: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildResult(Result):
+    package: str
+    version: str | None = None
+    # The package, its release and its options, in words.
+    title: str = ""
+    environment: Path | None = None
+    # "new" if this call installed it, and "already" if there was nothing to do.
+    installed: Literal["new", "already"] | None = None
+    cache: Literal["hit", "miss"] | None = None
+    removed: tuple[Path, ...] = ()
+    tests: Outcome = NOT_REACHED
+    wheel: Path | None = None
+    downloaded: tuple[Path, ...] | None = None
+    plan: PlanSummary | None = None
+    # The recipe's own, such as a route.
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncResult(Result):
+    builds: tuple[BuildResult, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestResult(Result):
+    __test__ = False
+
+    # All together, and by package.
+    tests: Outcome = NOT_REACHED
+    packages: Mapping[str, Outcome] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RollbackResult(Result):
+    package: str | None = None
+    # A description of each change.
+    undone: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class UninstallResult(Result):
+    package: str
+    # With `dry_run`, what would be.
+    removed: tuple[Path, ...] = ()
+    # The installed packages that need it.
+    dependents: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CopySummary:
+    form: str
+    place: str
+    location: Path
+    version: str
+    # Whether an import takes it.
+    wins: bool
+
+    def __str__(self) -> str:
+        where = "" if self.place == "environment" else f", {self.place}"
+        return f"{self.version} {self.location} ({self.form}{where})".strip()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackageStatus:
+    package: str
+    version: str | None
+    copies: tuple[CopySummary, ...]
+    # How many changes can be rolled back.
+    backups: int
+    # For a copy that gpubuild built: its gpubuild.json, its version and options in words, and what builds it.
+    build: Mapping[str, Any] | None = None
+    label: str = ""
+    request: Request | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatusResult(Result):
+    python: Path | None = None
+    # The environment, in words.
+    target: str = ""
+    packages: tuple[PackageStatus, ...] = ()
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    # 90 is sm_90.
+    architecture: int
+    memory: int
+    exclusive: bool = False
+
+
+@dataclass(frozen=True)
+class ToolkitSummary:
+    root: Path
+    version: str | None
+    found_by: str
+    faults: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PackageReport:
+    package: str
+    copies: tuple[CopySummary, ...]
+    # What was seen to work.
+    observations: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoctorResult(Result):
+    python: Path | None = None
+    target: str = ""
+    driver_library: str | None = None
+    driver_cuda: str | None = None
+    gpus: tuple[Gpu, ...] = ()
+    toolkits: tuple[ToolkitSummary, ...] = ()
+    compiler: str | None = None
+    numpy: str | None = None
+    packages: tuple[PackageReport, ...] = ()
+    # What mends the errors and warnings, in the order in which `repair` runs it.
+    fixes: tuple[Request | Rollback, ...] = ()
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    kind: str
+    path: Path
+    size: int
+    last_use: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class CacheResult(Result):
+    folder: Path | None = None
+    # What it holds; or, after pruning, what was removed.
+    entries: tuple[CacheEntry, ...] = ()

@@ -1,0 +1,58 @@
+"""One package in an environment: how gpubuild built it, if it did, and what is there now."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from gpubuild.core.request import Request, StrPath
+from gpubuild.inspect.copies import Copy, usual_winner
+from gpubuild.inspect.machine import Subject, Survey, survey_machine
+from gpubuild.inspect.target import Target
+from gpubuild.install.provenance import Installed, Provenance, find_installed, last_built
+from gpubuild.plan.context import MachineValues
+from gpubuild.plan.variant import Variant
+from gpubuild.platforms import host
+from gpubuild.recipe.base import Recipe
+
+
+@dataclass(frozen=True)
+class Package:
+    # With the options of the last build, or else the defaults.
+    variant: Variant
+    survey: Survey
+    installed: Installed | None
+    # The last build, even if its files have since been replaced.
+    built: Provenance | None
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.variant.recipe
+
+    @property
+    def winner(self) -> Copy | None:
+        return usual_winner(self.survey.copies)
+
+    def repair(self, python: StrPath | None) -> Request:
+        """What builds it again. `python` is the target as the user named it."""
+        if self.built:
+            return self.built.request(self.recipe.name, self.variant.options.given(), python)
+        return replace(self.recipe.replacement(MachineValues(self.survey, None), self.winner), python=python)
+
+
+def find_packages(target: Target, recipes: Sequence[Recipe]) -> list[Package]:
+    builds = [last_built(target, recipe.name, recipe.distribution) for recipe in recipes]
+    variants = [
+        Variant(
+            recipe,
+            recipe.options.from_stored(built.settings if built else {}),
+            host.system(),
+            built.version if built else None,
+        )
+        for recipe, built in zip(recipes, builds, strict=True)
+    ]
+    surveys = survey_machine(target, [Subject(each.recipe.names, each.toolkit_needs) for each in variants])
+    return [
+        Package(variant, survey, find_installed(target, variant.recipe.distribution), built)
+        for variant, survey, built in zip(variants, surveys, builds, strict=True)
+    ]

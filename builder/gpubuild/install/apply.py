@@ -1,0 +1,66 @@
+"""Makes one change to an environment: an install, in place of every conflicting copy, or an uninstall."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gpubuild.core import fs
+from gpubuild.core.findings import Finding
+from gpubuild.inspect.copies import Copy, PackageNames, copies_inside
+from gpubuild.inspect.target import Target
+from gpubuild.install import access
+from gpubuild.install.journal import Heading
+from gpubuild.install.moves import plan_moves
+from gpubuild.install.removal import Removal, plan_removal
+from gpubuild.install.stage import Stage
+from gpubuild.install.transaction import KEPT_BACKUPS, prune, transact
+from gpubuild.runtime.monitor import Monitor
+
+
+@dataclass(frozen=True)
+class ChangeSet:
+    heading: Heading
+    # Every copy in the environment that has these names goes, and so do the `evicted` ones outside it.
+    names: PackageNames
+    evicted: tuple[Copy, ...] = ()
+    # What comes in. An uninstall has none.
+    stage: Stage | None = None
+    # By its place in the environment, each toolkit's folder in the cache; or None, for one that goes.
+    toolkits: Mapping[Path, Path | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Applied:
+    copies: tuple[Copy, ...]
+    # What went to the backup.
+    displaced: tuple[Path, ...]
+
+
+def require_removable(target: Target, names: PackageNames, evicted: Sequence[Copy] = ()) -> Removal:
+    """Refuse now what `apply` would refuse later."""
+    removal = plan_removal(target, [*copies_inside(target, names), *evicted])
+    access.require_writable(target, *{path.parent for path in (*removal.paths, *removal.edits)})
+    return removal
+
+
+def apply(
+    target: Target,
+    change: ChangeSet,
+    scratch: Path,
+    monitor: Monitor,
+    check: Callable[[], None],
+    done: Callable[[Applied], None],
+) -> list[Finding]:
+    """`check` runs on the changed environment, and may still undo it. `done` runs once it is final."""
+    with access.installers_locked_out(target, monitor):
+        # Looked for anew: pip takes no lock, and may have run during the build.
+        copies = [*copies_inside(target, change.names), *change.evicted]
+        moves = plan_moves(
+            change.stage or Stage(target, scratch / "nothing"), change.names, copies, change.toolkits
+        )
+        access.require_writable(target, *{move.path.parent for move in moves})
+        applied = Applied(tuple(copies), tuple(move.path for move in moves if fs.exists(move.path)))
+        transact(target.root, change.heading, moves, check, lambda: done(applied))
+    return prune(target.root, KEPT_BACKUPS)

@@ -1,0 +1,84 @@
+"""Picks the rows of a recipe's tables that apply."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from gpubuild.core.parts import ToolkitNeeds
+from gpubuild.inspect.distributions import Distribution
+from gpubuild.platforms.system import System
+from gpubuild.recipe.base import Recipe
+from gpubuild.recipe.options import Options
+from gpubuild.recipe.rows import Patch, Release, Requires, When
+
+
+class _Row(Protocol):
+    @property
+    def when(self) -> When: ...
+
+
+Row = TypeVar("Row", bound=_Row)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A recipe with its options, on a system. With no `version`, conditions on that all hold."""
+
+    recipe: Recipe
+    options: Options
+    system: System
+    version: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.version} {self.options.describe()}".strip()
+
+    @property
+    def releases(self) -> tuple[Release, ...]:
+        return self._applying(self.recipe.releases)
+
+    @property
+    def patches(self) -> tuple[Patch, ...]:
+        return self._applying(self.recipe.patches)
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        return self._requirements(self.recipe.requires)
+
+    @property
+    def build_requires(self) -> tuple[str, ...]:
+        return self._requirements(self.recipe.build_requires)
+
+    @property
+    def uses_numpy(self) -> bool:
+        return "numpy" in map(_name, self.requires)
+
+    @property
+    def toolkit_needs(self) -> ToolkitNeeds:
+        declared = self.recipe.toolkit
+        rows = self._applying(declared if isinstance(declared, tuple) else (declared,))
+        return ToolkitNeeds.of(
+            (part for row in rows for part in row.parts), writes_ptx=any(row.ptx for row in rows)
+        )
+
+    def test_requires(self, installed: Mapping[str, Distribution]) -> tuple[str, ...]:
+        held = set(map(_name, self.requires)) & set(installed)
+        texts = {text: _name(text) for text in self._requirements(self.recipe.test_requires)}
+        return tuple(
+            f"{name}=={installed[name].version}" if name in held else text for text, name in texts.items()
+        )
+
+    def _requirements(self, rows: Iterable[Requires]) -> tuple[str, ...]:
+        return tuple(row.requirement for row in self._applying(rows))
+
+    def _applying(self, rows: Iterable[Row]) -> tuple[Row, ...]:
+        return tuple(row for row in rows if row.when.holds(self.version, self.options, self.system))
+
+
+def _name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)

@@ -1,0 +1,96 @@
+"""GCC and clang, and the flags that gpubuild gives them."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+Arguments = list[str | Path]
+
+# -O3 compiles more slowly and runs no faster; below -O2, calls into an extension slow down.
+_EXTENSION_FLAGS = ("-O2", "-DNDEBUG", "-fwrapv", "-pthread", "-pipe", "-w")
+# Noting where each token of a macro came from can take GCC a third of its memory, only for messages.
+_GCC_FLAGS = ("-ftrack-macro-expansion=0",)
+# Calls within an extension then skip the loader's table, as pip's do on Debian. No export is lost.
+_EXTENSION_LINK_FLAGS = ("-Wl,-Bsymbolic-functions",)
+_EMPTY_SOURCE = ("-nostdlib", "-s", "-x", "c", os.devnull, "-x", "none")
+
+# Preprocessing runs the compiler proper, which a gcc without its C++ package does not have.
+PRINT_MACROS = ("-x", "c++", "-dM", "-E", os.devnull)
+# conda's GCC writes its environment into every run-time path, unless it is given GCC's own specs.
+PRINT_OWN_SPECS, USE_OWN_SPECS = "-print-file-name=builtin.specs", "-specs=builtin.specs"
+
+
+@dataclass(frozen=True)
+class Compiler:
+    path: Path
+    family: str
+    major: int
+    # The full version with the vendor's patch level.
+    identity: str
+    link_flags: tuple[str, ...] = ()
+
+    @property
+    def for_c(self) -> Path:
+        """Its sibling: gcc for g++, clang for clang++, cc for c++."""
+        name = self.path.name.replace("clang++", "clang").replace("g++", "gcc").replace("c++", "cc")
+        return self.path.with_name(name)
+
+    def __str__(self) -> str:
+        return f"{self.family} {self.major} ({self.path})"
+
+    def code_flags(self, scratch: Path, *, link_time_jobs: int = 0) -> list[str]:
+        """For both compiling and linking an extension. No path below `scratch` gets into it."""
+        own = [*_GCC_FLAGS, *([f"-flto={link_time_jobs}"] if link_time_jobs else [])]
+        return [*_EXTENSION_FLAGS, *(own if self.family == "gcc" else []), without_paths_in(scratch)]
+
+    def extension_link_flags(self, folders: Iterable[str], libraries: Iterable[str]) -> list[str]:
+        places = [f"-L{folder}" for folder in folders]
+        return [*places, *_EXTENSION_LINK_FLAGS, *self.link_flags, *(f"-l{name}" for name in libraries)]
+
+    def setuptools_variables(
+        self, launcher: Path | None, includes: Iterable[str], scratch: Path
+    ) -> dict[str, str]:
+        program = shlex.quote(str(self.path))
+        start = f"{shlex.quote(str(launcher))} " if launcher else ""
+        # Python's own link command would put this machine's paths in the wheel.
+        link = " ".join([program, "-shared -pthread", *self.link_flags])
+        return {
+            "CC": start + shlex.quote(str(self.for_c)),
+            "CXX": start + program,
+            **dict.fromkeys(("LDSHARED", "LDCXXSHARED"), link),
+            "CPPFLAGS": " ".join(["-w", *preprocessor_flags((), includes), without_paths_in(scratch)]),
+        }
+
+    def link_time_trial(self, output: Path, jobs: int) -> Arguments:
+        return [self.path, f"-flto={jobs}", "-shared", "-xc++", os.devnull, "-o", output]
+
+    def library_command(
+        self, output: Path, soname: str, source: Path | None = None, macro: str = ""
+    ) -> Arguments:
+        """With no source, the library is empty."""
+        inputs = [f"-D{macro}", source] if source else _EMPTY_SOURCE
+        return self._shared(output, f"-Wl,-soname,{soname}", *inputs)
+
+    def forwarder_command(self, output: Path, needed: Path, folders: Sequence[str]) -> Arguments:
+        search = [rpath_flag(*folders)] if folders else []
+        return self._shared(output, *_EMPTY_SOURCE, *search, "-Wl,--no-as-needed", needed)
+
+    def _shared(self, output: Path, *arguments: str | Path) -> Arguments:
+        return [self.path, *self.link_flags, "-shared", "-fPIC", *arguments, "-o", output]
+
+
+def preprocessor_flags(macros: Iterable[str], includes: Iterable[str]) -> list[str]:
+    return [*(f"-D{macro}" for macro in macros), *(f"-I{folder}" for folder in includes)]
+
+
+def rpath_flag(*folders: str) -> str:
+    """An RPATH, since a RUNPATH would lose to LD_LIBRARY_PATH."""
+    return "-Wl,--disable-new-dtags,-rpath," + ":".join(folders)
+
+
+def without_paths_in(folder: Path) -> str:
+    return f"-ffile-prefix-map={folder}/="

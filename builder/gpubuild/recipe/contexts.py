@@ -1,0 +1,180 @@
+"""What a recipe's hooks are given. A probe is named by its path, from the recipe's folder."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from gpubuild.core.errors import BuildError
+from gpubuild.core.findings import Finding
+from gpubuild.core.outcome import Case, Device
+from gpubuild.core.request import Depth, Request
+from gpubuild.inspect.copies import Copy
+from gpubuild.inspect.driver import Driver
+from gpubuild.inspect.target import Target
+from gpubuild.inspect.toolkits import CudaToolkit
+from gpubuild.platforms.elf import Linkage
+from gpubuild.platforms.system import System
+from gpubuild.platforms.toolchain import Compiler
+from gpubuild.recipe.options import Options
+from gpubuild.recipe.project import Project, Schedule
+from gpubuild.runtime.probing import Answers
+from gpubuild.runtime.process import Completed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """What `select` has to add to the request."""
+
+    # The release to build, and why.
+    version: str | None = None
+    reason: str = ""
+    # If given, no toolkit is obtained unless the request names one, and this is what to say then.
+    without_toolkit: Finding | None = None
+    # The options to go on with if the release cannot be downloaded, and the warning to give then.
+    fallback: tuple[Options, Finding] | None = None
+
+
+class Context(Protocol):
+    # The recipe's own class. None for an installed copy that gpubuild did not build.
+    options: Any
+    system: System
+    python: Target
+    # The version of each distribution in the environment, by its normalised name.
+    installed: Mapping[str, str]
+    driver: Driver
+    compiler: Compiler | None
+    has_python_headers: bool
+    # Whether there is an OpenCL driver that is not NVIDIA's.
+    has_opencl: bool
+    # Every copy of the package, as found before any change.
+    copies: tuple[Copy, ...]
+
+
+class SelectContext(Context, Protocol):
+    request: Request
+
+
+class PlanContext(Context, Protocol):
+    version: str
+    toolkit: CudaToolkit
+    # The one that nvcc is to use.
+    host_compiler: Compiler | None
+
+
+class BuildContext(PlanContext, Protocol):
+    # The patched source, and a folder for anything else.
+    tree: Path
+    scratch: Path
+    # ccache or sccache.
+    launcher: Path | None
+
+    def attempt(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Completed:
+        """Run a program in the tree, with the build tools, and a `python` that has them, on PATH."""
+
+    def run(self, *command: str | Path, or_else: str) -> None:
+        """The same, but it must succeed. `or_else` completes "the package ..." if it does not."""
+
+    def run_backend(self, settings: Mapping[str, str] | None = None) -> None:
+        """Make the wheel with the tree's own build backend, as pip would."""
+
+    def read_setup_py(self) -> Project:
+        """What the tree's setup.py would build."""
+
+    def compile(self, project: Project, schedule: Schedule) -> None:
+        """Make the wheel with CMake and Ninja, in parallel."""
+
+    def make_forwarder(self, path: Path, to: str, folders: Sequence[str]) -> None:
+        """Make an empty library that needs the one named `to`, and looks for it in those folders."""
+
+    def note(self, finding: Finding) -> None:
+        """It is kept with the wheel, and shown whenever that is used."""
+
+    def failure(self, summary: str) -> BuildError: ...
+
+
+class CheckContext(PlanContext, Protocol):
+    # Folders to import from, ahead of the environment's own. The package is in the first.
+    sites: tuple[Path, ...]
+    # Once installed, the bytes are those that passed when staged, and only their place is new.
+    staged: bool
+
+    def check(self, probe: str, *arguments: str, meanings: Mapping[str, str] | None = None) -> None:
+        """A probe's checks must pass. For each, `meanings` completes "the new package ..." should it fail."""
+
+    def check_imports(self) -> None:
+        """The recipe's `imports` must load."""
+
+    def extension(self, module: str) -> Linkage:
+        """What an extension module asks of the loader. It must exist."""
+
+    def summarise(self, text: str) -> None:
+        """Say what was seen to hold."""
+
+    def note(self, finding: Finding) -> None:
+        """For what is amiss around a package that is itself sound."""
+
+    def failure(self, code: str, what: str, evidence: str, remedy: str = "") -> BuildError: ...
+
+
+class TestContext(Context, Protocol):
+    # The first GPU, unless the recipe sets another device. With none, `smoke` and `pytest` do nothing.
+    device: Device | None
+    depth: Depth
+    scratch: Path
+    # How many tests may run at once, and the variables to run them with.
+    workers: int
+    env: Mapping[str, str]
+
+    @property
+    def wants_suite(self) -> bool:
+        """Whether there is a device, the depth asks for upstream's suite, and no smoke check has failed."""
+
+    def ask(self, probe: str, *arguments: str) -> Answers: ...
+
+    def check(self, probe: str, *arguments: str) -> None:
+        """Checks for a machine with no device, in place of the usual one, which is the recipe's `imports`."""
+
+    def smoke(self, probe: str, *arguments: str) -> list[Case]: ...
+
+    def pytest(self, *, heavy: Sequence[str] = (), conftest: str = "") -> None:
+        """Run the recipe's `suite`. Tests named in `heavy` run only at depth "full", and one at a time."""
+
+    def tools(self) -> Sequence[Path]:
+        """The test tools' folders, unless the environment has them. It may raise UnsupportedError."""
+
+    def run_suite(self, script: Path, *arguments: str) -> Completed:
+        """Run a test runner of the recipe's own. A line that starts "3/40 " is taken for its progress."""
+
+    def add(self, *cases: Case) -> None: ...
+
+    def note(self, finding: Finding) -> None: ...
+
+
+class DoctorContext(Context, Protocol):
+    # The one that wins the import, whoever installed it, and its folder.
+    copy: Copy
+    folder: Path
+    toolkits: tuple[CudaToolkit, ...]
+    # What builds it again.
+    repair: Request
+
+    def ask(self, probe: str, *arguments: str | Path) -> Answers:
+        """Run a probe as the user's programs run."""
+
+    def passed(self, answers: Answers) -> bool:
+        """Note what passed, and the cause of the first check that failed. Returns whether none did."""
+
+    def check_imports(self) -> bool: ...
+
+    def missing_from_driver(self, symbols: Iterable[str]) -> list[str]: ...
+
+    def observe(self, text: str) -> None:
+        """Something that was seen, for the screen."""
+
+    def note(self, finding: Finding) -> None: ...
+
+    def known(self, code: str, evidence: str, **better: Any) -> Finding:
+        """A finding of a kind in a rules.toml, in its words unless better ones are given."""

@@ -1,0 +1,64 @@
+"""Passes a call's progress to its reporter, with no secret in it, and keeps a log file for each step."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from gpubuild.core.redact import printable
+from gpubuild.core.reporter import Reporter
+
+
+class Step:
+    """One stretch of work. Set `summary` to say how it ended."""
+
+    def __init__(self, reporter: Reporter, name: str, log_path: Path | None) -> None:
+        self.name = name
+        self.log_path = log_path
+        self.summary = ""
+        self._reporter = reporter
+
+    def log(self, line: str) -> None:
+        line = printable(line)
+        if self.log_path:
+            # A log that cannot be written, on a full disk say, must not hide the failure it was to record.
+            with contextlib.suppress(OSError), self.log_path.open("a", encoding="utf-8") as file:
+                file.write(line + "\n")
+        self._reporter.log(self.name, line)
+
+    def progress(self, detail: str, done: float = 0, total: float | None = None) -> None:
+        self._reporter.progress(self.name, printable(detail), done, total)
+
+    def announce(self, detail: str) -> None:
+        """Say at once that something slow is starting."""
+        self.log(detail)
+        self._reporter.announce(self.name, printable(detail))
+
+    def with_log(self, evidence: str) -> str:
+        return f"{evidence}\nlog: {self.log_path}".strip() if self.log_path else evidence
+
+
+class Monitor:
+    def __init__(self, reporter: Reporter | None = None) -> None:
+        self.reporter = reporter or Reporter()
+        self.log_folder: Path | None = None
+        self._numbers = itertools.count(1)
+
+    def say(self, label: str, text: str) -> None:
+        self.reporter.message(label, printable(text))
+
+    @contextlib.contextmanager
+    def step(self, name: str) -> Iterator[Step]:
+        file_name = f"{next(self._numbers):02}-{re.sub(r'[^a-z0-9]+', '-', name)}.log"
+        step = Step(self.reporter, name, self.log_folder / file_name if self.log_folder else None)
+        started, summary = time.monotonic(), ""
+        try:
+            yield step
+            if summary := step.summary:
+                step.log(summary)
+        finally:
+            self.reporter.step_ended(name, printable(summary), time.monotonic() - started)

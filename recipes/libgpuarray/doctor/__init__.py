@@ -1,0 +1,102 @@
+"""How `doctor` examines an installed pygpu, and the Theano above it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from gpubuild.recipe import DoctorContext, Finding, linkage_if_elf, read_text
+
+from .. import versions
+from ..selection import FIRST_UNUSABLE_ARCHITECTURE, WORKING_ENVIRONMENT, suits_numpy
+from . import cudnn, theano, windows
+
+_KIND_IF_UNLOADABLE = {
+    "libcuda.so": "driver-library-missing",
+    "libnvrtc.so": "nvrtc-not-loadable",
+    "libcublas.so": "nvrtc-not-loadable",
+    "libnccl.so": "nccl-missing",
+}
+
+
+def diagnose(ctx: DoctorContext) -> None:
+    release = versions.of_package(ctx.folder) or versions.release_in(ctx.copy.version)
+    _compare_with_theano(ctx, release)
+    numpy = ctx.installed.get("numpy")
+    if numpy and not suits_numpy(numpy):
+        remedy = f"pip install 'numpy<2', then {ctx.repair}\nor {WORKING_ENVIRONMENT}"
+        ctx.note(ctx.known("numpy-mismatch", f"no pygpu works with NumPy {numpy}", remedy=remedy))
+        return
+
+    loaded = ctx.ask("probes/health.py", "load")
+    if not ctx.passed(loaded):
+        return
+    if ctx.system.name == "windows":
+        usable = windows.finds_nvrtc(ctx, release, os.environ)
+    else:
+        _check_headers(ctx)
+        usable = _check_names(ctx, loaded.merged.get("library"))
+    if usable and ctx.driver.gpus:
+        _run_a_kernel(ctx)
+    if "theano" in ctx.installed and ctx.driver.library and ctx.system.name == "linux":
+        cudnn.diagnose(ctx)
+    if "nosetester" in read_text(ctx.folder / "tests/main.py") and ctx.options is None:
+        evidence = "pygpu.test() needs numpy.testing.nosetester"
+        ctx.note(ctx.known("pygpu-test-harness", evidence, severity="info", remedy="").fixed_by(ctx.repair))
+
+
+def _compare_with_theano(ctx: DoctorContext, release: str | None) -> None:
+    installed = ctx.installed.get("theano")
+    series = installed and versions.series_for_theano(installed)
+    if series and release and not release.startswith(series):
+        evidence = f"Theano {installed} needs pygpu {series}, and this is {release}"
+        own_remedy = {"remedy": "pip install theano==1.0.5"} if release.startswith("0.7") else {}
+        ctx.note(ctx.known("gpuarray-version-skew", evidence, **own_remedy))
+
+
+def _check_headers(ctx: DoctorContext) -> None:
+    """Theano's own check compares constants that were compiled into pygpu, and so sees no stale header."""
+    if ctx.compiler is None or not ctx.has_python_headers:
+        return
+    headers = theano.try_headers(ctx.compiler, ctx.python, ctx.folder)
+    ctx.observe(f"Theano would take the headers in {headers.folder or 'no folder'}")
+    if headers.error and headers.folder:
+        ctx.note(ctx.known("gpuarray-version-skew", f"the headers in {headers.folder} win\n{headers.error}"))
+    elif headers.error:
+        # Nothing but Theano compiles against them.
+        severity = "error" if "theano" in ctx.installed else "warning"
+        ctx.note(ctx.known("libgpuarray-not-found", headers.error, severity=severity))
+    if skew := theano.check_own_flags(ctx.compiler, ctx.python, ctx.folder, "error"):
+        ctx.note(skew)
+
+
+def _check_names(ctx: DoctorContext, library: str | None) -> bool:
+    """Whether the libraries that libgpuarray opens for CUDA will load, each by its one unversioned name."""
+    linkage = linkage_if_elf(Path(library) if library else None)
+    if not (library and linkage):
+        return True
+    folders = [each.replace("$ORIGIN", os.path.dirname(library)) for each in linkage.search_path]
+    names = [name for name in _KIND_IF_UNLOADABLE if ctx.driver.library or "nvrtc" in name]
+    errors: Mapping[str, str] = ctx.ask("probes/health.py", "names", ",".join(names), *folders).merged
+    told = [f"{name} ({'missing' if errors.get(name) else 'found'})" for name in names]
+    ctx.observe(f"for CUDA, if there is a driver, it asks for {', '.join(told)}")
+    failed = [name for name in names if errors.get(name)] if ctx.driver.library else []
+    for code in dict.fromkeys(map(_KIND_IF_UNLOADABLE.__getitem__, failed)):
+        evidence = "\n".join(errors[name] for name in failed if _KIND_IF_UNLOADABLE[name] == code)
+        if code == "driver-library-missing":
+            summary = "libgpuarray asks for libcuda.so, and this driver has only libcuda.so.1"
+            ctx.note(Finding(code, "error", summary, evidence).fixed_by(ctx.repair))
+        else:
+            ctx.note(ctx.known(code, evidence))
+    return set(failed) <= {"libnccl.so"}
+
+
+def _run_a_kernel(ctx: DoctorContext) -> None:
+    gpu = ctx.driver.gpus[0]
+    if gpu.architecture >= FIRST_UNUSABLE_ARCHITECTURE:
+        summary = f"libgpuarray cannot compile kernels for the {gpu.name}"
+        remedy = "a rebuild will not help: use a GPU of sm_90 or older, or OpenCL"
+        ctx.note(Finding("gpu-arch-unsupported", "error", summary, f"it is sm_{gpu.architecture}", remedy))
+    else:
+        ctx.passed(ctx.ask("probes/health.py", "kernel"))

@@ -1,0 +1,90 @@
+"""Which NVRTC libgpuarray asks Windows for: one named after the driver's version, not the toolkit's."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from gpubuild.recipe import CudaVersion, DoctorContext, children
+
+# What it goes on to try, by the first release that does.
+_FALLBACKS = {"0.7.6": ((9, 1),), "0.7.5": ((9, 0),), "0.7.0": ((8, 0), (7, 5), (7, 0))}
+
+
+@dataclass(frozen=True)
+class Lookup:
+    asked: tuple[str, ...]
+    on_path: tuple[Path, ...]
+    # In the toolkit that CUDA_PATH names.
+    elsewhere: tuple[Path, ...]
+
+    def first_asked_of(self, files: tuple[Path, ...]) -> Path | None:
+        return next((file for name in self.asked for file in files if file.name.lower() == name), None)
+
+
+def look_up(driver: CudaVersion, release: str, variables: Mapping[str, str]) -> Lookup:
+    versions: list[tuple[int, int]] = [driver]
+    override = variables.get("GPUARRAY_CUDA_VERSION", "")
+    if _reads_override(release) and re.fullmatch(r"[0-9]{2}", override):
+        versions = [(int(override[0]), int(override[1]))]
+    for since, older in _FALLBACKS.items():
+        versions += [each for each in older if Version(release) >= Version(since) and each < driver]
+    toolkit = [
+        Path(variables["CUDA_PATH"], name) for name in ("bin", "bin/x64") if variables.get("CUDA_PATH")
+    ]
+    folders = [Path(each.strip('"')) for each in variables.get("PATH", "").split(";") if each]
+    return Lookup(
+        tuple(f"nvrtc64_{major}{minor}.dll" for major, minor in versions), _dlls(folders), _dlls(toolkit)
+    )
+
+
+def remedy(lookup: Lookup, driver: CudaVersion, release: str) -> str:
+    if beside := lookup.first_asked_of(lookup.elsewhere):
+        return f"add {beside.parent} to PATH"
+    for present in (*lookup.on_path, *lookup.elsewhere):
+        number = re.fullmatch(r"nvrtc64_([0-9]+)([0-9])(_0)?\.dll", present.name.lower())
+        if not number or (int(number[1]), int(number[2])) > driver:
+            continue
+        path = "" if present in lookup.on_path else f"\nand add {present.parent} to PATH"
+        if _reads_override(release) and len(number[1]) == 1:
+            return f"set GPUARRAY_CUDA_VERSION={number[1]}{number[2]}{path}"
+        if not _reads_override(release):
+            cublas = lookup.asked[0].replace("nvrtc", "cublas")
+            return (
+                f'copy "{present}" "{present.with_name(lookup.asked[0])}"\n'
+                f"and likewise the cublas64_*.dll there, as {cublas}{path}\n"
+                f"(GPUARRAY_CUDA_VERSION does nothing in pygpu {release})"
+            )
+    upgrade = "upgrade to pygpu 0.7.6 and Theano 1.0, and " * _reads_override(release)
+    return f"{upgrade}install a CUDA toolkit no newer than {driver}, then run `gpubuild doctor` again"
+
+
+def finds_nvrtc(ctx: DoctorContext, release: str | None, variables: Mapping[str, str]) -> bool:
+    driver = ctx.driver.version
+    if driver is None or release is None:
+        return True
+    lookup = look_up(driver, release, variables)
+    present = ", ".join(map(str, dict.fromkeys((*lookup.on_path, *lookup.elsewhere)))) or "none"
+    evidence = (
+        f"with a CUDA {driver} driver, pygpu {release} asks for {', '.join(lookup.asked)}\npresent: {present}"
+    )
+    for line in evidence.splitlines():
+        ctx.observe(line)
+    if lookup.first_asked_of(lookup.on_path):
+        return True
+    ctx.note(ctx.known("nvrtc-not-loadable", evidence, remedy=remedy(lookup, driver, release)))
+    return False
+
+
+def _reads_override(release: str) -> bool:
+    return Version(release) < Version("0.7.0")
+
+
+def _dlls(folders: list[Path]) -> tuple[Path, ...]:
+    files = [file for folder in folders for file in children(folder)]
+    return tuple(file for file in files if fnmatch.fnmatch(file.name.lower(), "nvrtc64_*.dll"))

@@ -1,0 +1,60 @@
+"""libgpuarray's options, which choose between upstream's source and conda-forge's library."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gpubuild.recipe import Options, Request, contradiction, option
+
+from . import cmake_options
+
+
+@dataclass(frozen=True)
+class LibGpuArrayOptions(Options):
+    match_pygpu: bool = option(False, stored=False, help="Build the release of the installed pygpu.")
+    prebuilt: bool = option(False, sticky=True, help="Take the library from conda-forge, not from source.")
+    from_source: bool = option(False, sticky=True, help="Never fall back to conda-forge's library.")
+    define: Mapping[str, str] = option({}, short="-D", help="Set a CMake option.")
+    # Whether conda-forge's library stands in for a tarball that could not be fetched.
+    fallback: bool = option(False)
+
+    @classmethod
+    def normalise(cls, given: dict[str, Any], request: Request) -> dict[str, Any]:
+        given["define"] = cmake_options.parse_definitions(given.get("define", {}))
+        if given.get("match_pygpu") and request.version:
+            raise contradiction("--match-pygpu", "--version")
+        for_source = {
+            "-D": given.get("define"),
+            "--from-source": given.get("from_source"),
+            "--source": request.source,
+        }
+        flag = next((flag for flag, value in for_source.items() if value), None)
+        if flag and given.get("prebuilt"):
+            raise contradiction(flag, "--prebuilt")
+        # Any choice of route ends the one that is remembered.
+        return {"prebuilt": False, "from_source": False, **given} if flag or given.get("prebuilt") else given
+
+    @property
+    def uses_conda(self) -> bool:
+        return self.prebuilt or self.fallback
+
+    @property
+    def uses_source(self) -> bool:
+        return not self.uses_conda
+
+    @property
+    def may_fall_back(self) -> bool:
+        return not (self.uses_conda or self.from_source or self.define)
+
+    def describe(self) -> str:
+        return "(prebuilt) with pygpu" if self.uses_conda else "with pygpu"
+
+    def build_remedy(self) -> str:
+        if self.define:
+            return "check the values given with -D, or build without them"
+        return "read the log" + ("" if self.uses_conda else "; --prebuilt takes conda-forge's build instead")
+
+    def details(self) -> Mapping[str, Any]:
+        return {"route": "prebuilt" if self.uses_conda else "source"}

@@ -1,0 +1,45 @@
+"""libgpuarray's releases: upstream's tarballs, and conda-forge's packages."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from gpubuild.recipe import Release, When
+
+SOURCE, CONDA = When(option="uses_source"), When(option="uses_conda")
+
+
+def _tarball(version: str, sha256: str) -> Release:
+    # An uploaded file: the archives that GitHub makes on demand can change their bytes.
+    url = f"https://github.com/Theano/libgpuarray/releases/download/v{version}/libgpuarray-{version}.tar.gz"
+    return Release(version, sha256, ">=3.7,<3.13", url=url, when=SOURCE)
+
+
+def _packages(version: str, python: str, files: Mapping[str, str]) -> Release:
+    paths = tuple((f"linux-64/{name}.tar.bz2", sha256) for name, sha256 in files.items())
+    return Release(version, paths[0][1], python, conda_files=paths, when=CONDA)
+
+
+TARBALLS = (
+    _tarball("0.7.6", "887b6433a30282cb002117da89b05812c770fd9469f93950ff3866ddd02bfc64"),
+    _tarball("0.7.5", "d802299cd97bc1831416e64e23a7711cff4895348f45acba345840c4de461bb8"),
+)
+# Which Pythons each suits depends on the Cython that wrote its C, not on the one that it was made for.
+PACKAGES = (
+    _packages(
+        "0.7.6",
+        ">=3.8,<3.12",
+        {
+            "libgpuarray-0.7.6-h7f98852_1003": "ff5204660a8e26e59c3d29bb3a4a98d8e86e633023fafe692abb8738a45948d0",  # noqa: E501
+            "pygpu-0.7.6-py39hce5d2b2_1003": "98980316f8aef8b82165a2b3370c8af96b941071d54ab4c5b897eda047f394b8",  # noqa: E501
+        },
+    ),
+    _packages(
+        "0.7.5",
+        "==3.8.*",
+        {
+            "libgpuarray-0.7.5-0": "d73a4896ac561a9bded03fc06907aa70af0ceb18ff9465b80ef76aafa9e24ad6",
+            "pygpu-0.7.5-py36_0": "80e8e80438b4d5ef3183be2ce897986bab21f1b33540ea5b4d0835fe4ab998c5",
+        },
+    ),
+)

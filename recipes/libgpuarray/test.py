@@ -1,0 +1,109 @@
+"""How an installed pygpu is tested, on CUDA or OpenCL."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpubuild.recipe import Case, Device, Finding, TestContext, UnsupportedError, read_text, within
+
+# From each test function. The whole suite takes a quarter of an hour on a CPU, nearly all of it compiling.
+_SAMPLE_ON_A_CPU = 2
+
+
+@dataclass(frozen=True)
+class KnownFailure:
+    # Matches the case's name, a newline, and its error.
+    pattern: str
+    condition: Callable[[TestContext], bool]
+    reason: str
+
+
+def _on_opencl(ctx: TestContext) -> bool:
+    return bool(ctx.device and ctx.device.address.startswith("opencl"))
+
+
+def _unpatched_on_new_numpy(ctx: TestContext) -> bool:
+    return ctx.options is None and within(ctx.installed["numpy"], ">=1.23")
+
+
+KNOWN_FAILURES = (
+    KnownFailure(r"Missing Blas library", _on_opencl, "BLAS on OpenCL needs CLBlast, which is not installed"),
+    KnownFailure(
+        r"^test_gemv.*\n(?s:.*)nan",
+        _on_opencl,
+        "CLBlast's gemv reads an output that was never set, and now and then finds NaN there",
+    ),
+    KnownFailure(
+        r"Unknown flag", _unpatched_on_new_numpy, "the test asks NumPy for UPDATEIFCOPY, which 1.23 removed"
+    ),
+)
+
+
+def _choose_device(ctx: TestContext) -> Device | None:
+    """The one that upstream's variables name; else CUDA's first; else OpenCL's first, GPUs before CPUs."""
+    names = [os.environ.get(name, "") for name in ("GPUARRAY_TEST_DEVICE", "DEVICE")]
+    wanted = next((name for name in names if name.startswith(("cuda", "opencl"))), None)
+    devices = [Device(gpu.name, True, f"cuda{number}") for number, gpu in enumerate(ctx.driver.gpus)]
+    if not devices or (wanted and wanted.startswith("opencl")):
+        for found in ctx.ask("probes/opencl_devices.py").each:
+            name = f"{found['name']} (OpenCL{'' if found['is_gpu'] else ', a CPU'})"
+            devices.append(Device(name, found["is_gpu"], found["address"]))
+    if wanted is None:
+        return min(devices, key=lambda device: not device.is_gpu, default=None)
+    chosen = next((device for device in devices if device.address in (wanted, wanted + "0")), None)
+    if chosen is None:
+        present = ", ".join(device.address for device in devices) or "none"
+        remedy = "correct GPUARRAY_TEST_DEVICE or DEVICE, or unset it"
+        ctx.note(Finding("no-gpu-visible", "warning", f"there is no {wanted}", f"devices: {present}", remedy))
+    return chosen
+
+
+def test(ctx: TestContext, runner: Path) -> None:
+    device = ctx.device = _choose_device(ctx)
+    if device is None:
+        return
+    ctx.smoke("probes/compute.py", device.address)
+    if "theano" in ctx.installed:
+        ctx.smoke("probes/with_theano.py", device.address)
+    if ctx.wants_suite:
+        _run_suite(ctx, device, runner)
+
+
+def _run_suite(ctx: TestContext, device: Device, runner: Path) -> None:
+    results = ctx.scratch / "results.json"
+    arguments = [
+        f"--device={device.address}",
+        f"--workers={ctx.workers}",
+        f"--results={results}",
+        "--verbose",
+    ]
+    try:
+        arguments += [f"--also={folder}" for folder in ctx.tools()]
+    except UnsupportedError as obstacle:
+        summary = f"the BLAS cases, which need SciPy, could not be run: {obstacle}"
+        ctx.note(replace(obstacle.finding, code="suite-not-run", severity="warning", summary=summary))
+    if not device.is_gpu and ctx.depth != "full":
+        arguments.append(f"--sample={_SAMPLE_ON_A_CPU}")
+        summary = "on a CPU, a fixed sample of upstream's suite runs"
+        ctx.note(Finding("suite-sampled", "info", summary, remedy="--test full runs it all"))
+
+    ended = ctx.run_suite(runner, *arguments)
+    cases = [Case(**fields) for fields in json.loads(read_text(results) or "[]")]
+    ctx.add(*(_excused(case, ctx) for case in cases))
+    for case in cases:
+        if (case.name, case.result) == ("collection", "skipped"):
+            ctx.note(Finding("suite-not-run", "warning", f"upstream's {case.group} was not run", case.detail))
+    if not cases:
+        ctx.add(Case("suite", "runner", "failed", f"it {ended.ending}\n{ended.tail(3)}"))
+
+
+def _excused(case: Case, ctx: TestContext) -> Case:
+    for known in KNOWN_FAILURES if case.result == "failed" else ():
+        if re.search(known.pattern, f"{case.name}\n{case.detail}") and known.condition(ctx):
+            return replace(case, result="expected failure", detail=f"{known.reason}\n{case.detail}")
+    return case

@@ -1,0 +1,68 @@
+"""How a build of libgpuarray is verified, with no device."""
+
+from __future__ import annotations
+
+import os
+
+from gpubuild.recipe import CheckContext, Finding, oldest_architecture, read_linkage
+
+from . import layout
+from .doctor import theano
+
+_MODULES = ("gpuarray", "blas", "_elemwise", "collectives")
+_WHAT_FAILED = {
+    "release": "is not the release that was asked for",
+    "library": "loads another libgpuarray than its own",
+    "nvrtc": "cannot compile a kernel",
+    "cublas": "cannot load cuBLAS",
+}
+
+
+def verify(ctx: CheckContext) -> None:
+    version, package = ctx.toolkit.version, ctx.sites[0] / "pygpu"
+    _check_linkage(ctx)
+    if ctx.staged:
+        _check_headers(ctx)
+    architecture = [f"compute_{oldest_architecture(version)}"] if version else []
+    ctx.check("probes/without_device.py", str(package), ctx.version, *architecture, meanings=_WHAT_FAILED)
+    ctx.summarise("its own library and headers win" + (", and NVRTC compiles a kernel" if version else ""))
+    if ctx.staged:
+        return
+    if ctx.compiler and (skew := theano.check_own_flags(ctx.compiler, ctx.python, package, "warning")):
+        ctx.note(skew)
+    if "theano" in ctx.installed:
+        summary = "if Theano has run here before, its cache holds modules for another libgpuarray"
+        ctx.note(Finding("theano-cache", "info", summary, remedy="theano-cache purge"))
+
+
+def _check_linkage(ctx: CheckContext) -> None:
+    def wrong(evidence: str) -> Exception:
+        return ctx.failure("gpuarray-version-skew", "is not linked as it must be", evidence)
+
+    soname = layout.soname_of(ctx.version)
+    path = ctx.sites[0] / layout.LIBRARIES / soname
+    if not path.is_file():
+        found = ", ".join(each.name for each in path.parent.glob("libgpuarray*"))
+        raise wrong(f"release {ctx.version} has the SONAME {soname}, and this has {found}")
+    library = read_linkage(path)
+    if [os.path.normpath(folder) for folder in library.search_path] != ["$ORIGIN"]:
+        raise wrong(
+            f"the run-time path of {soname} is {':'.join(library.search_path) or 'empty'}, not $ORIGIN"
+        )
+    if library.runpath:
+        raise wrong(f"{soname} has a RUNPATH, which would lose to LD_LIBRARY_PATH")
+    for name in _MODULES:
+        module = ctx.extension(f"pygpu.{name}")
+        if module.rpath[:1] != (layout.EXTENSION_RPATH,) or module.runpath:
+            raise wrong(f"pygpu.{name} has no RPATH of {layout.EXTENSION_RPATH}")
+        if others := [each for each in module.needed if each.startswith("libgpuarray") and each != soname]:
+            raise wrong(f"pygpu.{name} needs {others[0]}, not {soname}")
+
+
+def _check_headers(ctx: CheckContext) -> None:
+    assert ctx.compiler
+    site = ctx.sites[0]
+    headers = theano.try_headers(ctx.compiler, ctx.python, site / "pygpu", ctx.sites)
+    if headers.error or headers.folder != (site / layout.HEADERS).resolve():
+        evidence = headers.error or f"they come from {headers.folder}"
+        raise ctx.failure("gpuarray-version-skew", "has headers that Theano could not use", evidence)

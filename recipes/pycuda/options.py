@@ -1,0 +1,57 @@
+"""PyCUDA's options."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gpubuild.recipe import Options, Request, UsageError, option
+
+from . import siteconf
+
+_KEYS_OF_SWITCHES = {
+    "gl": ("CUDA_ENABLE_GL", "--gl or --no-gl"),
+    "curand": ("CUDA_ENABLE_CURAND", "--no-curand"),
+}
+
+
+@dataclass(frozen=True)
+class PyCudaOptions(Options):
+    gl: bool = option(True, sticky=True, help="OpenGL interop. On, unless the last build had --no-gl.")
+    curand: bool = option(True, help="Build without cuRAND.")
+    set: Mapping[str, Any] = option({}, metavar="KEY=VALUE", help="Set a key of siteconf.py.")
+    backend: str = option(
+        "cmake", choices=("cmake", "setuptools"), help="setuptools runs upstream's own, serial, build."
+    )
+
+    @classmethod
+    def normalise(cls, given: dict[str, Any], request: Request) -> dict[str, Any]:
+        values = given["set"] = siteconf.parse_values(given.get("set", {}))
+        for name, (key, flag) in _KEYS_OF_SWITCHES.items():
+            if key in values and given.setdefault(name, values[key]) != values.pop(key):
+                raise UsageError("bad-setting", f"--set contradicts {flag}", remedy="leave out that --set")
+        return given
+
+    @property
+    def uses_cmake(self) -> bool:
+        return self.backend == "cmake"
+
+    @property
+    def uses_setuptools(self) -> bool:
+        return self.backend == "setuptools"
+
+    @property
+    def features(self) -> list[str]:
+        """As the probes name them."""
+        return [name for name in _KEYS_OF_SWITCHES if getattr(self, name)]
+
+    def describe(self) -> str:
+        return ("with GL" if self.gl else "without GL") + ("" if self.curand else ", without cuRAND")
+
+    def build_remedy(self) -> str:
+        if self.set:
+            return "check the values given with --set, or build without them"
+        return "read the log" + (
+            "; --backend setuptools runs upstream's own build" if self.uses_cmake else ""
+        )

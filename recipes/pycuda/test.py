@@ -1,0 +1,23 @@
+"""How an installed PyCUDA is tested."""
+
+from __future__ import annotations
+
+from gpubuild.recipe import OLDEST_ARCHITECTURE, Finding, TestContext
+
+# Each needs between 4.5 and 17 GB on the device, and up to 13 GB on the host.
+_HEAVY_TESTS = ("test_curand_wrappers_8gb", "test_curand_wrappers_16gb", "test_big_array_")
+# With no GPU to compile for, the architecture that the most toolkits know.
+COMMON_ARCHITECTURE = max(OLDEST_ARCHITECTURE.values())
+
+
+def test(ctx: TestContext) -> None:
+    features = ctx.options.features if ctx.options else []
+    ctx.check("probes/health.py", f"sm_{COMMON_ARCHITECTURE}", "0")
+    ctx.smoke("probes/compute.py", *features, *(["take"] if ctx.options else []))
+    # In a process of its own, since a GL driver may crash where CUDA works.
+    for case in ctx.smoke("probes/gl_round_trip.py", *features):
+        if case.result == "skipped" and "gl" in features:
+            remedy = "to check it, run `gpubuild test` where NVIDIA's EGL or an NVIDIA display is available"
+            summary = "GL is compiled in, but this machine gave no GL context to try it with"
+            ctx.note(Finding("gl-context-failed", "warning", summary, case.detail, remedy))
+    ctx.pytest(heavy=_HEAVY_TESTS, conftest="probes/suite_conftest.py")
