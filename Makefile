@@ -80,7 +80,7 @@ test-upstream: $(DEV_READY) ## Build libgpuarray from its real tarballs; needs G
 lint: $(DEV_READY) ## Run ruff and mypy
 	$(DEV) -m ruff check .
 	$(DEV) -m ruff format --check .
-	$(DEV) -m mypy --strict builder/gpubuild recipes
+	$(DEV) -m mypy --strict builder/gpubuild recipes examples/pyopencl_recipe/gpubuild_pyopencl
 
 bench: $(DEV_READY) ## Time gpubuild and pip side by side
 	$(DEV) benchmarks/speed.py $(ARGS)

@@ -8,11 +8,13 @@ import pytest
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.inspect.copies import PackageNames, copies_inside
 from gpubuild.inspect.target import find_target
+from gpubuild.install.apply import ChangeSet, apply
 from gpubuild.install.journal import Heading
 from gpubuild.install.moves import plan_moves
 from gpubuild.install.rollback import changes_to_undo, roll_back
 from gpubuild.install.stage import Stage
 from gpubuild.install.transaction import Move, transact
+from gpubuild.runtime.monitor import Monitor
 from support.commands import gpubuild
 from support.crashes import FILESYSTEMS, completed, killed_at
 from support.environments import Environment, overlay, snapshot, write_tree
@@ -163,3 +165,22 @@ def test_a_crash_that_was_built_over_is_set_aside_with_its_backup(old, tmp_path)
     )
     assert list(old.root.glob("share/gpubuild/journal/*/slot-*/gone.py"))
     gpubuild("status", "--python", old)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("filesystem", FILESYSTEMS)
+def test_one_rollback_restores_every_byte_after_a_kill_at_any_step_of_an_uninstall(old, tmp_path, filesystem):
+    scene, before = Scene(old, tmp_path), old.snapshot()
+    change = ChangeSet(Heading("demo", "demo 1", "now", (), {}, "uninstall"), NAMES)
+
+    def uninstall():
+        apply(scene.target, change, tmp_path, Monitor(), lambda: None, lambda applied: None)
+
+    for step in itertools.count():
+        was_killed = killed_at(step, uninstall, filesystem)
+        assert was_killed or not list(old.site.glob("demo*"))
+        completed(scene.roll_back, filesystem)
+        assert old.snapshot() == before, f"step {step}"
+        if not was_killed:
+            break
+    assert step > 10

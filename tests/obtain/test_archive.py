@@ -56,3 +56,18 @@ def test_the_top_folder_is_discovered(tmp_path):
     with zipfile.ZipFile(tmp_path / "good.zip", "w") as archive:
         archive.writestr("any-name/setup.py", "text")
     assert (unpack(tmp_path / "good.zip", tmp_path / "out") / "setup.py").read_text() == "text"
+
+
+@pytest.mark.parametrize(("leads_to", "is_safe"), [("setup.py", True), ("../../outside", False)])
+def test_a_zips_links_and_programs_are_restored_if_they_stay_inside(tmp_path, leads_to, is_safe):
+    with zipfile.ZipFile(tmp_path / "x.zip", "w") as archive:
+        for name, mode, content in (("setup.py", 0o100755, "text"), ("link", 0o120777, leads_to)):
+            entry = zipfile.ZipInfo(f"top/{name}")
+            entry.external_attr = mode << 16
+            archive.writestr(entry, content)
+    if is_safe:
+        link = unpack(tmp_path / "x.zip", tmp_path / "out") / "link"
+        assert link.read_text() == "text" and link.stat().st_mode & 0o100
+    else:
+        with pytest.raises(UnsupportedError, match="not safe"):
+            unpack(tmp_path / "x.zip", tmp_path / "out")

@@ -85,18 +85,7 @@ class BuildJob:
 
     def attempt(self, command: process.Command, env: Mapping[str, str] | None = None) -> process.Completed:
         """Run a program in the source tree, with the build tools, and a `python` that has them, on PATH."""
-        programs = self.folder / "bin"
-        if not programs.exists():
-            programs.mkdir()
-            shutil.copyfile(TEMPLATES / "python.sh", programs / "python")
-            (programs / "python").chmod(0o755)
-            for number, layer in enumerate(self.layers):
-                (programs / f"layer-{number}").symlink_to(layer)
-        variables = self._environment()
-        variables["PATH"] = f"{programs}{os.pathsep}{variables['PATH']}"
-        variables["PYTHONPATH"] = os.pathsep.join(map(str, sorted(programs.glob("layer-*"))))
-        variables["GPUBUILD_PYTHON"] = str(self.plan.target.python)
-        variables |= env or {}
+        variables = self._with_tools() | dict(env or {})
         return process.run(command, timeout=_TIMEOUT, env=variables, cwd=self.tree, log=self._follow)
 
     def ask(self, script: Path, *arguments: str | Path) -> dict[str, Any]:
@@ -135,7 +124,7 @@ class BuildJob:
             command = probing.script_command(
                 python, Path(cmd[1]), *cmd[2:], layers=self.layers, isolated=bool(self.tools.layers)
             )
-            variables = {**self._environment(), **(env or {}), **(extra_environ or {})}
+            variables = {**self._with_tools(), **(env or {}), **(extra_environ or {})}
             result = process.run(command, timeout=_TIMEOUT, env=variables, cwd=project, log=self._follow)
             if not result.ok:
                 raise self.failure(result, "did not compile")
@@ -144,6 +133,23 @@ class BuildJob:
             ProjectBuilder(project, str(python), runner).build("wheel", self.output, settings)
         except BuildBackendException as error:
             raise error.exception from None
+
+    def _with_tools(self) -> dict[str, str]:
+        """Variables under which any Python that the build starts has the build tools."""
+        programs = self.folder / "bin"
+        if not programs.exists():
+            programs.mkdir()
+            shutil.copyfile(TEMPLATES / "python.sh", programs / "python")
+            (programs / "python").chmod(0o755)
+            for number, layer in enumerate(self.layers):
+                (programs / f"layer-{number}").symlink_to(layer)
+        variables = self._environment()
+        return variables | {
+            "PATH": f"{programs}{os.pathsep}{variables['PATH']}",
+            "PYTHONPATH": os.pathsep.join(map(str, sorted(programs.glob("layer-*")))),
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "GPUBUILD_PYTHON": str(self.plan.target.python),
+        }
 
     def _environment(self) -> dict[str, str]:
         (self.folder / "tmp").mkdir(exist_ok=True)

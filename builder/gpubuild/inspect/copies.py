@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
-from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
@@ -20,6 +19,7 @@ from gpubuild.core.results import CopySummary
 from gpubuild.inspect.conda import conda_records
 from gpubuild.inspect.distributions import Distribution, distributions_in, name_pattern
 from gpubuild.inspect.target import Target
+from gpubuild.platforms import host
 from gpubuild.platforms.system import EXTENSION_SUFFIXES
 from gpubuild.runtime import probing
 
@@ -176,7 +176,7 @@ def _installed(found: Distribution, place: Place, names: PackageNames, code: tup
 def _editable_source(found: Distribution) -> Path | None:
     try:
         origin = json.loads(found.read("direct_url.json"))
-        return Path(unquote(urlsplit(origin["url"]).path)) if origin["dir_info"]["editable"] else None
+        return host.path_of_url(origin["url"]) if origin["dir_info"]["editable"] else None
     except (ValueError, KeyError, TypeError):
         return None
 

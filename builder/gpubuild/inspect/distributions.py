@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import email.parser
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -128,5 +129,6 @@ def fits(version: str, requirement: Requirement) -> bool:
 def header_values(metadata: Path, field: str) -> list[str]:
     places = (metadata / "METADATA", metadata / "PKG-INFO", metadata / "EGG-INFO" / "PKG-INFO", metadata)
     text = next(filter(None, (read_text(place) for place in places if place.suffix != ".egg")), "")
+    # Not the description that follows, which may be long.
     headers = text.replace("\r\n", "\n").partition("\n\n")[0]
-    return re.findall(rf"^{field}: *(.*)$", headers, re.MULTILINE)
+    return list(map(str, email.parser.HeaderParser().parsestr(headers).get_all(field, [])))

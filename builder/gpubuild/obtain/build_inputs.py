@@ -39,7 +39,7 @@ def obtain_inputs(plan: Plan, fetcher: Fetcher, monitor: Monitor, add: Callable[
 
 
 def build_tools(plan: Plan, fetcher: Fetcher, monitor: Monitor) -> Tools:
-    if not plan.request.build_isolation:
+    if not (plan.request.build_isolation and plan.variant.build_requires):
         return fetcher.tools_of_target(plan.variant.build_requires)
     with monitor.step("build tools") as step:
         return fetcher.private_tools("build", plan.variant.build_requires, step, precompiled=True)

@@ -8,7 +8,6 @@ import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote_to_bytes, urlsplit
 
 from gpubuild.core.configfiles import is_true
 from gpubuild.core.errors import UsageError
@@ -16,6 +15,7 @@ from gpubuild.core.request import PackageSources
 from gpubuild.obtain.connection import Connection, proxies_of_environment, proxy_url, usable_url
 from gpubuild.obtain.pip_config import read_pip_settings
 from gpubuild.obtain.uv_config import UvSettings, read_uv_settings
+from gpubuild.platforms import host
 
 # pip's settings that bear on logging in and on which releases may be had, and need no translating.
 _PIP_OPTIONS = ("keyring-provider", "retries", "pre", "only-binary", "uploaded-prior-to")
@@ -96,7 +96,7 @@ def _connection(pip: Mapping[str, str], uv: UvSettings) -> Connection:
 
 def local_path(location: str) -> Path | None:
     if location.startswith("file:"):
-        return Path(os.fsdecode(unquote_to_bytes(urlsplit(location).path)))
+        return host.path_of_url(location)
     return None if "://" in location else Path(os.path.abspath(os.path.expanduser(location)))
 
 

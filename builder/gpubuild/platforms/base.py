@@ -10,6 +10,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.platforms.system import System
@@ -42,6 +43,10 @@ class Platform:
     def device_nodes(self) -> list[str]:
         """The kernel's side of NVIDIA's driver."""
         return []
+
+    def path_of_url(self, url: str) -> Path:
+        """As url2pathname, which before Python 3.12 mangles a name that is not UTF-8."""
+        return Path(os.fsdecode(unquote_to_bytes(urlsplit(url).path)))
 
     def kill_family(self, child: subprocess.Popen[bytes]) -> None:
         with contextlib.suppress(OSError):
