@@ -3,13 +3,17 @@
 Upstream runs whichever nvcc is on PATH, and leaves cuRAND to the loader, so a build works only in a shell
 that was set up for it. An install records its toolkit in _toolkit.json. Without that file, as for a wheel
 installed by pip, or once what it names is gone, CUDA_HOME, PATH and NVIDIA's wheels are tried.
+
+A path in the record may be relative to the record's folder, so that an environment can be moved or copied.
 """
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import glob
+import itertools
 import json
 import os
 import re
@@ -21,11 +25,15 @@ import zlib
 from typing import Any, Iterator
 
 _CURAND = "libcurand.so.10"
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_MODES = ("auto", "nvrtc", "nvcc")
+# Before CUDA 13, NVIDIA's wheels have a folder each.
+_WHEELS_WITH_HEADERS = ("cuda_runtime", "cuda_nvcc", "cuda_cccl", "curand")
 
 
 def _read_record() -> dict[str, Any]:
     try:
-        with open(os.path.join(os.path.dirname(__file__), "_toolkit.json")) as file:
+        with open(os.path.join(_HERE, "_toolkit.json")) as file:
             return dict(json.load(file))
     except (OSError, ValueError, TypeError):
         return {}
@@ -34,19 +42,45 @@ def _read_record() -> dict[str, Any]:
 _RECORD = _read_record()
 
 
+def _absolute(path: str) -> str:
+    # As the system does, `..` is taken from where a link leads: a venv's lib64 is one, to lib.
+    return path if os.path.isabs(path) else os.path.normpath(os.path.join(_real_folder(), path))
+
+
+@functools.lru_cache(maxsize=None)
+def _real_folder() -> str:
+    return os.path.realpath(_HERE)
+
+
+def _recorded(key: str) -> str:
+    return _absolute(_RECORD[key]) if _RECORD.get(key) else ""
+
+
+def installed_without(compiler: str) -> bool:
+    """Whether the record says that its toolkit has no "nvcc", or no "nvrtc"."""
+    return compiler in _RECORD and _RECORD[compiler] is None
+
+
+def kernel_mode() -> str:
+    mode = os.environ.get("GPUBUILD_KERNELS") or _RECORD.get("kernels") or "auto"
+    if mode not in _MODES:
+        raise ValueError(f"GPUBUILD_KERNELS must be auto, nvrtc or nvcc, not {mode!r}")
+    return str(mode)
+
+
 def _roots() -> Iterator[str]:
     yield from filter(None, map(os.environ.get, ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")))
     on_path = shutil.which("nvcc")
     if on_path:
         yield os.path.dirname(os.path.dirname(os.path.realpath(on_path)))
-    nvidia = glob.escape(os.path.join(os.path.dirname(os.path.dirname(__file__)), "nvidia"))
+    nvidia = glob.escape(os.path.join(os.path.dirname(_HERE), "nvidia"))
     yield from sorted(glob.glob(os.path.join(nvidia, "cu*")))
     yield from (sys.prefix, "/usr/local/cuda")
 
 
 def _in_library_folders(name: str) -> Iterator[str]:
     for root in _roots():
-        for folder in ("lib64", "lib", "targets/*/lib"):
+        for folder in ("lib64", "lib", "targets/*/lib", "lib/*-linux-gnu"):
             yield from glob.glob(os.path.join(glob.escape(root), folder, name))
 
 
@@ -60,7 +94,7 @@ def _loads(library: str, mode: int = 0) -> bool:
 
 def load_libraries() -> None:
     """Once a library is in the process, the loader gives it to the extension by name."""
-    for path in _RECORD.get("libraries", [_CURAND]):
+    for path in map(_absolute, _RECORD.get("libraries", [_CURAND])):
         name = os.path.basename(path)
         if not (_loads(name, os.RTLD_NOLOAD) or _loads(path) or _loads(name)):
             any(map(_loads, _in_library_folders(name)))
@@ -68,10 +102,57 @@ def load_libraries() -> None:
 
 def library_folder() -> str | None:
     """The folder of libcudadevrt.a."""
-    recorded = _RECORD.get("library_folder")
-    if recorded and os.path.isdir(recorded):
-        return str(recorded)
+    if os.path.isdir(_recorded("library_folder")):
+        return _recorded("library_folder")
+    # CUDA 11's wheels have none, and that of some newer toolkit may be more than the driver can read.
+    if installed_without("nvcc") and os.path.isfile(_recorded("nvrtc")):
+        return os.path.dirname(_recorded("nvrtc"))
     return next(map(os.path.dirname, _in_library_folders("libcudadevrt.a")), None)
+
+
+@functools.lru_cache(maxsize=None)
+def find_nvrtc(major: int) -> str | None:
+    """The file of NVRTC for that CUDA, since another may not suit the driver. It is not loaded here."""
+    if os.path.isfile(_recorded("nvrtc")):
+        return _recorded("nvrtc")
+    name = "libnvrtc.so." + ("11.2" if major == 11 else str(major))
+    folders = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
+    on_loaders_path = (os.path.abspath(os.path.join(folder, name)) for folder in folders)
+    return next(filter(os.path.isfile, itertools.chain(_in_library_folders(name), on_loaders_path)), None)
+
+
+def nvrtc_builtins(nvrtc: str) -> list[str]:
+    folder = glob.escape(os.path.dirname(nvrtc))
+    return glob.glob(os.path.join(folder, "libnvrtc-builtins.so.*"))
+
+
+@functools.lru_cache(maxsize=None)
+def include_folders(nvrtc: str) -> tuple[str, ...]:
+    """Where the toolkit's headers are: nvcc knows that by itself, and NVRTC does not."""
+    library_folder = os.path.dirname(nvrtc)
+    root = os.path.dirname(library_folder)
+    if nvrtc == _recorded("nvrtc") and os.path.isdir(_recorded("include")):
+        folders = [_recorded("include")]
+    elif os.path.basename(root) == "cuda_nvrtc":
+        folders = [os.path.join(os.path.dirname(root), name, "include") for name in _WHEELS_WITH_HEADERS]
+    else:
+        # In turn: NVIDIA's layout, a conda environment's, and Debian's.
+        patterns = ("include", "targets/*/include", "../include")
+        markers = (glob.glob(os.path.join(glob.escape(root), each, "cuda_fp16.h")) for each in patterns)
+        folders = [os.path.dirname(marker) for found in markers for marker in found][:1]
+    folders += [os.path.join(folder, "cccl") for folder in folders]
+    return tuple(filter(os.path.isdir, folders))
+
+
+def find_nvcc() -> str | None:
+    in_roots = (os.path.join(root, "bin", "nvcc") for root in _roots())
+    return next(filter(os.path.isfile, itertools.chain([_recorded("nvcc")], in_roots)), None)
+
+
+def find_host_compiler() -> str | None:
+    """The one that nvcc runs, unless it is told otherwise."""
+    recorded = _recorded("host_compiler")
+    return recorded if os.path.isfile(recorded) else shutil.which("cl" if os.name == "nt" else "gcc")
 
 
 def nvcc_command(nvcc: str, options: list[str]) -> tuple[str, list[str]]:
@@ -79,11 +160,10 @@ def nvcc_command(nvcc: str, options: list[str]) -> tuple[str, list[str]]:
     options = ["-I" + _plain(option[2:]) if option.startswith("-I") else option for option in options]
     if nvcc != "nvcc":
         return nvcc, options
-    candidates = [_RECORD.get("nvcc", ""), *(os.path.join(root, "bin", "nvcc") for root in _roots())]
-    found = next(filter(os.path.isfile, candidates), None)
+    found = find_nvcc()
     if found is None:
         return nvcc, options
-    host = _RECORD.get("host_compiler", "")
+    host = _recorded("host_compiler")
     flags = [*options, *(os.environ.get(name, "") for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"))]
     chosen = "NVCC_CCBIN" in os.environ or re.search("-ccbin|--compiler-bindir", " ".join(flags))
     if os.path.isfile(host) and not chosen:

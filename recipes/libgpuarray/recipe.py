@@ -85,7 +85,8 @@ class LibGpuArray(Recipe):
 
     def local_files(self, ctx: PlanContext) -> Mapping[str, Path]:
         return {
-            f"{layout.LIBRARIES}/{layout.link_to(each.name)}": each.parent for each in ctx.toolkit.libraries
+            f"{layout.LIBRARIES}/{layout.link_to(each.name)}": ctx.locate(each.parent, layout.LIBRARIES)
+            for each in ctx.toolkit.libraries
         }
 
     def verify(self, ctx: CheckContext) -> None:

@@ -21,7 +21,7 @@ _WHAT_FAILED = {
 def verify(ctx: CheckContext) -> None:
     version, package = ctx.toolkit.version, ctx.sites[0] / "pygpu"
     _check_linkage(ctx)
-    if ctx.staged:
+    if ctx.staged and ctx.compiler and ctx.has_python_headers:
         _check_headers(ctx)
     architecture = [f"compute_{oldest_architecture(version)}"] if version else []
     ctx.check("probes/without_device.py", str(package), ctx.version, *architecture, meanings=_WHAT_FAILED)

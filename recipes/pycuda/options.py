@@ -24,6 +24,14 @@ class PyCudaOptions(Options):
     backend: str = option(
         "cmake", choices=("cmake", "setuptools"), help="setuptools runs upstream's own, serial, build."
     )
+    kernels: str = option(
+        "auto",
+        choices=("auto", "nvrtc", "nvcc"),
+        sticky=True,
+        shapes_wheel=False,
+        earlier="nvcc",
+        help="What compiles kernels. auto uses NVRTC, and nvcc for what only that can.",
+    )
 
     @classmethod
     def normalise(cls, given: dict[str, Any], request: Request) -> dict[str, Any]:
@@ -40,6 +48,18 @@ class PyCudaOptions(Options):
     @property
     def uses_setuptools(self) -> bool:
         return self.backend == "setuptools"
+
+    @property
+    def by_both(self) -> bool:
+        return self.kernels == "auto"
+
+    @property
+    def by_nvcc_alone(self) -> bool:
+        return self.kernels == "nvcc"
+
+    @property
+    def by_nvrtc_alone(self) -> bool:
+        return self.kernels == "nvrtc"
 
     @property
     def features(self) -> list[str]:

@@ -45,7 +45,10 @@ class PyCuda(Recipe):
         *setuptools_tools(When(option="uses_setuptools")),
     )
     toolkit = (
-        Toolkit("nvcc", "profiler"),
+        Toolkit("nvcc", "nvrtc", any_of=True, when=When(option="by_both")),
+        Toolkit("nvcc", when=When(option="by_nvcc_alone")),
+        Toolkit("nvrtc", when=When(option="by_nvrtc_alone")),
+        Toolkit("headers", "profiler"),
         Toolkit("gl", when=When(option="gl")),
         Toolkit("curand", when=When(option="curand")),
     )
@@ -86,13 +89,19 @@ class PyCuda(Recipe):
             ctx.run_backend()
 
     def local_files(self, ctx: PlanContext) -> dict[str, str]:
-        toolkit = ctx.toolkit
+        def place(path: Path | None) -> str | None:
+            return str(ctx.locate(path, "pycuda")) if path else None
+
+        toolkit, host_compiler = ctx.toolkit, ctx.host_compiler
         record = {
             "format": 1,
-            "nvcc": str(toolkit.nvcc),
-            "host_compiler": ctx.host_compiler and str(ctx.host_compiler.path),
-            "libraries": list(map(str, toolkit.libraries)),
-            "library_folder": toolkit.library_folder and str(toolkit.library_folder),
+            "kernels": ctx.options.kernels,
+            "nvcc": place(toolkit.nvcc if host_compiler else None),
+            "host_compiler": place(host_compiler.path if host_compiler else None),
+            "nvrtc": place(toolkit.library("nvrtc")),
+            "include": place(toolkit.include),
+            "libraries": [place(toolkit.library("curand"))] if ctx.options.curand else [],
+            "library_folder": place(toolkit.library_folder),
         }
         return {"pycuda/_toolkit.json": json.dumps(record, indent=1)}
 

@@ -5,24 +5,38 @@ from __future__ import annotations
 from gpubuild.recipe import CheckContext, oldest_architecture
 
 GL_SYMBOL = "cuGraphicsGLRegisterBuffer"
-_WHAT_FAILED = {"features": "lacks what was asked for", "kernel": "cannot compile a kernel"}
+_WHAT_FAILED = {
+    "features": "lacks what was asked for",
+    "nvrtc": "cannot compile a kernel with NVRTC",
+    "nvcc": "cannot compile a kernel with nvcc",
+}
 
 
 def verify(ctx: CheckContext) -> None:
     linkage, version = ctx.extension("pycuda._driver"), ctx.toolkit.version
     assert version
-    for library in ctx.toolkit.libraries:
-        if library.name not in linkage.needed:
-            evidence = f"pycuda._driver needs only {', '.join(linkage.needed)}"
-            raise ctx.failure("cuda-link-lib-missing", f"is not linked against {library.name}", evidence)
+    if (curand := ctx.toolkit.library("curand")) and curand.name not in linkage.needed:
+        evidence = f"pycuda._driver needs only {', '.join(linkage.needed)}"
+        raise ctx.failure("cuda-link-lib-missing", f"is not linked against {curand.name}", evidence)
     if ctx.options.gl and GL_SYMBOL not in linkage.undefined:
         raise ctx.failure("gl-missing", "was compiled without GL", f"it does not call {GL_SYMBOL}")
 
     arguments = [str(ctx.sites[0]), *ctx.options.features]
+    # Each by itself, since under `auto` one that works would hide one that does not.
+    compilers = [
+        name for name, has in (("nvrtc", ctx.toolkit.library("nvrtc")), ("nvcc", ctx.host_compiler)) if has
+    ]
     if ctx.staged:
-        arguments.append(
-            f"sm_{ctx.driver.gpus[0].architecture if ctx.driver.gpus else oldest_architecture(version)}"
-        )
+        gpus = ctx.driver.gpus
+        arguments += [
+            f"sm_{gpus[0].architecture if gpus else oldest_architecture(version)}",
+            *(compilers or ["nvcc"]),
+        ]
     ctx.check("probes/without_gpu.py", *arguments, meanings=_WHAT_FAILED)
-    against = "the driver" if ctx.driver.library else "a stub of the driver"
-    ctx.summarise(f"it loads against {against}, {'has GL, ' if ctx.options.gl else ''}and compiles a kernel")
+    against, gl = (
+        "the driver" if ctx.driver.library else "a stub of the driver",
+        "has GL, " if ctx.options.gl else "",
+    )
+    ctx.summarise(
+        f"it loads against {against}, {gl}and compiles a kernel by {' and by '.join(compilers or ['nvcc'])}"
+    )

@@ -30,7 +30,10 @@ class ScikitCuda(Recipe):
         return next(iter(re.findall(r"(?m)^VERSION = +'(.+)'", read_text(tree / "setup.py"))), None)
 
     def local_files(self, ctx: PlanContext) -> dict[str, str]:
-        record = {"format": 1, "libraries": list(map(str, ctx.toolkit.libraries))}
+        record = {
+            "format": 1,
+            "libraries": [str(ctx.locate(each, "skcuda")) for each in ctx.toolkit.libraries],
+        }
         return {"skcuda/_toolkit.json": json.dumps(record, indent=1)}
 
     def test(self, ctx: TestContext) -> None:

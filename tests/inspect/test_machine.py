@@ -15,7 +15,7 @@ from support.commands import sh
 from support.environments import write_tree
 from support.stand_ins import stand_in_driver, stand_in_toolkit
 
-NEEDS = ToolkitNeeds(headers=("curand.h",), libraries=("curand",), programs=("nvcc",))
+NEEDS = ToolkitNeeds(("nvcc", "curand"))
 
 
 def test_the_driver_is_asked_for_its_version_and_gpus(tmp_path, monkeypatch):
@@ -53,9 +53,7 @@ def test_cuda_10_2_has_its_cublas_among_the_systems_libraries(tmp_path, monkeypa
     monkeypatch.setattr(
         toolkits, "_SYSTEM_LIBRARIES", write_tree(tmp_path / "usr", {"lib64/libcublas.so.10": ""})
     )
-    found = describe_toolkit(
-        stand_in_toolkit(tmp_path / "cuda", "10.2"), "", ToolkitNeeds(libraries=("cublas",))
-    )
+    found = describe_toolkit(stand_in_toolkit(tmp_path / "cuda", "10.2"), "", ToolkitNeeds(("cublas",)))
     assert (found.libraries, found.faults) == ((tmp_path / "usr/lib64/libcublas.so.10",), ())
 
 

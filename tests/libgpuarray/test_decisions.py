@@ -62,7 +62,7 @@ def test_what_cannot_work_is_refused_with_what_would(situation, code, fix):
 )
 def test_nvrtc_is_no_newer_than_the_driver_and_knows_the_gpu(situation, toolkit):
     choice = plan(**situation).toolkit
-    assert str(choice.installed.version if choice.installed else choice.to_obtain[0]) == toolkit
+    assert str(choice.installed.version if choice.installed else choice.orders[0].version) == toolkit
 
 
 @pytest.mark.parametrize(

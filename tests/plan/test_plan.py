@@ -5,7 +5,7 @@ from gpubuild.core.errors import GpubuildError
 from gpubuild.core.request import Request
 from gpubuild.plan.plan import fit_jobs
 from gpubuild.plan.toolkit import toolkit_notes
-from gpubuild.plan.view import expected_toolkit
+from gpubuild.plan.view import expected_toolkit, summary
 from gpubuild.platforms.base import GIB, Resources
 from gpubuild.registry import Registry
 from support import facts
@@ -35,6 +35,9 @@ def refusal(survey, **request):
         (machine("13.0", 90, [toolkit("13.0", ("lacks curand.h",))]), "13.0", False),
         (machine("13.0", 90, ["12.4"], gcc=[15]), "13.0", False),
         (machine("11.8", 75, ["11.8"], gcc=[11]), "11.8", True),
+        (machine("11.4", 75, ["12.0"]), "11.8", False),
+        (machine("11.0", 70), "11.8", False),
+        (machine("13.0", 35), "11.8", False),
         (machine(), "12.9", False),
         (machine(toolkits=[toolkit("13.0", ("lacks curand.h",))]), "13.0", False),
     ],
@@ -54,13 +57,48 @@ def test_kernels_get_an_older_host_compiler_where_the_default_is_too_new():
 
 
 @pytest.mark.parametrize(
+    ("survey", "options", "obtains"),
+    [
+        (machine("12.4", 86, ["12.4"]), {}, False),
+        (machine("12.4", 86, ["12.4"], gcc=[]), {}, True),
+        (machine("12.4", 86, ["12.4"], gcc=[]), {"kernels": "nvrtc"}, True),
+        (machine("12.4", 86, gcc=[15]), {}, True),
+        (machine("12.4", 86, gcc=[15]), {"kernels": "nvrtc"}, False),
+        (machine("10.2", 75, ["10.2"], gcc=[9]), {}, True),
+        (machine("12.9", 86, ["12.9"], gcc=[14], glibc="2.40"), {}, False),
+        (machine("12.9", 86, ["12.9"], gcc=[14], glibc="2.41"), {}, True),
+        (machine("13.0", 86, ["13.0"], gcc=[14], glibc="2.41"), {}, False),
+        (machine("13.1", 86, ["13.1"], gcc=[14], glibc="2.42"), {}, True),
+        (machine("13.2", 86, ["13.2"], gcc=[14], glibc="2.42"), {}, False),
+    ],
+)
+def test_a_compiler_is_obtained_where_none_suits_the_toolkit_and_glibc(survey, options, obtains):
+    assert summary(plan(survey, options=options)).obtains_compiler == obtains
+
+
+@pytest.mark.parametrize(
+    ("survey", "code"),
+    [
+        (machine("12.4", 86, gcc=[15]), "host-compiler-too-new"),
+        (machine("12.9", 86, gcc=[14], glibc="2.41"), "glibc-too-new"),
+        (machine("12.9", 86, gcc=[]), "host-compiler-missing"),
+    ],
+)
+def test_a_compiler_that_was_named_is_never_replaced(survey, code):
+    assert refusal(survey, compiler="/usr/bin/g++").code == code
+
+
+def test_only_what_a_toolkit_lacks_is_ordered_first():
+    lacking = toolkit("12.4", ("lacks curand.h",), missing=("curand",), can_be_completed=True)
+    orders = plan(machine("12.6", 86, [lacking])).toolkit.orders
+    assert [(str(each.version), each.base) for each in orders[:2]] == [("12.4", lacking), ("12.6", None)]
+
+
+@pytest.mark.parametrize(
     ("survey", "cuda", "code", "fix"),
     [
-        (machine("11.4", 75, ["12.0"]), None, "toolkit-unobtainable", "CUDA 11.4 toolkit"),
-        (machine("11.2", 75, ["11.2"], gcc=[11]), (11, 2), "toolkit-unobtainable", "--cuda-root"),
-        (machine("10.2", 75, ["10.2"], gcc=[9]), None, "toolkit-unobtainable", "CUDA 10.2 toolkit"),
+        (machine("11.2", 75), (11, 2), "toolkit-unobtainable", "--cuda-root"),
         (machine("10.1", 75, ["10.2"], gcc=[8]), None, "toolkit-unobtainable", "CUDA 10.1 toolkit"),
-        (machine("12.4", 86, gcc=[15]), None, "host-compiler-too-new", "g++-13"),
         (machine("12.4", 86), (13, 0), "driver-older-than-headers", "gpubuild pycuda --gl --cuda 12.4"),
         (machine("13.0", 61), (13, 0), "gpu-arch-unsupported", "--cuda 12.9"),
         (machine("13.0", 120), (12, 4), "gpu-arch-unsupported", "--cuda 13.0"),

@@ -18,13 +18,12 @@ from gpubuild.platforms.system import System
 from gpubuild.platforms.toolchain import Compiler
 from gpubuild.registry import Registry
 
-WITH_NVCC = ToolkitNeeds.of(["nvcc"])
+WITH_NVCC = ToolkitNeeds(("nvcc",))
 
 
-def toolkit(version, faults=()):
-    return CudaToolkit(
-        Path(f"/opt/cuda-{version}"), "a usual place", CudaVersion.parse(version), faults=faults
-    )
+def toolkit(version, faults=(), **more):
+    root = Path(f"/opt/cuda-{version}")
+    return CudaToolkit(root, "a usual place", CudaVersion.parse(version), faults=faults, **more)
 
 
 def machine(
@@ -38,6 +37,7 @@ def machine(
     copies=(),
     opencl=False,
     system="linux",
+    glibc="2.36",
 ):
     compilers = tuple(Compiler(Path(f"/usr/bin/g++-{major}"), "gcc", major, f"g++ {major}") for major in gcc)
     root = Path("/env")
@@ -45,12 +45,12 @@ def machine(
     folders = [root] * 7
     gpus = (Gpu("Some GPU", gpu, 8 * GIB),) if gpu else ()
     described = Machine(
-        system=System(system, "x86_64", "glibc 2.36", is_jetson=jetson),
+        system=System(system, "x86_64", f"glibc {glibc}", is_jetson=jetson),
         target=Target(root / "bin/python", "", version, "cpython", False, True, *folders, ".so", (), None),
         has_python_headers=True,
         distributions=distributions or {},
         driver=Driver("libcuda.so.1", CudaVersion.parse(driver), gpus) if driver else Driver(),
-        compilers=Compilers(compilers[0], compilers),
+        compilers=Compilers(next(iter(compilers), None), compilers),
         resources=Resources(4, 16 * GIB),
         has_other_opencl=opencl,
     )

@@ -69,6 +69,7 @@ def stand_in_toolkit(root, version, without=()):
     files = {f"include/{name}": "" for name in headers} | {
         "include/cuda.h": f"#define CUDA_VERSION {major * 1000 + minor * 10}\n",
         "lib64/libcurand.so.10": "",
+        f"lib64/libnvrtc.so.{major}": "",
         "bin/nvcc": f"#!/bin/sh\necho 'Cuda compilation tools, release {version}, V{version}.0'\n",
     }
     write_tree(root, {name: text for name, text in files.items() if name not in without})

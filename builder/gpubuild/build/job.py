@@ -44,6 +44,7 @@ class BuildJob:
     tools: Tools
     # The folder of the NumPy that the result will run with, if it uses one.
     numpy: Path | None
+    python_include: Path
     # Scratch space, with the source in it.
     folder: Path
     output: Path
@@ -72,7 +73,7 @@ class BuildJob:
         (self.tree / NUMPY_LAYER).mkdir(parents=True)
         if self.numpy:
             (self.tree / NUMPY_LAYER / "numpy").symlink_to(self.numpy)
-        (self.tree / PYTHON_INCLUDE).symlink_to(self.plan.target.include)
+        (self.tree / PYTHON_INCLUDE).symlink_to(self.python_include)
         if not (self.toolkit.include and self.plan.survey.needs.headers and self.plan.compiler):
             return
         (self.tree / CUDA_INCLUDE).symlink_to(self.toolkit.include)

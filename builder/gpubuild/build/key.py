@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from gpubuild.core import fs
+from gpubuild.core.parts import PARTS
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.plan.plan import Plan
 from gpubuild.platforms import toolchain
@@ -30,25 +31,35 @@ _ONLOOKERS = (
 )
 
 
-def wheel_key(plan: Plan, toolkit: CudaToolkit, numpy_version: str) -> str:
+def wheel_family(plan: Plan, toolkit: CudaToolkit) -> str:
+    """The start of a key. Wheels of one family differ only in the NumPy and the compiler that made them."""
     system, needs = plan.machine.system, plan.survey.needs
+    # Where a package compiles against CUDA, a library with no header is only loaded at run time.
+    linked = [
+        name
+        for part in map(PARTS.__getitem__, needs.parts)
+        if part.headers or not needs.headers
+        for name in part.libraries
+    ]
     inputs = {
         "source": plan.source.sha256,
         "code": [fs.digest(path) for path in _build_code(plan)],
-        "settings": plan.variant.options.stored(),
+        "settings": plan.variant.options.of_the_wheel(),
         "tools": plan.variant.build_requires,
         "python": plan.target.extension_suffix,
-        "numpy": numpy_version,
         "toolkit": [
             fs.file_sha256(toolkit.include / "cuda.h") if toolkit.include and needs.headers else "",
-            *(path.name for path in toolkit.libraries),
+            *(path.name for path in map(toolkit.library, linked) if path),
         ],
-        "compiler": plan.compiler and plan.compiler.identity,
         "variables": {name: os.environ.get(name, "") for name in _COMPILER_VARIABLES},
         "system": [system.libc, system.machine],
     }
     digest = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
-    return f"{plan.recipe.name}-{plan.source.version}-{digest[:20]}"
+    return f"{plan.recipe.name}-{plan.source.version}-{digest[:16]}-"
+
+
+def wheel_key(family: str, numpy: str, compiler: str) -> str:
+    return family + hashlib.sha256(f"{numpy} {compiler}".encode()).hexdigest()[:8]
 
 
 def _build_code(plan: Plan) -> list[Path]:

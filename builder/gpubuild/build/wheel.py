@@ -11,19 +11,26 @@ from pathlib import Path
 
 from gpubuild.build.context import Build
 from gpubuild.build.job import BuildJob, numpy_includes
-from gpubuild.build.key import wheel_key
+from gpubuild.build.key import wheel_family, wheel_key
 from gpubuild.build.patches import apply_patches
 from gpubuild.core import fs
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding
+from gpubuild.core.fs import read_text
+from gpubuild.core.numpy_abi import serves
+from gpubuild.inspect.compilers import OBTAIN
 from gpubuild.inspect.distributions import Distribution
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.obtain.build_inputs import build_tools
+from gpubuild.obtain.compiler import obtain_python_headers
 from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.obtain.source import release_tree
 from gpubuild.plan.plan import Plan
+from gpubuild.runtime import manifest
 from gpubuild.runtime.monitor import Monitor, Step
 from gpubuild.runtime.tasks import Tasks
+
+_MADE_BY = "made-by.json"
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,9 @@ class Built:
     suite: Path
     from_cache: bool
     warnings: tuple[Finding, ...]
+    # What made it: NumPy's version and the compiler's identity. Either may be empty.
+    numpy: str
+    compiler: str
 
 
 @dataclass(frozen=True)
@@ -45,23 +55,54 @@ class BuildInputs:
     numpy: Distribution | None
 
 
+def cached_key(plan: Plan, inputs: BuildInputs) -> str | None:
+    """Of a wheel that serves this NumPy, and is by the plan's compiler, or by any if the plan has none."""
+    cache, numpy = inputs.fetcher.cache, inputs.numpy.version if inputs.numpy else ""
+    any_compiler = plan.compiler is None and plan.request.compiler != OBTAIN
+    for key in [] if plan.request.force else cache.names("wheels", wheel_family(plan, inputs.toolkit)):
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            made = json.loads(read_text(cache.root / "wheels" / key / _MADE_BY))
+            suits = any_compiler or (plan.compiler and plan.compiler.identity == made["compiler"])
+            if (
+                suits
+                and serves(made["numpy"], numpy)
+                and manifest.is_intact(cache.root / "wheels" / key, thorough=True)
+            ):
+                return key
+    return None
+
+
 @contextlib.contextmanager
-def built_wheel(plan: Plan, inputs: BuildInputs, work: Path, monitor: Monitor) -> Iterator[Built]:
+def built_wheel(
+    plan: Plan, inputs: BuildInputs, cached: str | None, work: Path, monitor: Monitor
+) -> Iterator[Built]:
     """The cache entry stays locked for the block."""
-    key = wheel_key(plan, inputs.toolkit, inputs.numpy.version if inputs.numpy else "")
+    made = {
+        "numpy": inputs.numpy.version if inputs.numpy else "",
+        "compiler": plan.compiler.identity if plan.compiler else "",
+    }
+    key = cached or wheel_key(wheel_family(plan, inputs.toolkit), **made)
     folder = work / "build"
     with contextlib.ExitStack() as stack:
         with monitor.step("build") as step:
 
             def fill(entry: Path) -> None:
                 _compile(plan, inputs, folder, entry, monitor, step)
+                (entry / _MADE_BY).write_text(json.dumps(made))
 
             cache = inputs.fetcher.cache
             entry = stack.enter_context(cache.entry("wheels", key, fill, step, refill=plan.request.force))
             wheel, from_cache = next(entry.glob("*.whl")), not folder.exists()
             step.summary = wheel.name + (", from the cache" if from_cache else "")
         warnings = [Finding(**fields) for fields in json.loads((entry / "warnings.json").read_text())]
-        yield Built(key, wheel, entry / "suite", from_cache, tuple(warnings))
+        yield Built(
+            key,
+            wheel,
+            entry / "suite",
+            from_cache,
+            tuple(warnings),
+            **json.loads(read_text(entry / _MADE_BY)),
+        )
 
 
 def _compile(
@@ -77,7 +118,11 @@ def _compile(
                 release and release_tree(recipe, release, inputs.fetcher, folder / "archive", fetching)
             )
     assert tree
-    job = BuildJob(plan, inputs.toolkit, tools.result(), numpy, folder, entry, step)
+    headers = plan.target.include
+    if recipe.compiles and not plan.machine.has_python_headers:
+        with monitor.step("headers") as fetching:
+            headers = obtain_python_headers(inputs.fetcher, fetching)
+    job = BuildJob(plan, inputs.toolkit, tools.result(), numpy, headers, folder, entry, step)
     tree.rename(job.tree)
 
     build = Build(job)

@@ -29,6 +29,7 @@ build_options = shared.together(
     click.option("--sha256", metavar="H", help="The hash that the --source archive must have."),
     click.option("--cuda-root", metavar="DIR", help="Use this CUDA toolkit."),
     click.option("--cuda", metavar="X.Y", help="Use this CUDA version, and obtain it if need be."),
+    click.option("--compiler", metavar="auto|obtained|PATH", help="auto obtains one only where none suits."),
 )
 
 run_options = shared.together(

@@ -67,8 +67,14 @@ def _build(result: BuildResult) -> dict[str, Any]:
             "obtain": plan.obtains_toolkit,
             "passed_over": plan.passed_over,
         }
-        keys["plan"] = _some(plan, "settings", "sha256", "patches", "driver", "compiler", "jobs", "add")
-        keys["plan"] |= {"toolkit": toolkit, "remove": [copy.location for copy in plan.remove]}
+        keys["plan"] = _some(
+            plan, "settings", "sha256", "patches", "driver", "compiler", "jobs", "add", "download_size"
+        )
+        keys["plan"] |= {
+            "toolkit": toolkit,
+            "obtain_compiler": plan.obtains_compiler,
+            "remove": [copy.location for copy in plan.remove],
+        }
         keys["configuration"] = plan.configuration
     return keys
 

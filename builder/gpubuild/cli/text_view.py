@@ -98,6 +98,9 @@ def _build(result: BuildResult, console: Console) -> None:
             },
             console,
         )
+        if plan.obtains_toolkit or plan.obtains_compiler:
+            size = "an unknown amount" if plan.download_size is None else f"{plan.download_size / 1e6:.0f} MB"
+            console.show_row("would fetch", f"{size} for the toolkit and the compiler, beyond what is cached")
         for name, text in plan.configuration.items():
             console.show(f"\n{name}:\n{text.rstrip()}")
     if result.downloaded:

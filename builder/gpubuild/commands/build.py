@@ -63,19 +63,24 @@ def install_in(session: Session[BuildResult], request: Request, constraints: Seq
             present = already_installed(run, planned) if request.install and not request.force else None
             planned = present or pipeline.with_source_in_reach(run, planned)
             if request.wheel_dir or not present:
-                pipeline.build(run, planned, install=request.install and not present)
+                planned = pipeline.build(run, planned, install=request.install and not present)
             if present:
                 session.update(installed="already", cache=session.result.cache or "hit")
         pipeline.test(run, planned)
 
 
 def plan_in(session: Session[BuildResult], request: Request, constraints: Sequence[str] = ()) -> None:
+    from gpubuild.obtain.build_inputs import download_size
     from gpubuild.obtain.index import require_find_links
 
     with pipeline.started(session, request, constraints) as run:
         planned = pipeline.decide(run)
         require_find_links(request.sources)
-        session.update(plan=view.summary(planned))
+        summary = view.summary(planned)
+        if summary.obtains_toolkit or summary.obtains_compiler:
+            size = download_size(planned, run.fetcher, session.monitor, summary.obtains_compiler)
+            summary = replace(summary, download_size=size)
+        session.update(plan=summary)
         session.note(*view.notes(planned, view.expected_toolkit(planned)))
         if request.install:
             session.note(*refusals(run.target, request.break_system_packages))
@@ -88,7 +93,7 @@ def download_in(session: Session[BuildResult], request: Request, folder: StrPath
     if request.require_gpu:
         raise contradiction("--require-gpu", "--download-only")
     with pipeline.started(session, request) as run:
-        planned = pipeline.with_source_in_reach(run, pipeline.decide(run, only_downloads=True))
+        planned = pipeline.with_source_in_reach(run, pipeline.decide(run))
         if request.wheel_dir:
             summary = "--download-only builds nothing, so --wheel-dir gets no wheel"
             remedy = "for the wheel, run the build again with --no-install in place of --download-only"

@@ -16,7 +16,7 @@ from gpubuild.registry import Registry
 
 FORMAT = 1
 # Allowed for each package, and directly in [tool.gpubuild] for all of them.
-_SHARED_KEYS = ("cuda", "cuda-root", "jobs", "test")
+_SHARED_KEYS = ("cuda", "cuda-root", "compiler", "jobs", "test")
 _PACKAGE_KEYS = ("version", "source", "sha256")
 
 
@@ -62,9 +62,9 @@ def _request(recipe: Recipe, table: Mapping[str, Any], folder: Path) -> Request:
             _require_type(name, value)
     except UsageError as error:
         raise UsageError("bad-configuration", f"in {where}, {error}", remedy=error.finding.remedy) from None
-    for name in {"source", "cuda_root"} & set(values):
+    for name in {"source", "cuda_root", "compiler"} & set(values):
         require_text(name, values[name])
-        if "://" not in values[name]:
+        if "://" not in values[name] and (name != "compiler" or os.path.dirname(values[name])):
             values[name] = folder / os.path.expanduser(values[name])
     return Request(recipe.name, options, **values)
 

@@ -2,44 +2,72 @@
 
 from __future__ import annotations
 
-from gpubuild.build.key import wheel_key
+from dataclasses import replace
+
+from gpubuild.build.key import wheel_family
 from gpubuild.commands.pipeline import Run, describe, evicted_copies
-from gpubuild.core.errors import BuildError
+from gpubuild.core.errors import BuildError, GpubuildError
 from gpubuild.core.findings import Finding
+from gpubuild.core.numpy_abi import serves
 from gpubuild.doctor.drift import file_drift
-from gpubuild.inspect.toolkits import CudaToolkit
+from gpubuild.inspect.toolkits import CudaToolkit, describe_toolkit
 from gpubuild.install.provenance import Installed, Provenance, find_installed
 from gpubuild.install.stage import is_written
-from gpubuild.plan.plan import Plan, fallback_plan
+from gpubuild.plan.plan import Plan, with_variant
 
 
 def already_installed(run: Run, plan: Plan) -> Plan | None:
-    """The plan, or its fallback, if that is what the environment has."""
+    """The plan, or one that differs only where the request was silent, if the environment has that."""
     installed = find_installed(run.target, plan.recipe.distribution)
-    if installed is None:
+    if installed is None or plan.source.version != installed.provenance.version:
         return None
-    built, fallback = installed.provenance, plan.selection.fallback
-    if fallback and fallback[0].stored() == built.settings and plan.source.version == built.version:
-        plan = fallback_plan(plan, fallback[0])
+    built = installed.provenance
+    plan = _as_built(plan, built)
     toolkit = plan.toolkit.installed
     if toolkit is None or not _has_the_inputs(installed, plan, toolkit):
         return None
-    if built.key != wheel_key(plan, toolkit, built.numpy) and not _still_works(run, plan, toolkit, built):
+    site, values = installed.distribution.metadata.parent, plan.values(toolkit)
+    is_same = built.key.startswith(wheel_family(plan, toolkit)) and is_written(
+        site, plan.recipe.local_files(values)
+    )
+    if not (is_same or _still_works(run, plan, toolkit, built)):
         return None
     describe(run, plan)
     return plan
 
 
+def _as_built(plan: Plan, built: Provenance) -> Plan:
+    """With the options of a build that fell back, or that is older than some of them."""
+    options, fallback = plan.recipe.options.from_stored(built.settings), plan.selection.fallback
+    differing = {
+        name for name, value in options.stored().items() if value != getattr(plan.variant.options, name)
+    }
+    is_older = not differing & {*built.settings, *plan.request.options}
+    if not differing or not (is_older or (fallback and fallback[0].stored() == options.stored())):
+        return plan
+    variant = replace(plan.variant, options=options)
+    toolkits = tuple(
+        describe_toolkit(t.root, t.found_by, variant.toolkit_needs) for t in plan.survey.toolkits
+    )
+    try:
+        return with_variant(
+            plan, variant, replace(plan.survey, needs=variant.toolkit_needs, toolkits=toolkits)
+        )
+    except GpubuildError:
+        return plan
+
+
 def _has_the_inputs(installed: Installed, plan: Plan, toolkit: CudaToolkit) -> bool:
-    built, recipe, site = installed.provenance, plan.recipe, installed.distribution.metadata.parent
+    built, recipe = installed.provenance, plan.recipe
     return (
         not (plan.missing_requirements or evicted_copies(plan))
         and (built.source_sha256, built.python) == (plan.source.sha256, plan.target.full_version)
-        and built.cuda == str(toolkit.version or "")
-        and (not plan.variant.uses_numpy or built.numpy == plan.machine.distributions["numpy"].version)
-        and (not plan.compiler or built.compiler == plan.compiler.identity)
+        and (built.cuda, built.toolkit_root(plan.target) or toolkit.root)
+        == (str(toolkit.version or ""), toolkit.root)
+        and (not plan.variant.uses_numpy or serves(built.numpy, plan.machine.distributions["numpy"].version))
+        and built.compiler_choice == plan.request.compiler
+        and (not plan.compiler or plan.compiler.root is not None or built.compiler == plan.compiler.identity)
         and recipe.options.from_stored(built.settings).stored() == plan.variant.options.stored()
-        and is_written(site, recipe.local_files(plan.values(toolkit)))
         and not file_drift(recipe, installed, plan.survey.copies)
     )
 
@@ -48,8 +76,11 @@ def _still_works(run: Run, plan: Plan, toolkit: CudaToolkit, built: Provenance) 
     """What differs is gpubuild's code, or a detail of the machine: no reason to touch what works."""
     from gpubuild.build.verification import verify
 
+    # The machine's compiler has become too new for nvcc, and another has to be obtained.
+    if plan.lacks_host_compiler(toolkit) and plan.compiler:
+        return False
     try:
-        verify(plan, toolkit, run.target.sites, run.work, run.session.monitor, staged=False)
+        verify(plan, toolkit, run.target.sites, run.work, run.session.monitor, staged=True)
     except BuildError:
         return False
     summary = f"this {plan.recipe.title} works, and was left alone, though a build now would differ in detail"

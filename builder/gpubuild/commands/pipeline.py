@@ -22,6 +22,7 @@ from gpubuild.core.outcome import Outcome
 from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import BuildResult
 from gpubuild.doctor.drift import shadows
+from gpubuild.inspect.compilers import AUTO, obtained_compiler_folder
 from gpubuild.inspect.copies import Copy, find_copies
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.driver import Driver, inspect_driver
@@ -33,7 +34,7 @@ from gpubuild.install.journal import Heading
 from gpubuild.install.provenance import Provenance, last_built, storable_words
 from gpubuild.install.stage import Stage
 from gpubuild.plan import view
-from gpubuild.plan.plan import Plan, fallback_plan, make_plan
+from gpubuild.plan.plan import Plan, make_plan, with_variant
 from gpubuild.plan.variant import Variant
 from gpubuild.platforms import host
 from gpubuild.runtime.cache import Cache
@@ -41,6 +42,7 @@ from gpubuild.runtime.tasks import Tasks
 from gpubuild.runtime.workspace import workspace
 
 if TYPE_CHECKING:
+    from gpubuild.build.wheel import Built
     from gpubuild.obtain.fetcher import Fetcher
 
 
@@ -83,7 +85,7 @@ def started(
             yield Run(session, request, constraints, target, driver, cache, work)
 
 
-def decide(run: Run, *, only_downloads: bool = False) -> Plan:
+def decide(run: Run) -> Plan:
     request, monitor = run.request, run.session.monitor
     recipe = run.session.registry.get(request.package)
     previous = last_built(run.target, recipe.name, recipe.distribution)
@@ -92,9 +94,11 @@ def decide(run: Run, *, only_downloads: bool = False) -> Plan:
     )
     run.session.update(details=variant.options.details())
     given = Path(request.cuda_root) if request.cuda_root else None
-    earlier = Path(previous.cuda_root) if previous and previous.cuda_root else None
+    earlier = previous.toolkit_root(run.target) if previous else None
+    compiler = str(request.compiler or (previous.compiler_choice if previous else AUTO))
+    request = replace(request, compiler=compiler)
     (survey,) = survey_machine(
-        run.target, [Subject(recipe.names, variant.toolkit_needs, given, earlier)], run.driver
+        run.target, [Subject(recipe.names, variant.toolkit_needs, given, earlier)], run.driver, compiler
     )
     source = None
     if request.source:
@@ -102,7 +106,7 @@ def decide(run: Run, *, only_downloads: bool = False) -> Plan:
 
         with monitor.step("source") as step:
             source = own_source(request, recipe, run.fetcher.downloader, run.work / "own-source", step)
-    plan = make_plan(request, variant, survey, source, run.constraints, only_downloads=only_downloads)
+    plan = make_plan(request, variant, survey, source, run.constraints)
     describe(run, plan)
     for label, text in view.headline(plan):
         monitor.say(label, text)
@@ -129,7 +133,7 @@ def with_source_in_reach(run: Run, plan: Plan) -> Plan:
             raise
     options, warning = plan.selection.fallback
     try:
-        plan = fallback_plan(plan, options)
+        plan = with_variant(plan, replace(plan.variant, options=options), plan.survey)
     except GpubuildError as refusal:
         evidence = f"{found.evidence}\nand there is nothing to fall back to: {refusal}".strip()
         raise UnsupportedError(found.code, found.summary, evidence, refusal.finding.remedy) from None
@@ -139,11 +143,12 @@ def with_source_in_reach(run: Run, plan: Plan) -> Plan:
     return plan
 
 
-def build(run: Run, plan: Plan, *, install: bool) -> None:
+def build(run: Run, plan: Plan, *, install: bool) -> Plan:
+    """Returns the plan with any compiler that was obtained."""
     from gpubuild.build.verification import verify
-    from gpubuild.build.wheel import BuildInputs, built_wheel
+    from gpubuild.build.wheel import BuildInputs, built_wheel, cached_key
     from gpubuild.install.apply import require_removable
-    from gpubuild.obtain.build_inputs import obtain_inputs
+    from gpubuild.obtain.build_inputs import obtain_inputs, with_compiler
 
     session, recipe = run.session, plan.recipe
     if install:
@@ -154,24 +159,29 @@ def build(run: Run, plan: Plan, *, install: bool) -> None:
     numpy = (
         {**plan.machine.distributions, **stage.distributions()}["numpy"] if plan.variant.uses_numpy else None
     )
-    with built_wheel(plan, BuildInputs(run.fetcher, toolkit, numpy), run.work, session.monitor) as built:
+    inputs = BuildInputs(run.fetcher, toolkit, numpy)
+    cached = cached_key(plan, inputs)
+    if recipe.compiles and not (plan.compiler or cached):
+        plan = with_compiler(plan, toolkit, run.fetcher, session.monitor)
+        cached = cached_key(plan, inputs)
+    plan = _with_host_compiler(run, plan, toolkit)
+    with built_wheel(plan, inputs, cached, run.work, session.monitor) as built:
         session.update(cache="hit" if built.from_cache else "miss")
         session.note(*built.warnings)
         stage.add_wheel(built.wheel)
-        stage.write(recipe.local_files(plan.values(toolkit)))
+        stage.write(recipe.local_files(plan.values(toolkit, in_place=False)))
         session.note(*verify(plan, toolkit, stage.sites, run.work, session.monitor, staged=True))
         if run.request.wheel_dir or not run.request.install:
             session.update(wheel=_exported(built.wheel, run.request.wheel_dir))
         if not install:
-            return
-        # An obtained toolkit enters the environment, so that pruning the cache cannot break the install.
-        home = obtained_folder(run.target, str(toolkit.version), plan.survey.needs)
-        placed = toolkit if plan.toolkit.installed else toolkit.moved_to(home)
-        provenance = _provenance(plan, placed, numpy.version if numpy else "", built.key)
+            return plan
+        plan, toolkit, folders = _placed(plan, toolkit)
+        provenance = _provenance(plan, toolkit, built)
         stage.add_metadata(
-            recipe.distribution, recipe.local_files(plan.values(placed)), provenance, built.suite
+            recipe.distribution, recipe.local_files(plan.values(toolkit)), provenance, built.suite
         )
-    _install(run, plan, stage, {} if plan.toolkit.installed else {home: toolkit.root}, placed, provenance)
+    _install(run, plan, stage, folders, toolkit, provenance)
+    return plan
 
 
 def test(run: Run, plan: Plan) -> None:
@@ -179,13 +189,9 @@ def test(run: Run, plan: Plan) -> None:
     if not request.install:
         return session.update(tests=Outcome(reason="--no-install was given"))
     is_new = session.result.installed == "new"
-    session.note(
-        *(
-            rivals := shadows(
-                plan.recipe, find_copies(run.target, plan.recipe.names) if is_new else plan.survey.copies
-            )
-        )
-    )
+    copies = find_copies(run.target, plan.recipe.names) if is_new else plan.survey.copies
+    rivals = shadows(plan.recipe, copies)
+    session.note(*rivals)
     if any(rival.severity == "error" for rival in rivals):
         return session.update(exit_code=Exit.PROBLEM, tests=Outcome(reason="another copy wins the import"))
     if request.test == "none":
@@ -214,6 +220,41 @@ def evicted_copies(plan: Plan) -> tuple[Copy, ...]:
     return tuple(
         copy for copy in plan.survey.copies if copy.place == "user site" and plan.request.evict_user_site
     )
+
+
+def _with_host_compiler(run: Run, plan: Plan, toolkit: CudaToolkit) -> Plan:
+    """Where nvcc is one of several ways to compile kernels, the build goes on without, if none can be had."""
+    from gpubuild.obtain.build_inputs import with_compiler
+
+    if not plan.lacks_host_compiler(toolkit):
+        return plan
+    try:
+        return with_compiler(plan, toolkit, run.fetcher, run.session.monitor)
+    except UnsupportedError as failure:
+        others = set(plan.survey.needs.alternatives) - {"nvcc", *toolkit.missing}
+        if not others or failure.finding.code == "hash-mismatch":
+            raise
+        summary = f"nvcc will not work, so {' and '.join(others)} serves alone: {failure}"
+        run.session.note(replace(failure.finding, severity="warning", summary=summary))
+        return plan
+
+
+def _placed(plan: Plan, toolkit: CudaToolkit) -> tuple[Plan, CudaToolkit, dict[Path, Path]]:
+    """What was obtained for run time enters the environment, so that pruning the cache cannot break it.
+
+    Returns both as they will be there, and each folder in the cache by its place in the environment.
+    """
+    folders, compiler = {}, plan.values(toolkit).host_compiler
+    if toolkit != plan.toolkit.installed:
+        home = obtained_folder(plan.target, str(toolkit.version), plan.survey.needs)
+        folders[home], toolkit = toolkit.root, toolkit.moved_to(home)
+    if (
+        compiler
+        and compiler.root
+        and compiler.root != (home := obtained_compiler_folder(plan.target, compiler.major))
+    ):
+        folders[home], plan = compiler.root, plan.with_compiler(compiler.moved_to(home))
+    return plan, toolkit, folders
 
 
 def _install(
@@ -247,21 +288,25 @@ def _install(
     session.note(*advice_after_install(recipe.title, recipe.names, run.target, provenance, removed))
 
 
-def _provenance(plan: Plan, toolkit: CudaToolkit, numpy: str, key: str) -> Provenance:
+def _provenance(plan: Plan, toolkit: CudaToolkit, built: Built) -> Provenance:
+    host_compiler = plan.values(toolkit).host_compiler
     return Provenance(
         version=plan.source.version,
         settings=plan.variant.options.stored(),
         words=storable_words(replace(plan.again, python=None).argv(), plan.source.sha256),
         source_sha256=plan.source.sha256,
         patches=[patch.file for patch in plan.variant.patches],
-        key=key,
+        key=built.key,
         python=plan.target.full_version,
-        numpy=numpy,
+        numpy=built.numpy,
         driver=str(plan.machine.driver.version or "") or None,
         cuda=str(toolkit.version or ""),
         cuda_root=str(toolkit.root) if toolkit.version else "",
-        compiler=plan.compiler.identity if plan.compiler else "",
+        compiler=built.compiler,
         time=now(),
+        environment=str(plan.target.root),
+        compiler_choice=str(plan.request.compiler),
+        compiler_root=str(host_compiler.root) if host_compiler and host_compiler.root else "",
     )
 
 

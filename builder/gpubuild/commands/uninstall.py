@@ -78,16 +78,12 @@ def uninstall(
 
 
 def _unused_toolkits(target: Target, recipe: Recipe) -> list[Path]:
-    """Those that gpubuild obtained for this package, and that serve no other."""
+    """And compilers. Those that gpubuild obtained for this package, and that serve no other."""
     installed = find_installed(target, recipe.distribution)
     builds = [*journalled_builds(target, recipe.name), installed.provenance if installed else None]
-    own = {target.own_folder / Path(built.cuda_root).name for built in builds if built and built.cuda_root}
-    used = bystanders.toolkits_in_use(
-        target, apart_from=[installed.distribution.metadata] if installed else []
-    )
-    return sorted(
-        folder for folder in own if manifest.is_in(folder) and folder.name not in {each.name for each in used}
-    )
+    own = {folder for built in builds if built for folder in built.folders_used(target)}
+    going = [installed.distribution.metadata] if installed else []
+    return sorted(filter(manifest.is_in, own - bystanders.toolkits_in_use(target, apart_from=going)))
 
 
 def _dependents(target: Target, recipe: Recipe, registry: Registry) -> tuple[str, ...]:

@@ -56,8 +56,12 @@ NEWEST_HOST_COMPILER: dict[CudaVersion, dict[str, int]] = {
     CudaVersion(13, 5): {"gcc": 16, "clang": 22},
 }
 
-# Newest first. Before CUDA 12, no nvcc can be had without NVIDIA's installer.
-OBTAINABLE = tuple(version for version in reversed(NEWEST_HOST_COMPILER) if version.major >= 12)
+# Newest first.
+OBTAINABLE = tuple(version for version in reversed(NEWEST_HOST_COMPILER) if version >= (11, 8))
+
+# By the first glibc that declares functions which CUDA's headers declare otherwise (cospi, then rsqrt): the
+# first CUDA that gets along with it.
+GLIBC_NEEDS_CUDA = {(2, 41): CudaVersion(13, 0), (2, 42): CudaVersion(13, 2)}
 
 # From this major version on, a driver also serves the later minor versions.
 FIRST_WITH_MINOR_COMPATIBILITY = 11
@@ -100,6 +104,10 @@ def accepts_compiler(version: CudaVersion, family: str, major: int) -> bool:
     if version < min(NEWEST_HOST_COMPILER):
         version = min(NEWEST_HOST_COMPILER)
     return major <= NEWEST_HOST_COMPILER.get(version, {}).get(family, major)
+
+
+def accepts_glibc(version: CudaVersion, glibc: tuple[int, int] | None) -> bool:
+    return all(version >= needed for since, needed in GLIBC_NEEDS_CUDA.items() if glibc and glibc >= since)
 
 
 def oldest_architecture(version: CudaVersion) -> int:

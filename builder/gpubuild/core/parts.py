@@ -3,56 +3,98 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from gpubuild.core.cuda import CudaVersion
+
+_OLDEST_IN_WHEELS = CudaVersion(11, 8)
 
 
 @dataclass(frozen=True)
-class ToolkitNeeds:
+class Part:
     headers: tuple[str, ...] = ()
     # By the name that a linker takes, such as "curand".
     libraries: tuple[str, ...] = ()
-    programs: tuple[str, ...] = ()
-    # What supplies all this: extras of NVIDIA's cuda-toolkit wheel, and conda-forge packages.
+    # What supplies it: extras of NVIDIA's cuda-toolkit wheel, and conda-forge packages.
     wheel_extras: tuple[str, ...] = ()
     conda_packages: tuple[str, ...] = ()
-    # Whether kernels reach the driver as PTX, which only a driver at least as new as the compiler can load.
-    writes_ptx: bool = False
-
-    @classmethod
-    def of(cls, parts: Iterable[str], *, writes_ptx: bool = False) -> ToolkitNeeds:
-        rows = [PARTS[name] for name in parts]
-        lists = {
-            name: tuple(dict.fromkeys(item for row in rows for item in getattr(row, name)))
-            for name in ("headers", "libraries", "programs", "wheel_extras", "conda_packages")
-        }
-        return cls(**lists, writes_ptx=writes_ptx)
-
-    def __bool__(self) -> bool:
-        return bool(self.headers or self.libraries or self.programs)
-
-    @property
-    def nvcc(self) -> bool:
-        return "nvcc" in self.programs
+    # The oldest CUDA for which it can be obtained.
+    obtainable_since: CudaVersion = _OLDEST_IN_WHEELS
 
 
-def _library(name: str, conda_package: str, *headers: str) -> ToolkitNeeds:
-    return ToolkitNeeds(headers, (name,), wheel_extras=(name,), conda_packages=(conda_package,))
+def _library(name: str, conda_package: str, *headers: str) -> Part:
+    return Part(headers, (name,), (name,), (conda_package,))
 
 
+_RUNTIME_HEADERS = ("cuda_runtime.h", "crt/host_config.h")
 PARTS = {
-    "nvcc": ToolkitNeeds(
-        headers=("cuda_runtime.h", "crt/host_config.h"),
-        programs=("nvcc",),
+    # The program, with the headers that every kernel includes. Before CUDA 12 only NVIDIA's installer has it.
+    "nvcc": Part(
+        _RUNTIME_HEADERS,
         wheel_extras=("nvcc", "cudart", "crt", "nvvm", "cccl"),
         conda_packages=("cuda-nvcc-impl", "cuda-cudart-dev"),
+        obtainable_since=CudaVersion(12, 0),
     ),
-    "profiler": ToolkitNeeds(
-        ("cudaProfiler.h",), wheel_extras=("profiler",), conda_packages=("cuda-profiler-api",)
+    "headers": Part(
+        _RUNTIME_HEADERS, wheel_extras=("cudart", "crt", "cccl"), conda_packages=("cuda-cudart-dev",)
     ),
-    "gl": ToolkitNeeds(("cudaGL.h",), wheel_extras=("cudart",), conda_packages=("cuda-cudart-dev",)),
+    "profiler": Part(("cudaProfiler.h",), wheel_extras=("profiler",), conda_packages=("cuda-profiler-api",)),
+    "gl": Part(("cudaGL.h",), wheel_extras=("cudart",), conda_packages=("cuda-cudart-dev",)),
     "curand": _library("curand", "libcurand-dev", "curand.h", "curand_kernel.h"),
     "cudart": _library("cudart", "cuda-cudart"),
     "nvrtc": _library("nvrtc", "cuda-nvrtc"),
     "cublas": _library("cublas", "libcublas"),
     "cufft": _library("cufft", "libcufft"),
 }
+
+
+@dataclass(frozen=True)
+class ToolkitNeeds:
+    parts: tuple[str, ...] = ()
+    # Those among them of which one is enough, the surest first. Each is obtained where it can be.
+    alternatives: tuple[str, ...] = ()
+    # Whether kernels reach the driver as PTX, which only a driver at least as new as the compiler can load.
+    writes_ptx: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.parts)
+
+    @property
+    def nvcc(self) -> bool:
+        return "nvcc" in self.parts
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return _joined(PARTS[name].headers for name in self.parts)
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        return _joined(PARTS[name].libraries for name in self.parts)
+
+    @property
+    def wheel_extras(self) -> tuple[str, ...]:
+        return _joined(PARTS[name].wheel_extras for name in self.parts)
+
+    @property
+    def conda_packages(self) -> tuple[str, ...]:
+        return _joined(PARTS[name].conda_packages for name in self.parts)
+
+    def only(self, parts: Iterable[str]) -> ToolkitNeeds:
+        wanted = set(parts)
+        kept = tuple(name for name in self.parts if name in wanted)
+        return replace(
+            self, parts=kept, alternatives=tuple(name for name in self.alternatives if name in wanted)
+        )
+
+    def obtainable(self, version: CudaVersion) -> ToolkitNeeds | None:
+        """Less the alternatives that cannot be had for that CUDA; None if what is left would not do."""
+        left = self.only(name for name in self.parts if version >= PARTS[name].obtainable_since)
+        lost = set(self.parts) - set(left.parts)
+        return left if lost <= set(self.alternatives) and (left.alternatives or not lost) else None
+
+    def at_least(self) -> ToolkitNeeds:
+        return self.only(name for name in self.parts if name not in self.alternatives[1:])
+
+
+def _joined(lists: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(item for each in lists for item in each))

@@ -17,7 +17,7 @@ DEPTHS = ("none", "smoke", "suite", "full")
 StrPath = str | os.PathLike[str]
 
 _PATHS = ("cuda_root", "wheel_dir")
-_TEXTS = ("version", "source", "sha256", "python", "cuda", *_PATHS)
+_TEXTS = ("version", "source", "sha256", "python", "cuda", "compiler", *_PATHS)
 _SWITCHES = (
     "offline",
     "force",
@@ -51,6 +51,8 @@ class Request:
     python: StrPath | None = None
     cuda: str | None = None
     cuda_root: StrPath | None = None
+    # "auto", "obtained" or a program. None keeps the choice of the last build.
+    compiler: StrPath | None = None
     offline: bool = False
     find_links: Sequence[StrPath] = ()
     jobs: int | None = None
@@ -71,6 +73,8 @@ class Request:
         for name in _PATHS if is_url else (*_PATHS, "source"):
             if path := getattr(self, name):
                 object.__setattr__(self, name, os.path.abspath(os.path.expanduser(path)))
+        if self.compiler and os.path.dirname(self.compiler):
+            object.__setattr__(self, "compiler", os.path.abspath(os.path.expanduser(self.compiler)))
         if self.sha256 is not None:
             if not (self.source and re.fullmatch(r"[0-9a-fA-F]{64}", self.sha256)):
                 summary = "--sha256 takes 64 hexadecimal digits, and needs --source"

@@ -42,6 +42,9 @@ class PlanSummary:
     cuda: str | None
     cuda_root: Path | None
     obtains_toolkit: bool
+    obtains_compiler: bool
+    # The bytes to download for those two; None where that could not be learnt.
+    download_size: int | None = 0
     # Each other toolkit, and why it lost.
     passed_over: tuple[str, ...]
     compiler: Path | None

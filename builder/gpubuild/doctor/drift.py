@@ -9,6 +9,7 @@ from pathlib import Path
 from gpubuild.core import fs
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.findings import Finding, Severity, command_line, first_few
+from gpubuild.core.numpy_abi import serves
 from gpubuild.core.request import Rollback, StrPath
 from gpubuild.doctor.package import Package
 from gpubuild.inspect.copies import Copy
@@ -89,10 +90,9 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
     if missing := unmet(package.variant.requires, machine.distributions, machine.target):
         note("python-deps-incompatible", "error", f"{recipe.title} needs {', '.join(missing)}")
     numpy = machine.distributions.get("numpy")
-    if numpy and built.numpy and numpy.version != built.numpy:
-        same_major = numpy.version.partition(".")[0] == built.numpy.partition(".")[0]
+    if numpy and built.numpy and recipe.compiles and not serves(built.numpy, numpy.version):
         summary = f"{recipe.title} was built with NumPy {built.numpy}, and this is {numpy.version}"
-        note("numpy-mismatch", "warning" if same_major else "error", summary)
+        note("numpy-mismatch", "warning" if numpy.version[:2] == built.numpy[:2] else "error", summary)
     if machine.target.full_version != built.python:
         summary = (
             f"{recipe.title} was built for Python {built.python}, and this is {machine.target.full_version}"
@@ -109,13 +109,17 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
                 "toolkit-changed", "warning", f"{recipe.title} was built without CUDA, and there is a GPU now"
             )
         return findings
-    root = Path(built.cuda_root)
-    if not root.exists() and (machine.target.own_folder / root.name).is_dir():
+    root = built.toolkit_root(machine.target)
+    assert root
+    # An earlier gpubuild recorded whole paths, which a move or a copy leaves pointing at the original.
+    if (
+        root not in (own := built.folders_used(machine.target))
+        and not built.environment
+        and any(map(os.path.isdir, own))
+    ):
+        summary = "the environment has been moved or copied since the build"
         note(
-            "toolkit-changed",
-            "error",
-            "the environment has moved since the build",
-            f"its toolkit was in {root}",
+            "toolkit-changed", "warning" if root.exists() else "error", summary, f"its toolkit was in {root}"
         )
         return findings
     found_by = OBTAINED if root.parent == machine.target.own_folder else "the build"
@@ -126,7 +130,9 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
         note("toolkit-changed", "error", f"the CUDA {built.cuda} toolkit in {root} has changed", evidence)
 
     version, driver = CudaVersion.parse(built.cuda), machine.driver.version
-    if version and (objection := object_to_version(version, package.survey)):
+    if version and (
+        objection := object_to_version(version, package.survey, has_nvcc=toolkit.nvcc is not None)
+    ):
         note(objection.code, "error", f"the build's CUDA {version} {objection.reason}", objection.evidence)
     elif built.driver and str(driver) != built.driver:
         summary = f"the driver served CUDA {built.driver} at the build, and " + (

@@ -36,7 +36,13 @@ class Package:
     def repair(self, python: StrPath | None) -> Request:
         """What builds it again. `python` is the target as the user named it."""
         if self.built:
-            return self.built.request(self.recipe.name, self.variant.options.given(), python)
+            # An option that the build did not have is left to its default.
+            options = {
+                name: value
+                for name, value in self.variant.options.given().items()
+                if name in self.built.settings
+            }
+            return self.built.request(self.recipe.name, options, python)
         return replace(self.recipe.replacement(MachineValues(self.survey, None), self.winner), python=python)
 
 
@@ -45,7 +51,7 @@ def find_packages(target: Target, recipes: Sequence[Recipe]) -> list[Package]:
     variants = [
         Variant(
             recipe,
-            recipe.options.from_stored(built.settings if built else {}),
+            recipe.options.from_stored(built.settings) if built else recipe.options(),
             host.system(),
             built.version if built else None,
         )

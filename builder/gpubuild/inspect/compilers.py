@@ -7,16 +7,24 @@ import os
 import re
 import shlex
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpubuild.core import fs
 from gpubuild.inspect.target import Target
-from gpubuild.platforms.toolchain import PRINT_MACROS, PRINT_OWN_SPECS, USE_OWN_SPECS, Compiler
-from gpubuild.runtime import process
+from gpubuild.platforms.toolchain import (
+    LINK_RUNTIME_STATICALLY,
+    PRINT_MACROS,
+    PRINT_OWN_SPECS,
+    USE_OWN_SPECS,
+    Compiler,
+)
+from gpubuild.runtime import manifest, process
 from gpubuild.runtime.tasks import Tasks
 
 LAUNCHERS = ("ccache", "sccache")
+AUTO, OBTAIN = "auto", "obtained"
+_OF_CONDA = "*-conda-linux-gnu-g++"
 
 
 @dataclass(frozen=True)
@@ -28,20 +36,40 @@ class Compilers:
     trouble: str = ""
     launcher: Path | None = None
 
+    def with_obtained(self, compiler: Compiler) -> Compilers:
+        """It takes the place of itself in another folder."""
+        others = [each for each in self.all if not (each.root and each.identity == compiler.identity)]
+        every = (*others, compiler)
+        return replace(self, default=every[0], all=every)
 
-def inspect_compilers(target: Target) -> Compilers:
+
+def inspect_compilers(target: Target, choice: str = AUTO) -> Compilers:
+    """`choice` is as --compiler. With `auto`, one that was obtained earlier comes after the machine's."""
+    launcher = next((Path(found) for found in map(shutil.which, LAUNCHERS) if found), None)
+    if choice not in (AUTO, OBTAIN):
+        named, trouble = _first_that_works([choice])
+        return Compilers(named, (named,) if named else (), "\n".join(trouble), launcher)
     with Tasks() as tasks:
-        versioned = [tasks.start(functools.partial(_describe, name)) for name in _versioned_names()]
-        default, trouble = _first_that_works(_default_names(target))
+        names = _versioned_names() if choice == AUTO else []
+        versioned = [tasks.start(functools.partial(_describe, name)) for name in names]
+        default, trouble = _first_that_works(_default_names(target) if choice == AUTO else [])
+        folders = filter(
+            manifest.is_intact, sorted(target.own_folder.glob(obtained_compiler_folder(target, "*").name))
+        )
+        obtained = list(filter(None, map(describe_obtained, folders)))
     others = [found for each in versioned if isinstance(found := each.result(), Compiler)]
     others.sort(key=lambda compiler: (compiler.family != "gcc", -compiler.major))
-    launcher = next(filter(None, map(shutil.which, LAUNCHERS)), None)
-    return Compilers(
-        default=default,
-        all=(default, *others) if default else (),
-        trouble="\n".join(trouble),
-        launcher=Path(launcher) if launcher else None,
-    )
+    every = (default, *others, *obtained) if default else tuple(obtained)
+    return Compilers(next(iter(every), None), every, "\n".join(trouble), launcher)
+
+
+def obtained_compiler_folder(target: Target, major: int | str) -> Path:
+    return target.own_folder / f"gcc-{major}"
+
+
+def describe_obtained(root: Path) -> Compiler | None:
+    found, _ = _first_that_works(list(map(str, root.glob(f"bin/{_OF_CONDA}"))))
+    return found and replace(found, root=root, link_flags=(*found.link_flags, *LINK_RUNTIME_STATICALLY))
 
 
 def _first_that_works(names: list[str]) -> tuple[Compiler | None, list[str]]:
@@ -62,7 +90,7 @@ def _default_names(target: Target) -> list[str]:
             return [chosen]
         return [next((word for word in words if Path(word).name not in LAUNCHERS), chosen)]
     # An environment's own compiler matches the C++ run-time library that its Python loads.
-    own = sorted((target.prefix / "bin").glob("*-conda-linux-gnu-g++")) if target.is_conda else []
+    own = sorted((target.prefix / "bin").glob(_OF_CONDA)) if target.is_conda else []
     return [*map(str, own), "g++", "c++", "clang++"]
 
 
@@ -85,4 +113,6 @@ def _describe(name: str) -> Compiler | str:
     family = "clang" if "__clang_major__" in macros else "gcc"
     has_specs = "conda" in identity and os.path.isabs(process.run([path, PRINT_OWN_SPECS], timeout=30).output)
     link_flags = (USE_OWN_SPECS,) if has_specs else ()
-    return Compiler(Path(os.path.abspath(path)), family, int(major), identity, link_flags)
+    return Compiler(
+        Path(os.path.abspath(path)), family, int(major), identity, link_flags, "conda" in identity
+    )

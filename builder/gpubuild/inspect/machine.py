@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpubuild.core.parts import ToolkitNeeds
-from gpubuild.inspect.compilers import Compilers, inspect_compilers
+from gpubuild.inspect.compilers import AUTO, Compilers, inspect_compilers
 from gpubuild.inspect.copies import Copy, PackageNames, find_copies
 from gpubuild.inspect.distributions import Distribution, visible_distributions
 from gpubuild.inspect.driver import Driver, has_other_opencl, inspect_driver
@@ -53,13 +53,13 @@ class Subject:
 
 
 def survey_machine(
-    target: Target, subjects: Sequence[Subject], driver: Future[Driver] | None = None
+    target: Target, subjects: Sequence[Subject], driver: Future[Driver] | None = None, compiler: str = AUTO
 ) -> list[Survey]:
     """The driver, which is slow to start, is asked once for all, unless that has been begun."""
     system = host.system()
     with Tasks() as tasks:
         driver = driver or tasks.start(lambda: inspect_driver(target.python))
-        compilers = tasks.start(lambda: inspect_compilers(target))
+        compilers = tasks.start(lambda: inspect_compilers(target, compiler))
         copies = [tasks.start(functools.partial(find_copies, target, each.names)) for each in subjects]
         toolkits = [
             find_toolkits(target, each.needs, each.cuda_root, each.earlier_root) if each.needs else ()

@@ -12,17 +12,21 @@ from pathlib import Path
 
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.fs import read_text
-from gpubuild.core.parts import ToolkitNeeds
+from gpubuild.core.parts import PARTS, ToolkitNeeds
 from gpubuild.inspect.distributions import distributions_in
 from gpubuild.inspect.target import Target
 from gpubuild.platforms import host
-from gpubuild.platforms.system import versioned_libraries
+from gpubuild.platforms.system import library_of, versioned_libraries
 from gpubuild.runtime import manifest, process
 
 OBTAINED = "obtained by gpubuild"
+# In a toolkit that is an installed one with obtained parts added: the root of that one.
+BASE_FILE = "completes.txt"
 _USUAL_FOLDERS = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/opt/cuda-*", "/usr/lib/cuda", "/usr")
 # These releases' packages put cuBLAS with the system's libraries.
 _CUBLAS_APART = (CudaVersion(10, 1), CudaVersion(10, 2))
+# For kernels that include CUDA's own headers, no older one has been tried.
+_OLDEST_NVRTC_WITH_HEADERS = CudaVersion(11, 8)
 _SYSTEM_LIBRARIES = Path("/usr")
 _WHEELS_THAT_MUST_MATCH = ("nvidia-cuda-nvcc", "nvidia-nvvm", "nvidia-cuda-crt")
 
@@ -39,9 +43,16 @@ class CudaToolkit:
     library_folder: Path | None = None
     # What it lacks, or what does not match within it.
     faults: tuple[str, ...] = ()
+    # The parts that it lacks, alternatives included; and whether obtained ones can be laid over it.
+    missing: tuple[str, ...] = ()
+    can_be_completed: bool = False
 
     def __str__(self) -> str:
         return f"CUDA {self.version} in {self.root}" if self.version else str(self.root)
+
+    def library(self, name: str) -> Path | None:
+        """By the name that a linker takes, such as "curand"."""
+        return next((path for path in self.libraries if library_of(path) == name), None)
 
     def moved_to(self, root: Path) -> CudaToolkit:
         def moved(path: Path) -> Path:
@@ -68,9 +79,14 @@ def obtained_folder(target: Target, version: CudaVersion | str, needs: ToolkitNe
 def find_toolkits(
     target: Target, needs: ToolkitNeeds, given: Path | None = None, earlier: Path | None = None
 ) -> tuple[CudaToolkit, ...]:
-    """In order of preference. A `given` root is the only candidate; `earlier` is the last build's."""
+    """In order of preference. `earlier` is the last build's: beside `given`, it must complete that."""
     if given:
-        return (describe_toolkit(given, "--cuda-root", needs),)
+        is_completed = earlier and read_text(earlier / BASE_FILE) == os.path.realpath(given)
+        completed = [describe_toolkit(earlier, OBTAINED, needs)] if earlier and is_completed else []
+        return (
+            *(each for each in completed if not each.missing),
+            describe_toolkit(given, "--cuda-root", needs),
+        )
     toolkits: dict[str, CudaToolkit] = {}
     for root, found_by in _candidate_roots(target, needs, earlier):
         if os.path.realpath(root) not in toolkits:
@@ -97,21 +113,32 @@ def describe_toolkit(root: Path, found_by: str, needs: ToolkitNeeds) -> CudaTool
     version = _header_version(include)
     if not needs.headers:
         version = _library_version(folders) or version
+    if needs.headers and "nvrtc" in libraries and version and version < _OLDEST_NVRTC_WITH_HEADERS:
+        libraries["nvrtc"] = None
     if version in _CUBLAS_APART and libraries.get("cublas", root) is None:
         system = [_SYSTEM_LIBRARIES / name for name in (f"lib/{machine}-linux-gnu", "lib64")]
         libraries["cublas"] = _find_library("cublas", system, "10")
 
-    lacking = ["bin/nvcc"] if needs.nvcc and not nvcc else []
-    headers = ("cuda.h", *needs.headers) if needs.headers else ()
-    lacking += [name for name in headers if not (include and _has_header(include, name))]
-    lacking += [f"lib{name}" for name, path in libraries.items() if path is None]
-    faults = ["lacks " + ", ".join(dict.fromkeys(lacking))] if lacking else []
+    def lacking_of(name: str) -> list[str]:
+        part = PARTS[name]
+        headers = ("cuda.h", *part.headers) if part.headers else ()
+        files = ["bin/nvcc"] if name == "nvcc" and not nvcc else []
+        files += [header for header in headers if not (include and _has_header(include, header))]
+        return files + [f"lib{each}" for each in part.libraries if libraries[each] is None]
+
+    missing = {name: files for name in needs.parts if (files := lacking_of(name))}
+    spared = needs.alternatives if set(needs.alternatives) - set(missing) else ()
+    lacking = [file for name, files in missing.items() if name not in spared for file in files]
+    faults = []
     if include and not version:
         faults.append("has a cuda.h that names no version")
     if nvcc and version and needs.nvcc:
         faults += _compiler_faults(root, nvcc, version)
     if found_by == OBTAINED and not manifest.is_intact(root):
         faults.append("has files that are missing or changed")
+    # Debian's, conda's and the wheels' files are among other packages', and their nvcc looks for them there.
+    stands_alone = include and root != _SYSTEM_LIBRARIES and "nvidia" not in (root.name, root.parent.name)
+    can_be_completed = stands_alone and found_by != OBTAINED and not (root / "conda-meta").exists()
     return CudaToolkit(
         root=root,
         found_by=found_by,
@@ -120,7 +147,9 @@ def describe_toolkit(root: Path, found_by: str, needs: ToolkitNeeds) -> CudaTool
         include=include,
         libraries=tuple(path for path in libraries.values() if path),
         library_folder=next((f for f in folders if os.path.isfile(f / "libcudadevrt.a")), None),
-        faults=tuple(faults),
+        faults=(*(["lacks " + ", ".join(dict.fromkeys(lacking))] if lacking else []), *faults),
+        missing=tuple(missing),
+        can_be_completed=bool(can_be_completed and not faults and "nvcc" not in missing),
     )
 
 

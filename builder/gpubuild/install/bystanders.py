@@ -55,12 +55,12 @@ def dependents(target: Target, distribution: str) -> dict[str, Requirement]:
 
 
 def toolkits_in_use(target: Target, apart_from: Iterable[Path]) -> set[Path]:
-    """Those of gpubuild's installs, less the ones whose metadata is given."""
+    """And compilers. Those of gpubuild's installs, less the ones whose metadata is given."""
     going = set(apart_from)
     builds = [
         read_provenance(each) for each in visible_distributions(target).values() if each.metadata not in going
     ]
-    return {Path(built.cuda_root) for built in builds if built and built.cuda_root}
+    return {folder for built in builds if built for folder in built.folders_used(target)}
 
 
 def lacking_for(target: Target, restored: Iterable[Path]) -> list[str]:

@@ -6,6 +6,7 @@ import itertools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gpubuild import __version__
@@ -32,7 +33,7 @@ _KEYS: dict[str, Any] = {
     "driver": str | None,
     "format": int,
 }
-_LATER_KEYS: dict[str, Any] = {}
+_LATER_KEYS: dict[str, Any] = {"environment": "", "compiler_choice": "auto", "compiler_root": ""}
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,25 @@ class Provenance:
     cuda_root: str
     compiler: str
     time: str
+    # Where the environment was. The paths here that lie in it go with it, if this is known.
+    environment: str = ""
+    # As --compiler; and the folder of an obtained compiler that the install uses.
+    compiler_choice: str = "auto"
+    compiler_root: str = ""
     gpubuild: str = __version__
     format: int = FORMAT
+
+    def toolkit_root(self, target: Target) -> Path | None:
+        if not self.cuda_root:
+            return None
+        root = Path(self.cuda_root)
+        is_inside = self.environment and root.is_relative_to(self.environment)
+        return target.root / root.relative_to(self.environment) if is_inside else root
+
+    def folders_used(self, target: Target) -> set[Path]:
+        """Those of gpubuild's own folder, where obtained toolkits and compilers are, that it may need."""
+        roots = [Path(root) for root in (self.cuda_root, self.compiler_root) if root]
+        return {target.own_folder / root.name for root in roots if root.parent.name == target.own_folder.name}
 
     def request(self, package: str, options: Mapping[str, Any], python: StrPath | None) -> Request:
         """What builds it again. Format 1 has the release and the source only among its words."""
@@ -73,6 +91,8 @@ class Provenance:
         if not whole or stored["format"] != FORMAT:
             return None
         values = {key: stored.get(key, _LATER_KEYS.get(key)) for key in (*_KEYS, *_LATER_KEYS)}
+        if not all(isinstance(values[key], type(default)) for key, default in _LATER_KEYS.items()):
+            return None
         values["words"] = storable_words(list(map(str, values["words"])), values["source_sha256"])
         return cls(**values)
 

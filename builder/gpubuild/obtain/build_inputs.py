@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 
+from gpubuild.core.errors import UnsupportedError
 from gpubuild.inspect.toolkits import OBTAINED, CudaToolkit
+from gpubuild.obtain.compiler import compiler_size, download_compiler, download_python, obtain_compiler
+from gpubuild.obtain.conda_forge import RATTLER
 from gpubuild.obtain.fetcher import Fetcher, Tools
 from gpubuild.obtain.source import release_archives
-from gpubuild.obtain.toolkit import gather_toolkit, obtain_toolkit
+from gpubuild.obtain.toolkit import gather_toolkit, obtain_toolkit, toolkit_size
+from gpubuild.plan.compiler import gcc_to_obtain, no_compiler, why_no_host_compiler
 from gpubuild.plan.plan import Plan
 from gpubuild.plan.toolkit import obtainable_versions
+from gpubuild.plan.view import expected_toolkit
 from gpubuild.runtime.monitor import Monitor
 from gpubuild.runtime.tasks import Tasks
 
@@ -22,7 +28,7 @@ def obtain_inputs(plan: Plan, fetcher: Fetcher, monitor: Monitor, add: Callable[
     """The wheel of each missing dependency is handed to `add`. An obtained toolkit is still in the cache."""
 
     def toolkit() -> CudaToolkit:
-        if plan.toolkit.installed:
+        if plan.toolkit.installed and not plan.toolkit.orders:
             return plan.toolkit.installed
         with monitor.step("toolkit") as step:
             return obtain_toolkit(plan, fetcher, step)
@@ -38,6 +44,46 @@ def obtain_inputs(plan: Plan, fetcher: Fetcher, monitor: Monitor, add: Callable[
     return chosen.result()
 
 
+def with_compiler(plan: Plan, toolkit: CudaToolkit, fetcher: Fetcher, monitor: Monitor) -> Plan:
+    """The plan, on a machine that has an obtained compiler too: one that suits the toolkit's nvcc."""
+    with monitor.step("compiler") as step:
+        try:
+            return plan.with_compiler(
+                obtain_compiler(_gcc_for(plan, toolkit), plan.machine.system, fetcher, step)
+            )
+        except UnsupportedError as failure:
+            if failure.finding.code != "download-failed":
+                raise
+            evidence = f"none could be obtained: {failure}"
+    if plan.machine.compilers.default is None or toolkit.version is None:
+        raise no_compiler(plan.machine, evidence)
+    code, reason, why = why_no_host_compiler(toolkit.version, plan.machine)
+    remedy = (
+        f"install g++-{_gcc_for(plan, toolkit)}, which gpubuild then finds" if code != "glibc-too-new" else ""
+    )
+    remedy = "\nor ".join(filter(None, [remedy, fetcher.downloader.remedy]))
+    raise UnsupportedError(code, f"CUDA {toolkit.version} {reason}", f"{why}\n{evidence}", remedy)
+
+
+def download_size(plan: Plan, fetcher: Fetcher, monitor: Monitor, with_compiler: bool) -> int | None:
+    """For the toolkit and the compiler; None if the places that have them do not answer."""
+    with monitor.step("download") as step:
+        try:
+            gcc, system = _gcc_for(plan, expected_toolkit(plan)), plan.machine.system
+            return toolkit_size(plan, fetcher, step) + (
+                compiler_size(gcc, system, fetcher, step) if with_compiler else 0
+            )
+        except UnsupportedError as failure:
+            step.log(str(failure))
+            return None
+
+
+def _gcc_for(plan: Plan, toolkit: CudaToolkit) -> int:
+    return gcc_to_obtain(
+        toolkit.version if plan.survey.needs.nvcc and "nvcc" not in toolkit.missing else None
+    )
+
+
 def build_tools(plan: Plan, fetcher: Fetcher, monitor: Monitor) -> Tools:
     if not (plan.request.build_isolation and plan.variant.build_requires):
         return fetcher.tools_of_target(plan.variant.build_requires)
@@ -47,7 +93,7 @@ def build_tools(plan: Plan, fetcher: Fetcher, monitor: Monitor) -> Tools:
 
 def download_everything(plan: Plan, fetcher: Fetcher, folder: Path, monitor: Monitor) -> list[Path]:
     """Gather what the same build needs in a bare environment with no network."""
-    variant, installed = plan.variant, plan.toolkit.installed
+    variant, installed, toolkit = plan.variant, plan.toolkit.installed, expected_toolkit(plan)
     with monitor.step("download") as step:
         if plan.source.release:
             release_archives(plan.recipe, plan.source.release, fetcher, step)
@@ -61,10 +107,20 @@ def download_everything(plan: Plan, fetcher: Fetcher, folder: Path, monitor: Mon
                 fetch(wanted, step)
         # The other machine may have no toolkit, whatever this one has, unless the user says that it does.
         if plan.survey.needs and not plan.request.cuda_root:
+            planned = [order.version for order in plan.toolkit.orders]
             obtained = [installed.version] if installed and installed.found_by == OBTAINED else []
             asked = plan.request.cuda_version
-            versions = [asked] if asked else [*obtained, *obtainable_versions(plan.survey)]
-            gather_toolkit(plan, tuple(filter(None, versions)), fetcher, step)
+            versions = [asked] if asked else [*obtained, *obtainable_versions(plan.survey), *planned]
+            order = gather_toolkit(plan, filter(None, versions), fetcher, step)
+            toolkit = replace(toolkit, version=order.version, missing=() if order.needs.nvcc else ("nvcc",))
+        # A compiler and headers are gathered only where this machine would need them itself.
+        lacks_compiler = plan.recipe.compiles and (not plan.compiler or plan.compiler.root)
+        if lacks_compiler or plan.lacks_host_compiler(toolkit):
+            download_compiler(_gcc_for(plan, toolkit), plan.machine.system, fetcher, step)
+            fetcher.downloader.package(RATTLER, step)
+        if plan.recipe.compiles and not plan.machine.has_python_headers:
+            download_python(fetcher, step)
+            fetcher.downloader.package(RATTLER, step)
         folder.mkdir(parents=True, exist_ok=True)
         files = sorted(fetcher.downloader.used)
         for file in files:

@@ -30,6 +30,7 @@ class CondaForge:
         self._downloader = downloader
         self._prefix = prefix
         self._scratch = scratch
+        self._solutions: dict[tuple[str, ...], list[dict[str, Any]]] = {}
 
     def download(self, specs: Sequence[str], wanted: Callable[[str], bool], step: Step) -> list[Path]:
         """The files of those packages in the solution whose names are `wanted`."""
@@ -40,7 +41,7 @@ class CondaForge:
             files = self._kept_solution(name, specs)
             return [self._downloader.file(f"offline:///{file}", files[file], step) for file in files]
 
-        packages = [package for package in self._solve(specs, step) if wanted(package["name"])]
+        packages = [package for package in self._solution(specs, step) if wanted(package["name"])]
         paths, files = [], {}
         for package in packages:
             url = f"{self._with_credentials(package['url'])}#{urlencode(package['hashes'])}"
@@ -51,6 +52,14 @@ class CondaForge:
             kept.write_text(json.dumps({"format": 1, "specs": list(specs), "files": files}, indent=1))
         self._downloader.used.add(kept)
         return paths
+
+    def size(self, specs: Sequence[str], wanted: Callable[[str], bool], step: Step) -> int:
+        """The bytes that `download` would fetch."""
+        packages = [] if self._downloader.index.offline else self._solution(specs, step)
+        files = {
+            each["url"].rpartition("/")[2]: each["size"] or 0 for each in packages if wanted(each["name"])
+        }
+        return sum(size for name, size in files.items() if not self._downloader.has(name))
 
     def file(self, path: str, sha256: str, step: Step) -> Path:
         """One file, by its path in the channel."""
@@ -97,6 +106,11 @@ class CondaForge:
         """The solver may leave the channel's password out of a package's address."""
         server = urlsplit(self._settings.channel).netloc
         return url.replace(f"://{server.rpartition('@')[2]}/", f"://{server}/", 1)
+
+    def _solution(self, specs: Sequence[str], step: Step) -> list[dict[str, Any]]:
+        if tuple(specs) not in self._solutions:
+            self._solutions[tuple(specs)] = self._solve(specs, step)
+        return self._solutions[tuple(specs)]
 
     def _solve(self, specs: Sequence[str], step: Step) -> list[dict[str, Any]]:
         step.progress(f"asking {CHANNEL} for {specs[0]}")

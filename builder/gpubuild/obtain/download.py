@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import tempfile
@@ -91,6 +92,28 @@ class Downloader:
             "looked in " + ", ".join([*map(str, self.local_folders), *self._pages, *self.index_urls]),
             self.remedy,
         )
+
+    def size(self, requirement: str) -> int:
+        """The bytes that `package` would fetch, as far as the server tells."""
+        client = self._client(self.index.connection)
+        search = Search(client, requirement, None, False)
+        nearby = [
+            *search.links(list(map(str, self.find_links_folders))),
+            *search.among(list(map(str, self.kept.files()))),
+        ]
+        link = None if nearby else next(self._listed(search), None)
+        if link is None or link.is_file:
+            return 0
+        # Not every server answers HEAD. The body is never read.
+        with (
+            contextlib.suppress(*NETWORK_ERRORS, ValueError),
+            client.stream("GET", link.url_without_fragment) as response,
+        ):
+            return int(response.headers.get("Content-Length", 0))
+        return 0
+
+    def has(self, name: str) -> bool:
+        return any((folder / name).is_file() for folder in self.local_folders)
 
     def file(self, url: str, sha256: str | None, step: Step, connection: Connection | None = None) -> Path:
         """A file by its address. With a hash to go by, a copy in a find-links folder or the cache will do."""

@@ -1,65 +1,81 @@
-"""Obtains a CUDA toolkit without root: NVIDIA's wheels for CUDA 13, and conda-forge's packages for
-CUDA 12, whose wheels have no nvcc."""
+"""Obtains a CUDA toolkit, or the parts that an installed one lacks, without root.
+
+They come from NVIDIA's wheels; but for CUDA 12, whose wheels have no nvcc, whole ones come from conda-forge.
+"""
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import hashlib
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from gpubuild.core import fs
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.parts import ToolkitNeeds
 from gpubuild.inspect.distributions import applies, parse_requirements
-from gpubuild.inspect.toolkits import OBTAINED, CudaToolkit, describe_toolkit
+from gpubuild.inspect.toolkits import BASE_FILE, OBTAINED, CudaToolkit, describe_toolkit
 from gpubuild.obtain.conda_forge import RATTLER
 from gpubuild.obtain.download import NotOffered
 from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.plan.plan import Plan
+from gpubuild.plan.toolkit import Order, whole_orders
 from gpubuild.runtime.monitor import Step
 from gpubuild.runtime.wheels import flat_scheme, metadata_values, unpack_wheel
 
-_FIRST_MAJOR_IN_WHEELS = 13
+_FIRST_MAJOR_IN_ONE_FOLDER = 13
 
 
 def obtain_toolkit(plan: Plan, fetcher: Fetcher, step: Step) -> CudaToolkit:
-    """The first of the plan's versions that is on offer, as a folder in the cache."""
-    parts = repr((plan.survey.needs.wheel_extras, plan.survey.needs.conda_packages))
-    suffix = f"{plan.machine.system.machine}-{hashlib.sha256(parts.encode()).hexdigest()[:8]}"
-    refusals = []
-    for version in plan.toolkit.to_obtain:
-        fill = functools.partial(_fill, version, plan, fetcher, step)
+    """That of the first order that can be filled, as a folder in the cache; or else the installed one."""
+    choice, refusals, unreachable = plan.toolkit, [], None
+    for order in choice.orders:
         try:
-            with fetcher.cache.entry("toolkits", f"cuda-{version}-{suffix}", fill, step) as folder:
-                toolkit = describe_toolkit(folder, OBTAINED, plan.survey.needs)
-        except NotOffered as refusal:
-            step.log(str(refusal))
-            refusals.append(str(refusal))
+            folder = _cached_or_filled(order, plan, fetcher, step, may_download=not unreachable)
+        except UnsupportedError as failure:
+            if failure.finding.code != "download-failed":
+                raise
+            step.log(str(failure))
+            refusals.append(str(failure))
+            unreachable = unreachable or (None if isinstance(failure, NotOffered) else failure)
             continue
+        toolkit = describe_toolkit(folder, OBTAINED, plan.survey.needs)
         if toolkit.faults:
             raise UnsupportedError(
                 "cuda-headers-missing",
-                f"the obtained CUDA {version} toolkit {' and '.join(toolkit.faults)}",
+                f"the obtained CUDA {order.version} toolkit {' and '.join(toolkit.faults)}",
                 f"it is in {folder}",
                 "choose another with --cuda, or set GPUBUILD_CACHE_DIR to a folder where programs may run",
             )
-        step.summary = f"CUDA {version} is ready"
+        step.summary = f"CUDA {order.version} is ready"
         return toolkit
-    raise _unobtainable(plan, refusals, fetcher.downloader.remedy)
+    if choice.installed:
+        return choice.installed
+    raise unreachable or _unobtainable(plan, refusals, fetcher.downloader.remedy)
 
 
-def gather_toolkit(plan: Plan, versions: tuple[CudaVersion, ...], fetcher: Fetcher, step: Step) -> None:
+def toolkit_size(plan: Plan, fetcher: Fetcher, step: Step) -> int:
+    """The bytes to download for the first order that is on offer."""
+    for order in plan.toolkit.orders:
+        with contextlib.suppress(NotOffered):
+            return 0 if fetcher.cache.has("toolkits", _name(order, plan)) else _size(order, fetcher, step)
+    return 0
+
+
+def gather_toolkit(plan: Plan, versions: Iterable[CudaVersion], fetcher: Fetcher, step: Step) -> Order:
     """Download all that `obtain_toolkit` needs, for a machine with no network."""
     refusals = []
-    for version in versions:
+    for order in whole_orders(versions, plan.survey.needs):
         try:
-            _download(version, plan, fetcher, step)
+            _download(order, fetcher, step)
         except NotOffered as refusal:
             refusals.append(str(refusal))
             continue
-        if version.major < _FIRST_MAJOR_IN_WHEELS:
+        if _is_from_conda(order):
             fetcher.downloader.package(RATTLER, step)
-        return
+        return order
     raise _unobtainable(plan, refusals, fetcher.downloader.remedy)
 
 
@@ -67,40 +83,113 @@ def _unobtainable(plan: Plan, refusals: list[str], remedy: str) -> UnsupportedEr
     return UnsupportedError(
         "toolkit-unobtainable",
         "no installed CUDA toolkit fits, and none could be obtained",
-        "\n".join([*plan.toolkit.passed_over, *refusals[:2]]),
+        "\n".join([*plan.toolkit.passed_over, *list(dict.fromkeys(refusals))[:2]]),
         f"choose another version with --cuda, or an installed toolkit with --cuda-root\nor {remedy}",
     )
 
 
-def _download(version: CudaVersion, plan: Plan, fetcher: Fetcher, step: Step) -> list[Path]:
-    if version.major < _FIRST_MAJOR_IN_WHEELS:
-        specs = [f"cuda-version={version}", *plan.survey.needs.conda_packages]
-        # The rest of the solution is conda's C++ run-time library, and the system's own serves.
-        return fetcher.conda_forge.download(
-            specs, lambda name: name.startswith(("cuda-", "libcu", "libnv")), step
-        )
-
-    # Left to a resolver, nvcc's wheel pulls in newer parts that it cannot work with. This one pins the set.
-    wheel = fetcher.downloader.package(f"cuda-toolkit=={version}.*", step)
-    pins = {
-        f"{requirement.name}{requirement.specifier}"
-        for requirement in parse_requirements(metadata_values(wheel, "Requires-Dist"))
-        if any(applies(requirement, fetcher.target, extra) for extra in plan.survey.needs.wheel_extras)
-    }
-    return [fetcher.downloader.package(pin, step) for pin in sorted(pins)]
+def _name(order: Order, plan: Plan) -> str:
+    needs = _parts(order)
+    identity: tuple[object, ...] = (needs.wheel_extras, needs.conda_packages)
+    if order.base:
+        identity += (str(order.base.root), sorted(_links_to(order.base).items()))
+    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
+    return f"cuda-{order.version}-{plan.machine.system.machine}-{digest}"
 
 
-def _fill(version: CudaVersion, plan: Plan, fetcher: Fetcher, step: Step, folder: Path) -> None:
-    files = _download(version, plan, fetcher, step)
-    if version.major < _FIRST_MAJOR_IN_WHEELS:
-        fetcher.conda_forge.extract(files, folder, step)
-        return
+def _cached_or_filled(order: Order, plan: Plan, fetcher: Fetcher, step: Step, may_download: bool) -> Path:
+    def fill(folder: Path) -> None:
+        if not may_download:
+            raise NotOffered("download-failed", f"CUDA {order.version} is not in the cache")
+        if size := _size(order, fetcher, step):
+            step.announce(
+                f"downloading {size / 1e6:.0f} MB of CUDA {order.version}: {', '.join(_parts(order).parts)}"
+            )
+        files = _download(order, fetcher, step)
+        if _is_from_conda(order):
+            fetcher.conda_forge.extract(files, folder, step)
+        else:
+            _unpack_wheels(files, folder, fetcher, step)
+        if order.base:
+            _lay_over(order.base, folder)
+
+    with fetcher.cache.entry("toolkits", _name(order, plan), fill, step) as folder:
+        return folder
+
+
+def _parts(order: Order) -> ToolkitNeeds:
+    return order.needs.only(order.base.missing) if order.base else order.needs
+
+
+def _is_from_conda(order: Order) -> bool:
+    return order.version.major == 12 and not order.base and (order.needs.nvcc or not order.needs.headers)
+
+
+def _specs(order: Order) -> list[str]:
+    return [f"cuda-version={order.version}", *order.needs.conda_packages]
+
+
+def _is_nvidias(name: str) -> bool:
+    """The rest of a solution is conda's C++ run-time library, and the system's own serves."""
+    return name.startswith(("cuda-", "libcu", "libnv"))
+
+
+def _pins(order: Order, fetcher: Fetcher, step: Step) -> list[str]:
+    """By itself, nvcc's wheel pulls in newer parts that it cannot work with. cuda-toolkit pins the set."""
+    extras = set(_parts(order).wheel_extras)
+    if "crt" in extras and order.version.major < _FIRST_MAJOR_IN_ONE_FOLDER:
+        # There, that wheel has those headers, and no program.
+        extras.add("nvcc")
+    wheel = fetcher.downloader.package(f"cuda-toolkit=={order.version}.*", step)
+    wanted = parse_requirements(metadata_values(wheel, "Requires-Dist"))
+    return sorted(
+        {f"{r.name}{r.specifier}" for r in wanted if any(applies(r, fetcher.target, e) for e in extras)}
+    )
+
+
+def _size(order: Order, fetcher: Fetcher, step: Step) -> int:
+    if _is_from_conda(order):
+        return fetcher.conda_forge.size(_specs(order), _is_nvidias, step)
+    return sum(map(fetcher.downloader.size, _pins(order, fetcher, step)))
+
+
+def _download(order: Order, fetcher: Fetcher, step: Step) -> list[Path]:
+    if _is_from_conda(order):
+        return fetcher.conda_forge.download(_specs(order), _is_nvidias, step)
+    return [fetcher.downloader.package(pin, step) for pin in _pins(order, fetcher, step)]
+
+
+def _unpack_wheels(wheels: list[Path], folder: Path, fetcher: Fetcher, step: Step) -> None:
     unpacked = folder / "wheels"
-    for done, wheel in enumerate(files):
-        step.progress(f"unpacking {wheel.name}", done, len(files))
+    for done, wheel in enumerate(wheels):
+        step.progress(f"unpacking {wheel.name}", done, len(wheels))
         unpack_wheel(wheel, flat_scheme(unpacked), fetcher.target.python)
-    for part in fs.children(unpacked / f"site/nvidia/cu{version.major}"):
-        part.rename(folder / part.name)
+    # Before CUDA 13, each wheel has a folder of its own.
+    for top in filter(fs.is_folder, fs.children(unpacked / "site/nvidia")):
+        for name, file in list(fs.walk(top)):
+            # The `.alt` libraries are a second build of NVRTC, which nothing here loads.
+            if not fs.is_folder(file) and file.suffix != ".py" and ".alt." not in file.name:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                file.replace(folder / name)
+    fs.remove(unpacked / "site/nvidia")
     # The dist-info folders stay, for the licences in them.
     (unpacked / "site").rename(folder / "licences")
     fs.remove(unpacked)
+
+
+def _links_to(base: CudaToolkit) -> dict[str, str]:
+    """By its name in a completed toolkit, each part of the installed one. nvcc follows no link to itself."""
+    libraries = [*(each.parent for each in base.libraries), *filter(None, [base.library_folder])]
+    folders = [("bin", base.root / "bin"), ("include", base.include), *(("lib", each) for each in libraries)]
+    links = {
+        f"{top}/{path.name}": str(path) for top, folder in folders if folder for path in fs.children(folder)
+    }
+    return links | ({"nvvm": str(base.root / "nvvm")} if (base.root / "nvvm").exists() else {})
+
+
+def _lay_over(base: CudaToolkit, folder: Path) -> None:
+    for name, leads_to in _links_to(base).items():
+        if not fs.exists(folder / name):
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).symlink_to(leads_to)
+    (folder / BASE_FILE).write_bytes(os.fsencode(base.root))

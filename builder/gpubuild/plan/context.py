@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from gpubuild.core.request import Request
 from gpubuild.inspect.machine import Survey
 from gpubuild.inspect.toolkits import CudaToolkit
-from gpubuild.plan.toolkit import host_compiler_for
+from gpubuild.plan.compiler import host_compiler_for
 from gpubuild.plan.variant import Variant
 from gpubuild.recipe.options import Options
 
@@ -38,10 +40,20 @@ class RequestValues(MachineValues):
 
 
 class PlanValues(MachineValues):
-    def __init__(self, survey: Survey, variant: Variant, toolkit: CudaToolkit) -> None:
+    def __init__(self, survey: Survey, variant: Variant, toolkit: CudaToolkit, in_place: bool = True) -> None:
         super().__init__(survey, variant.options)
         self.version = str(variant.version)
         self.toolkit = toolkit
-        compilers, needs_nvcc = survey.machine.compilers, survey.needs.nvcc
-        for_nvcc = host_compiler_for(toolkit.version, compilers) if toolkit.version and needs_nvcc else None
-        self.host_compiler = for_nvcc or compilers.default
+        uses_nvcc = survey.needs.nvcc and "nvcc" not in toolkit.missing
+        self.host_compiler = (
+            host_compiler_for(toolkit.version, survey.machine) if toolkit.version and uses_nvcc else None
+        )
+        self._in_place = in_place
+
+    def locate(self, path: Path, folder: str) -> Path:
+        start = os.path.realpath(self.python.platlib / folder)
+        return (
+            Path(os.path.relpath(path, start))
+            if self._in_place and path.is_relative_to(self.python.root)
+            else path
+        )

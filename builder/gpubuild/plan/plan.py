@@ -11,10 +11,12 @@ from packaging.version import InvalidVersion, Version
 
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.request import Request
+from gpubuild.inspect.compilers import AUTO, OBTAIN
 from gpubuild.inspect.distributions import unmet
 from gpubuild.inspect.machine import Machine, Survey
 from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import CudaToolkit
+from gpubuild.plan.compiler import no_compiler
 from gpubuild.plan.context import PlanValues, RequestValues
 from gpubuild.plan.release import choose_release
 from gpubuild.plan.toolkit import ToolkitChoice, choose_toolkit
@@ -23,7 +25,6 @@ from gpubuild.platforms.base import GIB, Resources
 from gpubuild.platforms.toolchain import Compiler
 from gpubuild.recipe import Recipe, Release
 from gpubuild.recipe.contexts import Selection
-from gpubuild.recipe.options import Options
 
 
 @dataclass(frozen=True)
@@ -66,15 +67,26 @@ class Plan:
 
     @property
     def compiler(self) -> Compiler | None:
-        """None for a package that compiles nothing."""
+        """None for a package that compiles nothing, and until one has been obtained."""
         return self.machine.compilers.default if self.recipe.compiles else None
 
     @property
     def again(self) -> Request:
         return _again(self.request, self.variant, self.selection)
 
-    def values(self, toolkit: CudaToolkit) -> PlanValues:
-        return PlanValues(self.survey, self.variant, toolkit)
+    def values(self, toolkit: CudaToolkit, *, in_place: bool = True) -> PlanValues:
+        return PlanValues(self.survey, self.variant, toolkit, in_place)
+
+    def lacks_host_compiler(self, toolkit: CudaToolkit) -> bool:
+        return (
+            self.survey.needs.nvcc
+            and "nvcc" not in toolkit.missing
+            and not self.values(toolkit).host_compiler
+        )
+
+    def with_compiler(self, obtained: Compiler) -> Plan:
+        machine = replace(self.machine, compilers=self.machine.compilers.with_obtained(obtained))
+        return replace(self, survey=replace(self.survey, machine=machine))
 
 
 def make_plan(
@@ -83,8 +95,6 @@ def make_plan(
     survey: Survey,
     own_source: Source | None = None,
     constraints: Iterable[str] = (),
-    *,
-    only_downloads: bool = False,
 ) -> Plan:
     """`constraints` bind any dependency that is added."""
     recipe, machine = variant.recipe, survey.machine
@@ -97,9 +107,12 @@ def make_plan(
         source = replace(source, version=_version_of_own(source, wanted, recipe))
     variant = replace(variant, version=source.version)
     _require_cpython(machine)
-    if recipe.compiles and not only_downloads:
-        _require_compiler(machine)
-        _require_python_headers(machine)
+    if (
+        recipe.compiles
+        and machine.compilers.default is None
+        and (request.compiler or AUTO) not in (AUTO, OBTAIN)
+    ):
+        raise no_compiler(machine)
     again = _again(request, variant, selection)
     return Plan(
         request=request,
@@ -113,11 +126,13 @@ def make_plan(
     )
 
 
-def fallback_plan(plan: Plan, options: Options) -> Plan:
-    """The same release, with the options that its recipe falls back to."""
-    request = replace(plan.request, version=plan.source.version)
-    again = make_plan(request, replace(plan.variant, options=options), plan.survey, only_downloads=True)
-    return replace(plan, variant=again.variant, source=again.source)
+def with_variant(plan: Plan, variant: Variant, survey: Survey) -> Plan:
+    """The same source or release, with other options."""
+    request, source = replace(plan.request, version=plan.source.version), plan.source
+    again = make_plan(request, variant, survey, source if source.tree else None)
+    return replace(
+        again, request=plan.request, selection=plan.selection, missing_requirements=plan.missing_requirements
+    )
 
 
 def fit_jobs(resources: Resources, memory: tuple[float, float]) -> int:
@@ -134,6 +149,7 @@ def _again(request: Request, variant: Variant, selection: Selection) -> Request:
         source=request.source,
         sha256=request.sha256,
         python=request.python,
+        compiler=None if request.compiler == AUTO else request.compiler,
     )
 
 
@@ -165,20 +181,6 @@ def _missing(requirements: Iterable[str], constraints: Iterable[str], machine: M
     return tuple(map(str, missing))
 
 
-def _require_compiler(machine: Machine) -> None:
-    if machine.compilers.default:
-        return
-    fixes = [
-        "sudo apt install g++   (Fedora, RHEL: sudo dnf install gcc-c++)",
-        "or point CXX at one that works",
-    ]
-    if machine.target.is_conda:
-        fixes.insert(1, "or, without root: conda install -c conda-forge cxx-compiler")
-    raise UnsupportedError(
-        "host-compiler-missing", "there is no C++ compiler", machine.compilers.trouble, "\n".join(fixes)
-    )
-
-
 def _require_cpython(machine: Machine) -> None:
     target = machine.target
     if target.implementation != "cpython" or target.free_threaded:
@@ -187,16 +189,4 @@ def _require_cpython(machine: Machine) -> None:
             "python-unsupported",
             f"{target.python} is {kind}",
             remedy="make an environment with an ordinary CPython, and name it with --python",
-        )
-
-
-def _require_python_headers(machine: Machine) -> None:
-    target = machine.target
-    if not machine.has_python_headers:
-        name = f"python{target.short_version}"
-        raise UnsupportedError(
-            "python-headers-missing",
-            f"the headers of Python {target.short_version} are not installed",
-            f"there is no Python.h in {target.include}",
-            f"sudo apt install {name}-dev   (Fedora, RHEL: sudo dnf install {name}-devel)",
         )

@@ -9,20 +9,31 @@ from gpubuild.core import cuda
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.findings import Finding
+from gpubuild.core.parts import PARTS, ToolkitNeeds
 from gpubuild.core.request import Request
-from gpubuild.inspect.compilers import Compilers
+from gpubuild.inspect.compilers import AUTO, OBTAIN, Compilers
 from gpubuild.inspect.machine import Survey
 from gpubuild.inspect.toolkits import NO_TOOLKIT, CudaToolkit
-from gpubuild.platforms.toolchain import Compiler
+from gpubuild.plan.compiler import host_compiler_for, why_no_host_compiler
 
 _MAJOR_WITH_NO_DRIVER = 12
 
 
 @dataclass(frozen=True)
+class Order:
+    """Parts to obtain: a whole toolkit, or what a `base` lacks."""
+
+    version: CudaVersion
+    needs: ToolkitNeeds
+    base: CudaToolkit | None = None
+
+
+@dataclass(frozen=True)
 class ToolkitChoice:
+    # One that will do as it is, should no order be filled.
     installed: CudaToolkit | None
-    # With none installed that fits: versions to try in order, since a mirror may lack some.
-    to_obtain: tuple[CudaVersion, ...]
+    # To be tried in turn, since a mirror, or an offline folder, may lack some.
+    orders: tuple[Order, ...]
     # Each other candidate, and why it lost.
     passed_over: tuple[str, ...]
 
@@ -37,23 +48,60 @@ class Objection:
 
 
 def choose_toolkit(request: Request, survey: Survey, again: Request, *, optional: bool) -> ToolkitChoice:
-    """`again` is the request less --cuda and --cuda-root, for remedies to build on."""
+    """`again` is the request less --cuda and --cuda-root, for remedies to build on.
+
+    A toolkit that suits a compiler of the machine's comes before one for which a compiler must be obtained.
+    """
     if not survey.needs:
         return ToolkitChoice(NO_TOOLKIT, (), ())
+    try:
+        return _choose(request, survey, again, optional)
+    except UnsupportedError:
+        if (request.compiler or AUTO) not in (AUTO, OBTAIN):
+            raise
+    machine = replace(survey.machine, compilers=Compilers(None, ()))
+    return _choose(request, replace(survey, machine=machine), again, optional)
+
+
+def whole_orders(versions: Iterable[CudaVersion], needs: ToolkitNeeds) -> list[Order]:
+    return [Order(version, parts) for version in versions if (parts := needs.obtainable(version))]
+
+
+def _with_lesser(orders: list[Order]) -> tuple[Order, ...]:
+    """Then each again, with only one of its alternatives."""
+    return tuple(dict.fromkeys([*orders, *(replace(each, needs=each.needs.at_least()) for each in orders)]))
+
+
+def _completing(toolkit: CudaToolkit, needs: ToolkitNeeds) -> list[Order]:
+    version = toolkit.version
+    if not (version and version in cuda.OBTAINABLE and toolkit.can_be_completed):
+        return []
+    parts = needs.obtainable(version)
+    return [Order(version, needs, toolkit)] if parts and set(toolkit.missing) & set(parts.parts) else []
+
+
+def _choose(request: Request, survey: Survey, again: Request, optional: bool) -> ToolkitChoice:
+    needs, is_jetson = survey.needs, survey.machine.system.is_jetson
     objections = {toolkit: _object_to(toolkit, request.cuda_version, survey) for toolkit in survey.toolkits}
     fitting = [toolkit for toolkit, objection in objections.items() if objection is None]
     # A newer minor version than the driver's runs kernels, but the driver cannot compile its PTX.
-    chosen = min(fitting, key=lambda toolkit: _is_ahead_of_driver(toolkit.version, survey), default=None)
+    chosen = min(
+        fitting, key=lambda t: ("nvcc" in t.missing, _is_ahead_of_driver(t.version, survey)), default=None
+    )
     passed_over = tuple(
         f"{toolkit} ({toolkit.found_by}) {objection.reason if objection else 'fits too, but comes later'}"
         for toolkit, objection in objections.items()
         if toolkit is not chosen
     )
     if chosen:
-        return ToolkitChoice(chosen, (), passed_over)
+        orders = _completing(chosen, needs)
+        if chosen.version in cuda.OBTAINABLE and chosen.version and not (orders or request.cuda_root):
+            whole = whole_orders([chosen.version], needs)
+            orders = [each for each in whole if set(chosen.missing) & set(each.needs.parts)]
+        return ToolkitChoice(chosen, () if is_jetson else tuple(orders), passed_over)
 
     if request.cuda_root:
-        ((toolkit, objection),) = objections.items()
+        *_, (toolkit, objection) = objections.items()
         assert objection
         name = (
             f"the CUDA {toolkit.version} toolkit in {toolkit.root}" if toolkit.version else str(toolkit.root)
@@ -63,26 +111,26 @@ def choose_toolkit(request: Request, survey: Survey, again: Request, *, optional
         raise _refusal(name, objection, survey, again)
     if optional and not request.cuda:
         return ToolkitChoice(NO_TOOLKIT, (), passed_over)
-    if survey.machine.system.is_jetson:
+    if is_jetson:
         raise UnsupportedError(
             "cuda-headers-missing",
             "no complete JetPack toolkit was found, and no other works on a Jetson",
             "\n".join(passed_over),
             "sudo apt install nvidia-cuda-dev",
         )
-    to_obtain = (
-        _asked_for(request.cuda_version, survey, again)
-        if request.cuda_version
-        else obtainable_versions(survey)
-    )
-    if not to_obtain:
+    asked = request.cuda_version
+    orders = [
+        order
+        for each in objections
+        if not (
+            _object_to(replace(each, faults=()), asked, survey) or _is_ahead_of_driver(each.version, survey)
+        )
+        for order in _completing(each, needs)
+    ][:1]
+    orders += whole_orders(_asked_for(asked, survey, again) if asked else obtainable_versions(survey), needs)
+    if not orders:
         raise _nothing_fits(survey, passed_over)
-    return ToolkitChoice(None, to_obtain, passed_over)
-
-
-def host_compiler_for(version: CudaVersion, compilers: Compilers) -> Compiler | None:
-    """The compiler for nvcc's -ccbin: the default one, unless that is too new for it."""
-    return next((c for c in compilers.all if cuda.accepts_compiler(version, c.family, c.major)), None)
+    return ToolkitChoice(None, _with_lesser(orders), passed_over)
 
 
 def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
@@ -104,7 +152,8 @@ def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
     if _is_ahead_of_driver(version, survey):
         summary = f"CUDA {version} is newer than the driver ({survey.machine.driver.version})"
         evidence = "kernels will run, but the driver cannot load PTX that this toolkit writes"
-        remedy = f"if you need PTX, use --cuda {survey.machine.driver.version}"
+        own = survey.machine.driver.version
+        remedy = f"if you need PTX, {f'use --cuda {own}' if own in cuda.OBTAINABLE else 'update the driver'}"
         return [Finding("toolkit-ahead-of-driver", "warning", summary, evidence, remedy)]
     return []
 
@@ -119,13 +168,16 @@ def _object_to(toolkit: CudaToolkit, wanted: CudaVersion | None, survey: Survey)
         return Objection("cuda-headers-missing", "is not a CUDA toolkit", "it has no include/cuda.h")
     if wanted and toolkit.version != wanted:
         return Objection("cuda-version-mismatch", f"is not CUDA {wanted}")
-    objection = object_to_version(toolkit.version, survey)
+    objection = object_to_version(toolkit.version, survey, has_nvcc="nvcc" not in toolkit.missing)
     if objection is None and toolkit.faults:
         return Objection("cuda-headers-missing", " and ".join(toolkit.faults))
     return objection
 
 
-def object_to_version(version: CudaVersion, survey: Survey) -> Objection | None:
+def object_to_version(
+    version: CudaVersion, survey: Survey, *, has_nvcc: bool | None = None
+) -> Objection | None:
+    """By default, the toolkit has an nvcc if an obtained one would."""
     driver, ceiling = survey.machine.driver, survey.machine.driver.ceiling
     if ceiling and survey.needs.writes_ptx and version > ceiling:
         reason = f"is too new for this driver ({ceiling})"
@@ -151,26 +203,32 @@ def object_to_version(version: CudaVersion, survey: Survey) -> Objection | None:
                 f"it does not compile for sm_{gpu.architecture}",
                 "hide that GPU with CUDA_VISIBLE_DEVICES" if len(set(driver.gpus)) > 1 else "",
             )
-    compiler = survey.machine.compilers.default
-    if survey.needs.nvcc and compiler and host_compiler_for(version, survey.machine.compilers) is None:
-        newest = max(major for major in range(compiler.major) if cuda.accepts_compiler(version, "gcc", major))
+    if has_nvcc is None:
+        has_nvcc = version >= PARTS["nvcc"].obtainable_since
+    machine = survey.machine
+    if (
+        survey.needs.nvcc
+        and has_nvcc
+        and machine.compilers.default
+        and not host_compiler_for(version, machine)
+    ):
         return Objection(
-            "host-compiler-too-new",
-            f"does not accept {compiler}",
-            "no older compiler is installed",
-            f"install g++-{newest} (sudo apt install g++-{newest}), which gpubuild then finds",
+            *why_no_host_compiler(version, machine), "use --compiler auto, which obtains one that suits"
         )
     return None
 
 
 def _suitable(versions: Iterable[CudaVersion], survey: Survey) -> tuple[CudaVersion, ...]:
-    return tuple(version for version in versions if object_to_version(version, survey) is None)
+    return tuple(v for v in versions if survey.needs.obtainable(v) and object_to_version(v, survey) is None)
 
 
 def obtainable_versions(survey: Survey) -> tuple[CudaVersion, ...]:
-    if survey.machine.driver.ceiling:
-        return _suitable((v for v in cuda.OBTAINABLE if not _is_ahead_of_driver(v, survey)), survey)
-    installed = [toolkit.version for toolkit in survey.toolkits if toolkit.version in cuda.OBTAINABLE]
+    """The oldest, which has no nvcc, is only for a driver of its own major version, whatever the minor."""
+    *with_nvcc, oldest = cuda.OBTAINABLE
+    if ceiling := survey.machine.driver.ceiling:
+        newer = [version for version in with_nvcc if version <= ceiling]
+        return _suitable([oldest] if ceiling.major == oldest.major else newer, survey)
+    installed = [toolkit.version for toolkit in survey.toolkits if toolkit.version in with_nvcc]
     default = [version for version in cuda.OBTAINABLE if version.major == _MAJOR_WITH_NO_DRIVER]
     # The oldest PTX suits the most drivers.
     default.sort(reverse=not survey.needs.writes_ptx)
@@ -178,9 +236,10 @@ def obtainable_versions(survey: Survey) -> tuple[CudaVersion, ...]:
 
 
 def _asked_for(version: CudaVersion, survey: Survey, again: Request) -> tuple[CudaVersion, ...]:
-    known = ", ".join(map(str, cuda.OBTAINABLE))
-    if version not in cuda.OBTAINABLE:
-        error = UnsupportedError if version < cuda.OBTAINABLE[-1] else UsageError
+    obtainable = [each for each in cuda.OBTAINABLE if survey.needs.obtainable(each)]
+    known = ", ".join(map(str, obtainable))
+    if version not in obtainable:
+        error = UnsupportedError if version < obtainable[-1] else UsageError
         raise error(
             "toolkit-unobtainable",
             f"there is no complete CUDA {version} here, and gpubuild cannot obtain one",
@@ -207,7 +266,7 @@ def _nothing_fits(survey: Survey, passed_over: tuple[str, ...]) -> UnsupportedEr
     ceiling = survey.machine.driver.ceiling or max(
         v for v in cuda.OBTAINABLE if v.major == _MAJOR_WITH_NO_DRIVER
     )
-    allowed = [version for version in cuda.OBTAINABLE if version <= ceiling]
+    allowed = [each for each in cuda.OBTAINABLE if each <= ceiling and survey.needs.obtainable(each)]
     if not allowed:
         return UnsupportedError(
             "toolkit-unobtainable",

@@ -62,8 +62,10 @@ class Variant:
     def toolkit_needs(self) -> ToolkitNeeds:
         declared = self.recipe.toolkit
         rows = self._applying(declared if isinstance(declared, tuple) else (declared,))
-        return ToolkitNeeds.of(
-            (part for row in rows for part in row.parts), writes_ptx=any(row.ptx for row in rows)
+        return ToolkitNeeds(
+            parts=tuple(dict.fromkeys(part for row in rows for part in row.parts)),
+            alternatives=tuple(part for row in rows if row.any_of for part in row.parts),
+            writes_ptx=any(row.ptx for row in rows),
         )
 
     def test_requires(self, installed: Mapping[str, Distribution]) -> tuple[str, ...]:

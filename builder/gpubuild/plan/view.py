@@ -12,32 +12,44 @@ from gpubuild.plan.toolkit import toolkit_notes
 
 def expected_toolkit(plan: Plan) -> CudaToolkit:
     """The chosen toolkit, or what is known so far of the one that is to be obtained."""
-    if plan.toolkit.installed:
+    if plan.toolkit.installed and not plan.toolkit.orders:
         return plan.toolkit.installed
-    version = plan.toolkit.to_obtain[0]
-    return CudaToolkit(obtained_folder(plan.target, version, plan.survey.needs), OBTAINED, version)
+    order, needs = plan.toolkit.orders[0], plan.survey.needs
+    missing = tuple(name for name in needs.parts if name not in order.needs.parts)
+    return CudaToolkit(
+        obtained_folder(plan.target, order.version, needs), OBTAINED, order.version, missing=missing
+    )
 
 
 def notes(plan: Plan, toolkit: CudaToolkit) -> list[Finding]:
     if toolkit.version is None and plan.selection.without_toolkit:
         return [plan.selection.without_toolkit]
-    return toolkit_notes(toolkit.version, plan.survey)
+    found = toolkit_notes(toolkit.version, plan.survey)
+    if absent := [name for name in toolkit.missing if name in plan.survey.needs.alternatives]:
+        present = [name for name in plan.survey.needs.alternatives if name not in absent]
+        summary = f"{absent[0]} cannot be had for CUDA {toolkit.version} here, so {present[0]} serves alone"
+        found.append(Finding("toolkit-part-missing", "info", summary))
+    return found
 
 
 def headline(plan: Plan) -> list[tuple[str, str]]:
     """The choices that every build announces."""
     toolkit, selection = expected_toolkit(plan), plan.selection
-    how = toolkit.found_by if plan.toolkit.installed else "to be obtained: no installed one fits"
+    how = toolkit.found_by
+    if orders := plan.toolkit.orders:
+        base = orders[0].base
+        how = f"{base.root}, with {' and '.join(base.missing)} to be obtained" if base else "to be obtained"
     rows = [("release", f"{selection.version}, {selection.reason}")] if selection.reason else []
     if plan.survey.needs:
         rows.append(("driver", str(plan.machine.driver)))
         rows.append(("toolkit", f"{toolkit} ({how})" if toolkit.version else "none"))
         rows += [("", reason) for reason in plan.toolkit.passed_over]
-    if plan.compiler:
-        host = plan.values(toolkit).host_compiler
-        rows.append(
-            ("compiler", str(plan.compiler) + ("" if host == plan.compiler else f"; for kernels, {host}"))
+    if plan.recipe.compiles:
+        host = (
+            "one to be obtained" if plan.lacks_host_compiler(toolkit) else plan.values(toolkit).host_compiler
         )
+        for_nvcc = f"; for nvcc, {host}" if host and plan.compiler and host != plan.compiler else ""
+        rows.append(("compiler", f"{plan.compiler or 'to be obtained, where one is needed'}{for_nvcc}"))
     return [*rows, ("package", plan.title)]
 
 
@@ -52,7 +64,8 @@ def summary(plan: Plan) -> PlanSummary:
         driver=str(plan.machine.driver.version or "") or None,
         cuda=str(toolkit.version or "") or None,
         cuda_root=toolkit.root if toolkit.version else None,
-        obtains_toolkit=plan.toolkit.installed is None,
+        obtains_toolkit=bool(plan.toolkit.orders),
+        obtains_compiler=plan.lacks_host_compiler(toolkit) or (plan.recipe.compiles and not compiler),
         passed_over=plan.toolkit.passed_over,
         compiler=compiler.path if compiler else None,
         jobs=plan.jobs,

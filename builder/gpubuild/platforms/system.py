@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,15 @@ class System:
     libc: str = ""
     is_jetson: bool = False
     is_wsl: bool = False
+
+    @property
+    def glibc(self) -> tuple[int, int] | None:
+        found = re.match(r"glibc ([0-9]+)\.([0-9]+)", self.libc)
+        return (int(found[1]), int(found[2])) if found else None
+
+    @property
+    def conda_platform(self) -> str:
+        return f"{self.name}-{'64' if self.machine == 'x86_64' else self.machine}"
 
     @property
     def driver_library(self) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 Arguments = list[str | Path]
@@ -20,6 +20,8 @@ _EMPTY_SOURCE = ("-nostdlib", "-s", "-x", "c", os.devnull, "-x", "none")
 
 # Preprocessing runs the compiler proper, which a gcc without its C++ package does not have.
 PRINT_MACROS = ("-x", "c++", "-dM", "-E", os.devnull)
+# An obtained compiler's C++ library may be newer than the machine's.
+LINK_RUNTIME_STATICALLY = ("-static-libstdc++", "-static-libgcc")
 # conda's GCC writes its environment into every run-time path, unless it is given GCC's own specs.
 PRINT_OWN_SPECS, USE_OWN_SPECS = "-print-file-name=builtin.specs", "-specs=builtin.specs"
 
@@ -32,6 +34,10 @@ class Compiler:
     # The full version with the vendor's patch level.
     identity: str
     link_flags: tuple[str, ...] = ()
+    # Whether it brings the C library's headers, as conda's do, and so never sees the system's.
+    has_own_libc: bool = False
+    # For one that gpubuild obtained: its folder.
+    root: Path | None = None
 
     @property
     def for_c(self) -> Path:
@@ -41,6 +47,10 @@ class Compiler:
 
     def __str__(self) -> str:
         return f"{self.family} {self.major} ({self.path})"
+
+    def moved_to(self, root: Path) -> Compiler:
+        assert self.root
+        return replace(self, root=root, path=root / self.path.relative_to(self.root))
 
     def code_flags(self, scratch: Path, *, link_time_jobs: int = 0) -> list[str]:
         """For both compiling and linking an extension. No path below `scratch` gets into it."""

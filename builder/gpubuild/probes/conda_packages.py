@@ -30,7 +30,11 @@ async def solve(cache: str, *specs: str) -> None:
     except SolverError as error:
         emit(unsolvable=str(error))
         return
-    emit(packages=[{"name": r.name.normalized, "url": r.url, "hashes": hashes_of(r)} for r in records])
+    emit(
+        packages=[
+            {"name": r.name.normalized, "url": r.url, "hashes": hashes_of(r), "size": r.size} for r in records
+        ]
+    )
 
 
 def hashes_of(record: rattler.RepoDataRecord) -> dict[str, str]:

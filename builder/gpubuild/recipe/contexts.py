@@ -60,8 +60,11 @@ class SelectContext(Context, Protocol):
 class PlanContext(Context, Protocol):
     version: str
     toolkit: CudaToolkit
-    # The one that nvcc is to use.
+    # The one that nvcc is to use, if there are both.
     host_compiler: Compiler | None
+
+    def locate(self, path: Path, folder: str) -> Path:
+        """For a local file in that folder of site-packages: a path that survives moving the environment."""
 
 
 class BuildContext(PlanContext, Protocol):

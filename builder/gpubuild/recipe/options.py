@@ -29,6 +29,10 @@ class Option:
     choices: tuple[str, ...] = ()
     short: str = ""
     metavar: str = "NAME=VALUE"
+    # False for one that changes only the local files, so that one wheel serves all its values.
+    shapes_wheel: bool = True
+    # What an install that is older than the option amounts to, if not the default.
+    earlier: Any = None
 
     def checked(self, name: str, value: object) -> Any:
         if isinstance(self.default, Mapping):
@@ -56,9 +60,11 @@ def option(
     choices: tuple[str, ...] = (),
     short: str = "",
     metavar: str = "NAME=VALUE",
+    shapes_wheel: bool = True,
+    earlier: T | None = None,
 ) -> T:
     """Declares a field of an `Options` class. `Option` says what the arguments mean."""
-    declared = Option(default, help, sticky, stored, choices, short, metavar)
+    declared = Option(default, help, sticky, stored, choices, short, metavar, shapes_wheel, earlier)
     return field(default_factory=lambda: copy.copy(default), metadata={"option": declared})
 
 
@@ -107,11 +113,14 @@ class Options:
 
     @classmethod
     def from_stored(cls: type[Self], stored: Mapping[str, Any]) -> Self:
-        """A key that an earlier release did not store has its default."""
-        return cls(**{name: stored[name] for name in cls.declared() if name in stored})
+        earlier = {name: each.earlier for name, each in cls.declared().items() if each.earlier is not None}
+        return cls(**earlier | {name: stored[name] for name in cls.declared() if name in stored})
 
     def stored(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name, each in self.declared().items() if each.stored}
+
+    def of_the_wheel(self) -> dict[str, Any]:
+        return {name: value for name, value in self.stored().items() if self.declared()[name].shapes_wheel}
 
     def given(self) -> dict[str, Any]:
         """What a request needs in order to get these again."""

@@ -65,13 +65,17 @@ class Requires:
 
 
 class Toolkit:
-    """Parts of CUDA, by their names in core/parts.py. `ptx` says that kernels reach the driver as PTX."""
+    """Parts of CUDA, by their names in core/parts.py.
 
-    def __init__(self, *parts: str, ptx: bool = False, when: When = ALWAYS) -> None:
+    With `any_of`, one of them is enough, though all are obtained where they can be. `ptx` says that kernels
+    reach the driver as PTX.
+    """
+
+    def __init__(self, *parts: str, any_of: bool = False, ptx: bool = False, when: When = ALWAYS) -> None:
         for part in parts:
             if part not in PARTS:
                 raise ValueError(f"a toolkit has no part {part}: {spelling_hint(part, PARTS)}")
-        self.parts, self.ptx, self.when = parts, ptx, when
+        self.parts, self.any_of, self.ptx, self.when = parts, any_of, ptx, when
 
 
 def within(version: str, wanted: str) -> bool:

@@ -124,6 +124,12 @@ class Cache:
                     fs.remove(partial)
             yield folder
 
+    def has(self, kind: str, name: str) -> bool:
+        return manifest.is_in(self.root / kind / name)
+
+    def names(self, kind: str, start: str) -> list[str]:
+        return [path.name for path in fs.children(self.root / kind, re.escape(start)) if manifest.is_in(path)]
+
     def entries(self) -> list[CacheEntry]:
         entries = []
         for kind in KINDS:

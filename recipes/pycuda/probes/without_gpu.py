@@ -1,6 +1,7 @@
-"""Usage: without_gpu.py SITE [gl] [curand] [sm_NN]
+"""Usage: without_gpu.py SITE [gl] [curand] [sm_NN] [nvrtc] [nvcc]
 
-Checks that the PyCUDA in SITE loads and has those features, and that it compiles for that architecture.
+Checks that the PyCUDA in SITE loads and has those features, and that each compiler named compiles for that
+architecture.
 """
 
 from __future__ import annotations
@@ -38,13 +39,23 @@ def features() -> None:
             raise ImportError(f"{feature} is {'' if present else 'not '}compiled in")
 
 
-def kernel() -> None:
+def nvrtc() -> None:
+    compile_by("nvrtc")
+
+
+def nvcc() -> None:
+    compile_by("nvcc")
+
+
+def compile_by(mode: str) -> None:
+    os.environ["GPUBUILD_KERNELS"] = mode
     from pycuda import compiler, driver
 
     from . import kernels
 
     source = kernels.source("headers.cu")
-    options = ["-DWITH_CURAND"] * ("curand" in WANTED)
+    # curand.h is a host header, and far quicker to compile than the device's, which comes with it.
+    options = ["-DWITH_CURAND"] if "curand" in WANTED and mode == "nvcc" else []
     warnings.simplefilter("ignore")
     try:
         binary = compiler.compile(
@@ -56,8 +67,8 @@ def kernel() -> None:
             "\n".join([line for line in said if "error" in line.lower()][:3] or said[-3:])
         ) from error
     if not binary.startswith(b"\x7fELF"):
-        raise RuntimeError("nvcc wrote no cubin")
+        raise RuntimeError(f"{mode} wrote no cubin")
 
 
 if __name__ == "__main__":
-    run_checks(load, features, *([kernel] if ARCHITECTURES else []))
+    run_checks(load, features, *(check for check in (nvrtc, nvcc) if check.__name__ in WANTED))

@@ -1,0 +1,124 @@
+"""Chooses who compiles a kernel: the cache, NVRTC or nvcc. gpubuild adds this module to PyCUDA.
+
+nvcc   compiles as upstream does.
+auto   tries NVRTC, and hands to nvcc what NVRTC refuses or might treat differently.
+nvrtc  never runs nvcc. So does auto, where there is no nvcc to run.
+
+What is needed only to compile is imported late, which keeps it out of a start with a full cache.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+from typing import Any, NamedTuple
+
+from pycuda import _toolkit, driver
+from pycuda._kernel_cache import Entry, identity
+
+log = logging.getLogger("pycuda.kernels")
+
+# To be raised when the same request would now compile to something else.
+_CACHE_FORMAT = 1
+NVCC_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
+_PREPROCESSOR_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+
+
+class Kernel(NamedTuple):
+    """The arguments of upstream's compile_plain."""
+
+    source: str
+    options: list[str]
+    keep: bool
+    nvcc: str
+    target: str
+
+
+class Refusal(Exception):
+    """NVRTC did not compile the kernel."""
+
+    def __init__(self, reason: str, output: str = "") -> None:
+        super().__init__(f"{reason}\n{output}".strip())
+        self.reason, self.output = reason, output
+
+
+def compile_kernel(kernel: Kernel, cache_dir: Any) -> bytes:
+    mode = _toolkit.kernel_mode()
+    if mode == "nvcc" or (mode == "auto" and kernel.nvcc != "nvcc"):
+        from pycuda import _kernels_nvcc
+
+        return _kernels_nvcc.compile_as_upstream(kernel, cache_dir)
+
+    nvrtc = None if mode == "auto" and _toolkit.installed_without("nvrtc") else _find_nvrtc()
+    nvcc = _usable_nvcc(kernel) if mode == "auto" else None
+    entry = Entry(cache_dir, _key(kernel, nvrtc, nvcc))
+    binary = entry.load()
+    if binary is not None:
+        log.debug("cache: nothing has changed")
+        return binary
+
+    from pycuda import _kernels_nvrtc
+
+    try:
+        return _kernels_nvrtc.compile(kernel, nvrtc, entry, strict=nvcc is not None)
+    except Refusal as caught:
+        refusal = caught
+    if nvcc is None and (nvrtc or mode == "nvrtc"):
+        raise _error(refusal, kernel)
+    return _hand_over(kernel, refusal, entry, cache_dir)
+
+
+def _hand_over(kernel: Kernel, refusal: Refusal, entry: Entry, cache_dir: Any) -> bytes:
+    from pycuda import _kernels_nvcc
+
+    log.info("handed to nvcc: %s", refusal)
+    try:
+        return _kernels_nvcc.compile_watching_headers(kernel, entry, cache_dir)
+    except driver.CompileError as error:
+        # An nvcc that cannot compile anything says nothing of what is wrong with this kernel.
+        if refusal.output and ".cu" not in str(error.stderr):
+            raise error from refusal
+        raise
+
+
+def _find_nvrtc() -> str | None:
+    return _toolkit.find_nvrtc(driver.get_version()[0])
+
+
+def _usable_nvcc(kernel: Kernel) -> str | None:
+    # A toolkit that has no nvcc is CUDA 11's. Some other nvcc would refuse the kernels that it is there for.
+    if _toolkit.installed_without("nvcc"):
+        return None
+    flags = " ".join([*kernel.options, *(os.environ.get(name, "") for name in NVCC_VARIABLES)])
+    chosen = "-ccbin" in flags or "--compiler-bindir" in flags or os.environ.get("NVCC_CCBIN")
+    return _toolkit.find_nvcc() if chosen or _toolkit.find_host_compiler() else None
+
+
+def _key(kernel: Kernel, nvrtc: str | None, nvcc: str | None) -> list[Any]:
+    return [
+        _CACHE_FORMAT,
+        [kernel.source, kernel.options, bool(kernel.keep), str(kernel.nvcc), kernel.target],
+        [identity(nvrtc), nvrtc and _toolkit.include_folders(nvrtc)],
+        [identity(nvcc), nvcc and identity(_toolkit.find_host_compiler())],
+        [os.environ.get(name) for name in (*NVCC_VARIABLES, *_PREPROCESSOR_VARIABLES)],
+        kernel.target == "ptx" and driver_version(),
+    ]
+
+
+def driver_version() -> tuple[int, int] | None:
+    try:
+        number = driver.get_driver_version()
+    except (driver.Error, UnicodeDecodeError):
+        # NVIDIA's stub of the driver fails every call, and describes the failure in bytes that are no text.
+        return None
+    return (number // 1000, number % 1000 // 10) if number else None
+
+
+def _error(refusal: Refusal, kernel: Kernel) -> Exception:
+    message = (
+        f"NVRTC compilation of kernel.cu failed: {refusal.reason}\n"
+        "If the kernel needs nvcc, install PyCUDA with `gpubuild pycuda --kernels nvcc`, "
+        "or set GPUBUILD_KERNELS=nvcc where nvcc is installed."
+    )
+    command = ["nvrtc", f"--{kernel.target}", *kernel.options, "kernel.cu"]
+    return driver.CompileError(message, command, stdout="", stderr=refusal.output or refusal.reason)

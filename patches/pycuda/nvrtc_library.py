@@ -1,0 +1,69 @@
+"""Calls NVRTC, the CUDA compiler that is a library, through ctypes. gpubuild adds this module to PyCUDA."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+from typing import Any, Iterable, Mapping, NamedTuple, Sequence
+
+from pycuda import _toolkit
+
+
+class Outcome(NamedTuple):
+    # None if the compilation failed.
+    binary: bytes | None
+    log: str
+
+
+class Nvrtc:
+    def __init__(self, path: str) -> None:
+        # NVRTC opens its built-ins by name, which works outside the loader's path only if they are loaded.
+        self._builtins = list(map(ctypes.CDLL, _toolkit.nvrtc_builtins(path)))
+        self._library = ctypes.CDLL(path)
+        self._library.nvrtcGetErrorString.restype = ctypes.c_char_p
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        self._call("nvrtcVersion", ctypes.byref(major), ctypes.byref(minor))
+        self.version = (major.value, minor.value)
+
+    def compile(
+        self, source: bytes, name: str, headers: Mapping[str, bytes], options: Sequence[str], target: str
+    ) -> Outcome:
+        program = ctypes.c_void_p()
+        included = len(headers), _strings(headers.values()), _strings(headers)
+        self._call("nvrtcCreateProgram", ctypes.byref(program), source, os.fsencode(name), *included)
+        try:
+            status = self._library.nvrtcCompileProgram(program, len(options), _strings(options))
+            log = self._fetch(program, "ProgramLog").rstrip(b"\0").decode("utf-8", "replace")
+            if status:
+                return Outcome(None, log or self._meaning(status))
+            if target == "ptx":
+                return Outcome(self._fetch(program, "PTX").rstrip(b"\0"), log)
+            return Outcome(self._fetch(program, "CUBIN"), log)
+        finally:
+            self._library.nvrtcDestroyProgram(ctypes.byref(program))
+
+    def _fetch(self, program: ctypes.c_void_p, what: str) -> bytes:
+        size = ctypes.c_size_t()
+        self._call(f"nvrtcGet{what}Size", program, ctypes.byref(size))
+        buffer = ctypes.create_string_buffer(size.value)
+        self._call(f"nvrtcGet{what}", program, buffer)
+        return buffer.raw
+
+    def _call(self, function: str, *arguments: Any) -> None:
+        status = getattr(self._library, function)(*arguments)
+        if status:
+            raise OSError(f"{function} failed: {self._meaning(status)}")
+
+    def _meaning(self, status: int) -> str:
+        return str(self._library.nvrtcGetErrorString(status).decode())
+
+
+@functools.lru_cache(maxsize=None)
+def load(path: str) -> Nvrtc:
+    return Nvrtc(path)
+
+
+def _strings(texts: Iterable[str | bytes]) -> Any:
+    encoded = list(map(os.fsencode, texts))
+    return (ctypes.c_char_p * len(encoded))(*encoded)
