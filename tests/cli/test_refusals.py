@@ -74,8 +74,21 @@ def test_a_usual_slip_gets_a_hint(words, hint):
     assert hint in gpubuild(*words, expect=2).stderr
 
 
-def test_no_compiler(refused, tmp_path):
-    refused(status=3, code="host-compiler-missing", fix="apt install g++", env={"PATH": tmp_path})
+@pytest.fixture
+def nothing_to_obtain(tmp_path):
+    """Variables with an empty cache, under which stand-ins pass for PyCUDA's dependencies."""
+    names = ("numpy", "pytools", "mako", "platformdirs", "typing_extensions")
+    metadata = {f"{n}-2030.dist-info/METADATA": f"Name: {n}\nVersion: 2030\n" for n in names}
+    return {"GPUBUILD_CACHE_DIR": tmp_path / "empty", "PYTHONPATH": write_tree(tmp_path / "site", metadata)}
+
+
+def test_no_compiler_and_none_to_be_had(refused, nothing_to_obtain, tmp_path):
+    variables = nothing_to_obtain | {"PATH": tmp_path}
+    refused(status=3, code="host-compiler-missing", fix="apt install g++", env=variables)
+
+
+def test_a_named_compiler_that_is_not_there(refused, tmp_path):
+    refused("--compiler", tmp_path / "g++", status=3, code="host-compiler-missing", fix="--compiler")
 
 
 def test_a_wrong_cuda_root(refused, tmp_path):
@@ -85,7 +98,7 @@ def test_a_wrong_cuda_root(refused, tmp_path):
 @pytest.mark.parametrize("part", ["bin/nvcc", "include/cudaProfiler.h", "lib64/libcurand.so.10"])
 def test_an_incomplete_cuda_root(refused, tmp_path, part):
     root = stand_in_toolkit(tmp_path / "partial", "12.4", without=[part])
-    refused("--cuda-root", root, status=3, code="cuda-headers-missing", fix="--cuda ")
+    refused("--kernels", "nvcc", "--cuda-root", root, status=3, code="cuda-headers-missing", fix="--cuda ")
 
 
 def test_a_toolkit_too_new_for_the_driver(refused, tmp_path):
@@ -151,15 +164,22 @@ def bare_python(tmp_path):
     return Environment(root), copy
 
 
-def test_no_python_headers(refused, bare_python):
-    refused(status=3, code="python-headers-missing", fix="-dev", target=bare_python[0])
+def test_no_python_headers_and_none_to_be_had(refused, bare_python, nothing_to_obtain):
+    refused(status=3, code="python-headers-missing", fix="-dev", target=bare_python[0], env=nothing_to_obtain)
 
 
-def test_a_python_that_the_system_manages(refused, bare_python):
+def test_a_python_that_the_system_manages(refused, bare_python, nothing_to_obtain):
     python, stdlib = bare_python
     (stdlib / "EXTERNALLY-MANAGED").touch()
     refused(status=3, code="externally-managed", fix="--break-system-packages", target=python)
-    refused("--break-system-packages", status=3, code="python-headers-missing", fix="-dev", target=python)
+    refused(
+        "--break-system-packages",
+        status=3,
+        code="python-headers-missing",
+        fix="-dev",
+        target=python,
+        env=nothing_to_obtain,
+    )
 
 
 def test_a_dry_run_shows_the_configuration_and_touches_nothing(venv, tmp_path):

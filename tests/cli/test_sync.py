@@ -38,6 +38,7 @@ def test_the_table_becomes_a_build(sync, content):
     assert build["plan"]["settings"] == {
         "gl": False,
         "curand": False,
+        "kernels": "auto",
         "backend": "cmake",
         "set": {"CXXFLAGS": ["-DA=b c"], "CUDA_TRACE": True},
     }

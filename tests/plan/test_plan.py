@@ -37,7 +37,6 @@ def refusal(survey, **request):
         (machine("11.8", 75, ["11.8"], gcc=[11]), "11.8", True),
         (machine("11.4", 75, ["12.0"]), "11.8", False),
         (machine("11.0", 70), "11.8", False),
-        (machine("13.0", 35), "11.8", False),
         (machine(), "12.9", False),
         (machine(toolkits=[toolkit("13.0", ("lacks curand.h",))]), "13.0", False),
     ],

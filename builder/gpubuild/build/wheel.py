@@ -110,6 +110,10 @@ def _compile(
 ) -> None:
     recipe, numpy = plan.recipe, _folder_of(inputs.numpy) if inputs.numpy else None
     folder.mkdir()
+    headers = plan.target.include
+    if recipe.compiles and not plan.machine.has_python_headers:
+        with monitor.step("headers") as fetching:
+            headers = obtain_python_headers(inputs.fetcher, fetching)
     with Tasks() as tasks:
         tools = tasks.start(lambda: build_tools(plan, inputs.fetcher, monitor))
         with monitor.step("source") as fetching:
@@ -118,10 +122,6 @@ def _compile(
                 release and release_tree(recipe, release, inputs.fetcher, folder / "archive", fetching)
             )
     assert tree
-    headers = plan.target.include
-    if recipe.compiles and not plan.machine.has_python_headers:
-        with monitor.step("headers") as fetching:
-            headers = obtain_python_headers(inputs.fetcher, fetching)
     job = BuildJob(plan, inputs.toolkit, tools.result(), numpy, headers, folder, entry, step)
     tree.rename(job.tree)
 
