@@ -79,7 +79,8 @@ def nothing_to_obtain(tmp_path):
     """Variables with an empty cache, under which stand-ins pass for PyCUDA's dependencies."""
     names = ("numpy", "pytools", "mako", "platformdirs", "typing_extensions")
     metadata = {f"{n}-2030.dist-info/METADATA": f"Name: {n}\nVersion: 2030\n" for n in names}
-    return {"GPUBUILD_CACHE_DIR": tmp_path / "empty", "PYTHONPATH": write_tree(tmp_path / "site", metadata)}
+    site = write_tree(tmp_path / "site", metadata | {"numpy/_core/include/numpy/arrayobject.h": ""})
+    return {"GPUBUILD_CACHE_DIR": tmp_path / "empty", "PYTHONPATH": site}
 
 
 def test_no_compiler_and_none_to_be_had(refused, nothing_to_obtain, tmp_path):
