@@ -10,6 +10,7 @@ import pytest
 
 from gpubuild.inspect.driver import inspect_driver
 from support import CHECKOUT
+from support.bare_root import BareRoot, make_debian
 from support.commands import Result, gpubuild, sh
 from support.environments import Environment, make_conda, make_venv
 from support.stand_ins import stand_in_driver, symbols_of
@@ -77,6 +78,18 @@ def without_driver(driver):
 @pytest.fixture
 def venv(tmp_path):
     return make_venv(tmp_path / "venv")
+
+
+@pytest.fixture
+def bare_root(cache, tmp_path):
+    return BareRoot(make_debian(cache / "debian-13"), tmp_path)
+
+
+@pytest.fixture(scope="session")
+def driver_12_4(tmp_path_factory):
+    """The functions of a CUDA 12.4 driver, from NVIDIA's own stub."""
+    stub = make_conda(tmp_path_factory.mktemp("stub") / "env", "cuda-version=12.4", "cuda-driver-dev")
+    return symbols_of(next(stub.root.glob("**/stubs/libcuda.so")), "defined")
 
 
 @dataclass

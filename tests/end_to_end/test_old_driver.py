@@ -5,20 +5,14 @@ import os
 import pytest
 
 from support.commands import attempt, gpubuild
-from support.environments import make_conda
-from support.stand_ins import stand_in_driver, symbols_of
+from support.stand_ins import stand_in_driver
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_driver")]
 
 
 @pytest.fixture(scope="module")
-def old_driver(tmp_path_factory):
-    """A stand-in with exactly the functions of NVIDIA's own CUDA 12.4 stub."""
-    folder = tmp_path_factory.mktemp("old-driver")
-    stub = next(
-        make_conda(folder / "stub", "cuda-version=12.4", "cuda-driver-dev").root.glob("**/stubs/libcuda.so")
-    )
-    return stand_in_driver(folder, 12040, symbols=symbols_of(stub, "defined"))
+def old_driver(tmp_path_factory, driver_12_4):
+    return stand_in_driver(tmp_path_factory.mktemp("old-driver"), 12040, symbols=driver_12_4)
 
 
 def test_cuda_12_is_obtained_and_the_result_loads(first_build, ready, old_driver, tmp_path):

@@ -22,6 +22,7 @@ from gpubuild.core.results import (
     ToolkitSummary,
     UninstallResult,
 )
+from gpubuild.registry import Registry
 
 
 def show(result: Result, console: Console) -> None:
@@ -33,7 +34,7 @@ def show(result: Result, console: Console) -> None:
                 _build(build, console)
         case TestResult():
             for package, outcome in result.packages.items():
-                _tests(package, outcome, console)
+                _tests(Registry().get(package).title, outcome, console)
         case RollbackResult():
             for change in result.undone:
                 console.show(f"undid {change}")
@@ -100,7 +101,9 @@ def _build(result: BuildResult, console: Console) -> None:
         )
         if plan.obtains_toolkit or plan.obtains_compiler:
             size = "an unknown amount" if plan.download_size is None else f"{plan.download_size / 1e6:.0f} MB"
-            console.show_row("would fetch", f"{size} for the toolkit and the compiler, beyond what is cached")
+            wanted = {"the toolkit": plan.obtains_toolkit, "the compiler": plan.obtains_compiler}
+            what = " and ".join(name for name, is_obtained in wanted.items() if is_obtained)
+            console.show_row("would fetch", f"{size} for {what}, beyond what is cached")
         for name, text in plan.configuration.items():
             console.show(f"\n{name}:\n{text.rstrip()}")
     if result.downloaded:
@@ -117,7 +120,7 @@ def _build(result: BuildResult, console: Console) -> None:
         or result.tests.checks
         or (result.installed == "new" and result.tests != NOT_REACHED)
     ):
-        _tests(result.package, result.tests, console)
+        _tests(Registry().get(result.package).title, result.tests, console)
 
 
 def _tests(package: str, outcome: Outcome, console: Console) -> None:
