@@ -12,7 +12,9 @@ import click
 import marked
 
 from gpubuild.cli import gpubuild
+from gpubuild.cli.building import wheel_command
 from gpubuild.explain.catalogue import load_catalogue
+from gpubuild.recipe import Recipe
 from gpubuild.registry import Registry
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -21,9 +23,14 @@ DOCS = Path(__file__).parent.parent / "docs"
 def commands(group: click.Group, parent: click.Context) -> Iterator[click.Context]:
     for name in group.list_commands(parent):
         context = click.Context(group.get_command(parent, name), parent, name)
-        yield from (
-            commands(context.command, context) if isinstance(context.command, click.Group) else [context]
-        )
+        if name == "wheel":
+            # Once for all packages, whose own options are listed with their builds.
+            plain = type("Plain", (Recipe,), {"name": "PACKAGE", "modules": ()})()
+            yield click.Context(wheel_command(plain, context.command.help), parent, "wheel PACKAGE")
+        elif isinstance(context.command, click.Group):
+            yield from commands(context.command, context)
+        else:
+            yield context
 
 
 def options(context: click.Context) -> list[tuple[str, str]]:
@@ -45,7 +52,9 @@ def reference() -> str:
     owners: dict[tuple[str, str], list[str]] = {}
     for context in contexts:
         for option in options(context):
-            owners.setdefault(option, []).append(context.command_path.removeprefix("gpubuild "))
+            owners.setdefault(option, []).append(
+                context.command_path.removeprefix("gpubuild ").removesuffix(" PACKAGE")
+            )
     for names in sorted(dict.fromkeys(map(tuple, owners.values())), key=len, reverse=True):
         title = "every command" if len(names) == len(contexts) else ", ".join(names)
         title = title.replace(", ".join(Registry().built_in), "builds")

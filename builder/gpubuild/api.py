@@ -1,6 +1,6 @@
 """gpubuild from Python. No call prints anything, or shares state with another. See docs/api.md."""
 
-from gpubuild.commands.build import download, install, plan, wheel
+from gpubuild.commands.build import download, install, plan
 from gpubuild.commands.cache import cache_folder, list_cache, prune_backups, prune_cache
 from gpubuild.commands.declared import declared_requests
 from gpubuild.commands.doctor import doctor, repair
@@ -10,6 +10,7 @@ from gpubuild.commands.status import status
 from gpubuild.commands.sync import sync
 from gpubuild.commands.test import test
 from gpubuild.commands.uninstall import uninstall
+from gpubuild.commands.wheel import wheel
 from gpubuild.core.errors import BuildError, Exit, GpubuildError, UnsupportedError, UsageError
 from gpubuild.core.findings import Finding
 from gpubuild.core.outcome import Case, Outcome

@@ -4,7 +4,8 @@ Upstream runs whichever nvcc is on PATH, and leaves cuRAND to the loader, so a b
 that was set up for it. An install records its toolkit in _toolkit.json. Without that file, as for a wheel
 installed by pip, or once what it names is gone, CUDA_HOME, PATH and NVIDIA's wheels are tried.
 
-A path in the record may be relative to the record's folder, so that an environment can be moved or copied.
+A path in the record may be relative to the record's folder, so that an environment can be moved or copied. A
+portable wheel's record has no paths, but the major version of the NVIDIA wheels that it declares, if any.
 """
 
 from __future__ import annotations
@@ -68,18 +69,33 @@ def kernel_mode() -> str:
     return str(mode)
 
 
+def _wheel_roots(major: int | None) -> Iterator[str]:
+    """Of that CUDA, or else of any. In a venv that sees its system's packages, they may lie there."""
+    names = [f"cu{major}"] if major and major >= 13 else ["cuda_*", "curand"] if major else ["cu*"]
+    for site in dict.fromkeys((os.path.dirname(_HERE), *map(os.path.abspath, sys.path))):
+        for name in names:
+            yield from sorted(glob.glob(os.path.join(glob.escape(site), "nvidia", name)))
+
+
+def _declared_roots() -> list[str]:
+    return list(_wheel_roots(_RECORD["nvidia_wheels"])) if _RECORD.get("nvidia_wheels") else []
+
+
 def _roots() -> Iterator[str]:
+    yield from _declared_roots()
     yield from filter(None, map(os.environ.get, ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")))
     on_path = shutil.which("nvcc")
     if on_path:
         yield os.path.dirname(os.path.dirname(os.path.realpath(on_path)))
-    nvidia = glob.escape(os.path.join(os.path.dirname(_HERE), "nvidia"))
-    yield from sorted(glob.glob(os.path.join(nvidia, "cu*")))
+    # A wheel that declares none is for a machine whose own CUDA has to be used, as on a Jetson.
+    if "nvidia_wheels" in _RECORD:
+        yield "/usr/local/cuda"
+    yield from _wheel_roots(None)
     yield from (sys.prefix, "/usr/local/cuda")
 
 
-def _in_library_folders(name: str) -> Iterator[str]:
-    for root in _roots():
+def _in_library_folders(name: str, roots: list[str] | None = None) -> Iterator[str]:
+    for root in _roots() if roots is None else roots:
         for folder in ("lib64", "lib", "targets/*/lib", "lib/*-linux-gnu"):
             yield from glob.glob(os.path.join(glob.escape(root), folder, name))
 
@@ -96,8 +112,9 @@ def load_libraries() -> None:
     """Once a library is in the process, the loader gives it to the extension by name."""
     for path in map(_absolute, _RECORD.get("libraries", [_CURAND])):
         name = os.path.basename(path)
-        if not (_loads(name, os.RTLD_NOLOAD) or _loads(path) or _loads(name)):
-            any(map(_loads, _in_library_folders(name)))
+        if not _loads(name, os.RTLD_NOLOAD):
+            declared = _in_library_folders(name, _declared_roots())
+            any(map(_loads, itertools.chain([path], declared, [name], _in_library_folders(name))))
 
 
 def library_folder() -> str | None:
@@ -107,7 +124,9 @@ def library_folder() -> str | None:
     # CUDA 11's wheels have none, and that of some newer toolkit may be more than the driver can read.
     if installed_without("nvcc") and os.path.isfile(_recorded("nvrtc")):
         return os.path.dirname(_recorded("nvrtc"))
-    return next(map(os.path.dirname, _in_library_folders("libcudadevrt.a")), None)
+    declared = _declared_roots()
+    found = next(_in_library_folders("libcudadevrt.a", declared or None), None)
+    return os.path.dirname(found) if found else next(iter(declared), None)
 
 
 @functools.lru_cache(maxsize=None)
@@ -134,7 +153,10 @@ def include_folders(nvrtc: str) -> tuple[str, ...]:
     if nvrtc == _recorded("nvrtc") and os.path.isdir(_recorded("include")):
         folders = [_recorded("include")]
     elif os.path.basename(root) == "cuda_nvrtc":
-        folders = [os.path.join(os.path.dirname(root), name, "include") for name in _WHEELS_WITH_HEADERS]
+        parts = [each for each in _wheel_roots(12) if os.path.basename(each) in _WHEELS_WITH_HEADERS]
+        folders = [os.path.join(each, "include") for each in parts]
+    elif root in _declared_roots():
+        folders = [os.path.join(each, "include") for each in _declared_roots()]
     else:
         # In turn: NVIDIA's layout, a conda environment's, and Debian's.
         patterns = ("include", "targets/*/include", "../include")

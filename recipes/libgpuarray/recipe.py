@@ -47,6 +47,7 @@ class LibGpuArray(Recipe):
     test_requires = (Requires("scipy"), Requires("numpy<2"))
     toolkit = Toolkit("nvrtc", "cublas", ptx=True)
     compiles = True
+    optional_libraries = layout.SYSTEM_LIBRARIES
     patches = (
         Patch("numpy-bool.patch"),
         Patch("working-test.patch"),

@@ -75,3 +75,6 @@ class PyCudaOptions(Options):
         return "read the log" + (
             "; --backend setuptools runs upstream's own build" if self.uses_cmake else ""
         )
+
+    def local_version(self) -> tuple[str, ...]:
+        return ("gl" if self.gl else "nogl", *([] if self.curand else ["nocurand"]))

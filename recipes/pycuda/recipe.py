@@ -105,6 +105,16 @@ class PyCuda(Recipe):
         }
         return {"pycuda/_toolkit.json": json.dumps(record, indent=1)}
 
+    def portable_files(self, ctx: PlanContext, nvidia_wheels: bool) -> dict[str, str]:
+        assert ctx.toolkit.version
+        record = {
+            "format": 1,
+            "kernels": ctx.options.kernels,
+            "libraries": [curand.name] if (curand := ctx.toolkit.library("curand")) else [],
+            "nvidia_wheels": ctx.toolkit.version.major if nvidia_wheels else None,
+        }
+        return {"pycuda/_toolkit.json": json.dumps(record, indent=1)}
+
     def verify(self, ctx: CheckContext) -> None:
         verify.verify(ctx)
 

@@ -36,6 +36,10 @@ class ScikitCuda(Recipe):
         }
         return {"skcuda/_toolkit.json": json.dumps(record, indent=1)}
 
+    def portable_files(self, ctx: PlanContext, nvidia_wheels: bool) -> dict[str, str]:
+        names = [each.name for each in ctx.toolkit.libraries] if nvidia_wheels else []
+        return {"skcuda/_toolkit.json": json.dumps({"format": 1, "libraries": [], "in_wheels": names})}
+
     def test(self, ctx: TestContext) -> None:
         ctx.smoke("probes/checks.py")
         if ctx.options:  # Unpatched, the suite has tests of modules that do not import.

@@ -45,7 +45,7 @@ def make_debian(folder):
         sh(
             "debootstrap",
             "--variant=minbase",
-            "--include=python3,python3-venv,ca-certificates",
+            "--include=python3-venv,ca-certificates",
             "trixie",
             folder,
         )

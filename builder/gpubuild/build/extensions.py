@@ -57,9 +57,10 @@ def build_project(job: BuildJob, project: Project, schedule: Schedule) -> None:
 def _link_time_jobs(job: BuildJob) -> int:
     """Half of the longest unit's time is code generation, which GCC can share among cores at link time.
 
-    It does that through make. A compiler cache could not keep that work, and saves more than this does.
+    It does that through make. A compiler cache could not keep that work, and saves more than this does. A
+    portable wheel has to have the same bytes with any number of jobs.
     """
-    jobs = job.plan.jobs
+    jobs = 0 if job.plan.portable else job.plan.jobs
     if jobs < _JOBS_FOR_LINK_TIME_CODE or job.plan.machine.compilers.launcher or job.compiler.family != "gcc":
         return 0
     return (

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from gpubuild.build.failures import explained
+from gpubuild.build.key import COMPILER_VARIABLES
 from gpubuild.build.stub import TEMPLATES, make_driver_stub
 from gpubuild.core.errors import BuildError
 from gpubuild.inspect.toolkits import CudaToolkit
@@ -156,7 +157,8 @@ class BuildJob:
         (self.folder / "tmp").mkdir(exist_ok=True)
         # CMake's wheel keeps its programs in its package, and has only entry points in bin/.
         cmake = [folder for layer in self.tools.layers for folder in layer.glob("cmake/data/bin")]
-        return probing.environment_without(*_IGNORED_VARIABLES) | {
+        ignored = (*_IGNORED_VARIABLES, *(COMPILER_VARIABLES if self.plan.portable else ()))
+        return probing.environment_without(*ignored) | {
             "PATH": os.pathsep.join([*map(str, [*cmake, self.tools.programs]), *os.get_exec_path()]),
             "TMPDIR": str(self.folder / "tmp"),
             "CMAKE_BUILD_PARALLEL_LEVEL": str(self.plan.jobs),

@@ -16,7 +16,7 @@ from gpubuild.platforms import toolchain
 from gpubuild.runtime import probing
 
 # The compiler reads these itself, and some installations cannot compile without them.
-_COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 # The files and folders, of a recipe and of this folder, that only look at a wheel.
 _ONLOOKERS = (
     "rules",
@@ -27,6 +27,7 @@ _ONLOOKERS = (
     "verification",
     "prober",
     "failures",
+    "portable",
     "__pycache__",
 )
 
@@ -51,7 +52,7 @@ def wheel_family(plan: Plan, toolkit: CudaToolkit) -> str:
             fs.file_sha256(toolkit.include / "cuda.h") if toolkit.include and needs.headers else "",
             *(path.name for path in map(toolkit.library, linked) if path),
         ],
-        "variables": {name: os.environ.get(name, "") for name in _COMPILER_VARIABLES},
+        "variables": "portable" if plan.portable else {n: os.environ.get(n, "") for n in COMPILER_VARIABLES},
         "system": [system.libc, system.machine],
     }
     digest = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()

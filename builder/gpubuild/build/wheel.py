@@ -22,8 +22,8 @@ from gpubuild.inspect.compilers import OBTAIN
 from gpubuild.inspect.distributions import Distribution
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.obtain.build_inputs import build_tools
-from gpubuild.obtain.compiler import obtain_python_headers
 from gpubuild.obtain.fetcher import Fetcher
+from gpubuild.obtain.python import obtain_python_headers
 from gpubuild.obtain.source import release_tree
 from gpubuild.plan.plan import Plan
 from gpubuild.runtime import manifest

@@ -17,6 +17,9 @@ from gpubuild.registry import Registry
 class _Commands(click.Group):
     """The fixed commands, and one for each recipe."""
 
+    heading = "Build and install"
+    command_for = staticmethod(building.build_command)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [*Registry().names, *self.commands]
 
@@ -28,7 +31,7 @@ class _Commands(click.Group):
             recipe = registry.get(cmd_name)
         except GpubuildError as error:
             return _refusing(cmd_name, error)
-        return building.build_command(recipe, type(recipe).__doc__ or registry.summary(cmd_name))
+        return self.command_for(recipe, type(recipe).__doc__ or registry.summary(cmd_name))
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -42,10 +45,16 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         registry = Registry()
-        with formatter.section("Build and install"):
+        with formatter.section(self.heading):
             formatter.write_dl([(name, registry.summary(name)) for name in registry.names])
-        with formatter.section("Other commands"):
-            formatter.write_dl([(name, each.get_short_help_str(70)) for name, each in self.commands.items()])
+        if others := [(name, each.get_short_help_str(70)) for name, each in self.commands.items()]:
+            with formatter.section("Other commands"):
+                formatter.write_dl(others)
+
+
+class _Wheels(_Commands):
+    heading = "Packages"
+    command_for = staticmethod(building.wheel_command)
 
 
 def _refusing(name: str, error: GpubuildError) -> click.Command:
@@ -67,8 +76,14 @@ def gpubuild() -> None:
     """Build GPU packages from source into your environment, without ever breaking it."""
 
 
+@click.group(cls=_Wheels, subcommand_metavar="PACKAGE --out DIR [ARGS]...")
+def wheel() -> None:
+    """Make wheels that plain pip or uv installs on other machines."""
+
+
 for _command in (
     building.sync,
+    wheel,
     environment.test,
     environment.status,
     environment.uninstall,

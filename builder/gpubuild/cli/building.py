@@ -1,4 +1,4 @@
-"""The commands that build: one for each recipe, and `sync`."""
+"""The commands that build: two for each recipe, and `sync`."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from gpubuild.core.errors import UsageError
 
 if TYPE_CHECKING:
     from gpubuild.cli.reporting import Invocation
+    from gpubuild.core.request import Request
     from gpubuild.core.results import Result
     from gpubuild.recipe import Recipe
     from gpubuild.recipe.options import Option
@@ -21,25 +22,45 @@ if TYPE_CHECKING:
 
 _FOLDER = shared.OutputPath(folder=True)
 
-build_options = shared.together(
-    click.option("--version", metavar="V", help="The release to build. Default: the newest that fits."),
+_release_options = shared.together(
+    click.option(
+        "--version", metavar="V", help="The release to build, or a range. Default: the newest that fits."
+    ),
     click.option(
         "--source", metavar="PATH_OR_URL", help="Another source archive, or a checkout (copied first)."
     ),
     click.option("--sha256", metavar="H", help="The hash that the --source archive must have."),
-    click.option("--cuda-root", metavar="DIR", help="Use this CUDA toolkit."),
     click.option("--cuda", metavar="X.Y", help="Use this CUDA version, and obtain it if need be."),
+)
+
+build_options = shared.together(
+    _release_options,
+    click.option("--cuda-root", metavar="DIR", help="Use this CUDA toolkit."),
     click.option("--compiler", metavar="auto|obtained|PATH", help="auto obtains one only where none suits."),
 )
 
-run_options = shared.together(
-    shared.python_option,
-    click.option("--dry-run", is_flag=True, help="Show the plan and the generated configuration."),
+_compile_options = shared.together(
+    click.option(
+        "-c",
+        "--constraint",
+        metavar="FILE",
+        multiple=True,
+        help="Install only versions that this file allows.",
+    ),
+    click.option(
+        "-r", "--requirement", metavar="FILE", multiple=True, help="The same. What it lists is not installed."
+    ),
     click.option("--force", is_flag=True, help="Compile again, even if a wheel is cached."),
     click.option(
         "-j", "--jobs", metavar="N", type=click.IntRange(min=1), help="Default: what cores and memory allow."
     ),
     shared.source_options,
+)
+
+run_options = shared.together(
+    shared.python_option,
+    click.option("--dry-run", is_flag=True, help="Show the plan and the generated configuration."),
+    _compile_options,
     click.option("--no-build-isolation", is_flag=True, help="Use the environment's own build tools."),
     click.option("--wheel-dir", metavar="DIR", type=_FOLDER, help="Also put the wheel in this folder."),
     click.option("--no-install", is_flag=True, help="Build and verify, but leave the environment alone."),
@@ -75,16 +96,53 @@ def build_command(recipe: Recipe, summary: str) -> click.Command:
         from gpubuild import api
 
         call.console.update(api.BuildResult(package=recipe.name))
-        values = {name: given.pop(name) for name in own}
-        options = {
-            name: _value(own[name], name, value) for name, value in values.items() if value not in (None, ())
-        }
-        request = api.Request(recipe.name, options, **_request_fields(given))
+        request = _request(recipe, given)
         if dry_run:
             return api.plan(request, reporter=call.console)
         if download_only:
             return api.download(request, download_only, reporter=call.console)
         return api.install(request, reporter=call.console)
+
+    return command
+
+
+def wheel_command(recipe: Recipe, summary: str) -> click.Command:
+    own = recipe.options.public()
+
+    @click.command(recipe.name, help=summary, params=[_parameter(*pair) for pair in own.items()])
+    @click.option("--out", metavar="DIR", type=_FOLDER, required=True, help="The folder for the wheels.")
+    @click.option(
+        "--python-version", metavar="X.Y", multiple=True, help="May be repeated. Default: gpubuild's own."
+    )
+    @click.option(
+        "--platform",
+        metavar="linux-x86_64|linux-aarch64",
+        multiple=True,
+        help="May be repeated. Default: this machine's.",
+    )
+    @click.option("--no-nvidia-wheels", is_flag=True, help="Use each machine's own CUDA, as a Jetson must.")
+    @_release_options
+    @_compile_options
+    @reported
+    def command(
+        call: Invocation,
+        out: Path,
+        python_version: tuple[str, ...],
+        platform: tuple[str, ...],
+        no_nvidia_wheels: bool,
+        **given: Any,
+    ) -> Result:
+        from gpubuild import api
+
+        call.console.update(api.BuildResult(package=recipe.name))
+        return api.wheel(
+            _request(recipe, given),
+            out,
+            python_versions=python_version,
+            platforms=platform,
+            nvidia_wheels=not no_nvidia_wheels,
+            reporter=call.console,
+        )
 
     return command
 
@@ -106,6 +164,14 @@ def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: A
         declared = {"test": each.test} if each.test and not given["test"] else {}
         requests.append(replace(each, **{**fields, **cast("dict[str, Any]", declared)}))
     return api.sync(requests, dry_run=dry_run, download_to=download_only, reporter=call.console)
+
+
+def _request(recipe: Recipe, given: Mapping[str, Any]) -> Request:
+    from gpubuild.core.request import Request
+
+    own = recipe.options.public()
+    options = {name: _value(own[name], name, given[name]) for name in own if given[name] not in (None, ())}
+    return Request(recipe.name, options, **_request_fields({n: v for n, v in given.items() if n not in own}))
 
 
 def _parameter(name: str, declared: Option) -> click.Option:

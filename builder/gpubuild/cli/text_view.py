@@ -109,8 +109,8 @@ def _build(result: BuildResult, console: Console) -> None:
     if result.downloaded:
         folder = shlex.quote(str(result.downloaded[0].parent))
         console.show(f"to build with no network, add: --offline --find-links {folder}")
-    if result.wheel:
-        console.show(f"built {result.wheel}")
+    for wheel in result.wheels or filter(None, [result.wheel]):
+        console.show(f"built {wheel}")
     if result.installed == "already":
         console.show(f"{result.title} is already installed in {result.environment}")
     elif result.installed:
@@ -139,11 +139,12 @@ def _status(package: PackageStatus) -> list[str]:
         built["numpy"] and f" and NumPy {built['numpy']}",
         built["compiler"] and f", by {built['compiler']}",
     )
+    place = built["cuda_root"] and f" in {built['cuda_root']}"
     return [
-        f"{package.label}, installed {built['time']}",
+        f"{package.label}, " + ("a portable wheel" if built["portable"] else f"installed {built['time']}"),
         f"by {package.request}",
-        f"with CUDA {built['cuda']} in {built['cuda_root']}" if built["cuda"] else "without CUDA",
-        f"for Python {built['python']}{numpy}{compiler}",
+        f"with CUDA {built['cuda']}{place}" if built["cuda"] else "without CUDA",
+        f"for Python {built['python'] or 3}{numpy}{compiler}",
         f"patches: {', '.join(built['patches']) or 'none'}",
         f"{package.backups} {'change' if package.backups == 1 else 'changes'} can be rolled back",
         *_copies(package.copies),

@@ -1,4 +1,4 @@
-"""The verbs that take a request: install, plan, wheel and download."""
+"""The verbs that take a request: install, plan and download."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gpubuild.commands import pipeline
 from gpubuild.commands.changing import changing, refusals
-from gpubuild.commands.installed import already_installed
+from gpubuild.commands.installed import already_installed, has_portable_wheel, require_no_pinned_wheel
 from gpubuild.commands.session import Session, begin
 from gpubuild.core.errors import UnsupportedError, contradiction
 from gpubuild.core.findings import Finding
@@ -34,11 +34,6 @@ def plan(request: Request, *, reporter: Reporter | None = None) -> BuildResult:
     return session.result
 
 
-def wheel(request: Request, out: StrPath, *, reporter: Reporter | None = None) -> BuildResult:
-    """Build and verify the wheel for the request's environment, and put it in a folder. Installs nothing."""
-    return install(replace(request, install=False, wheel_dir=out), reporter=reporter)
-
-
 def download(request: Request, folder: StrPath, *, reporter: Reporter | None = None) -> BuildResult:
     """Gather all that the request needs where there is no network."""
     with begin(BuildResult(package=request.package), reporter) as session:
@@ -46,10 +41,10 @@ def download(request: Request, folder: StrPath, *, reporter: Reporter | None = N
     return session.result
 
 
-def install_in(session: Session[BuildResult], request: Request, constraints: Sequence[str] = ()) -> None:
+def install_in(session: Session[BuildResult], request: Request, alongside: Sequence[str] = ()) -> None:
     if request.require_gpu and not request.install:
         raise contradiction("--require-gpu", "--no-install")
-    with pipeline.started(session, request, constraints) as run:
+    with pipeline.started(session, request, alongside) as run:
         with (
             changing(session, run.target, request.break_system_packages)
             if request.install
@@ -61,6 +56,8 @@ def install_in(session: Session[BuildResult], request: Request, constraints: Seq
             ):
                 raise UnsupportedError(lacking.code, lacking.summary, fix=lacking.fix)
             present = already_installed(run, planned) if request.install and not request.force else None
+            if request.install and not present:
+                require_no_pinned_wheel(planned)
             planned = present or pipeline.with_source_in_reach(run, planned)
             if request.wheel_dir or not present:
                 planned = pipeline.build(run, planned, install=request.install and not present)
@@ -69,13 +66,15 @@ def install_in(session: Session[BuildResult], request: Request, constraints: Seq
         pipeline.test(run, planned)
 
 
-def plan_in(session: Session[BuildResult], request: Request, constraints: Sequence[str] = ()) -> None:
+def plan_in(session: Session[BuildResult], request: Request, alongside: Sequence[str] = ()) -> None:
     from gpubuild.obtain.build_inputs import download_size
     from gpubuild.obtain.index import require_find_links
 
-    with pipeline.started(session, request, constraints) as run:
+    with pipeline.started(session, request, alongside) as run:
         planned = pipeline.decide(run)
         require_find_links(request.sources)
+        if request.install and not has_portable_wheel(planned):
+            require_no_pinned_wheel(planned)
         summary = view.summary(planned)
         if summary.obtains_toolkit or summary.obtains_compiler:
             size = download_size(planned, run.fetcher, session.monitor, summary.obtains_compiler)

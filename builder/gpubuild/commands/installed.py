@@ -6,20 +6,28 @@ from dataclasses import replace
 
 from gpubuild.build.key import wheel_family
 from gpubuild.commands.pipeline import Run, describe, evicted_copies
-from gpubuild.core.errors import BuildError, GpubuildError
+from gpubuild.core.errors import BuildError, GpubuildError, UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.numpy_abi import serves
 from gpubuild.doctor.drift import file_drift
+from gpubuild.inspect.compilers import AUTO
+from gpubuild.inspect.distributions import unmet
 from gpubuild.inspect.toolkits import CudaToolkit, describe_toolkit
 from gpubuild.install.provenance import Installed, Provenance, find_installed
 from gpubuild.install.stage import is_written
+from gpubuild.plan.dependencies import CONFLICT
 from gpubuild.plan.plan import Plan, with_variant
 
 
 def already_installed(run: Run, plan: Plan) -> Plan | None:
     """The plan, or one that differs only where the request was silent, if the environment has that."""
+    if has_portable_wheel(plan):
+        summary = f"this {plan.recipe.title} is a portable wheel, with its own CUDA, and was left alone"
+        remedy = "to replace it with a build for this machine, add --force"
+        run.session.note(Finding("portable-wheel", "info", summary, remedy=remedy))
+        return plan
     installed = find_installed(run.target, plan.recipe.distribution)
-    if installed is None or plan.source.version != installed.provenance.version:
+    if installed is None or plan.pinned_wheel or plan.source.version != installed.provenance.version:
         return None
     built = installed.provenance
     plan = _as_built(plan, built)
@@ -34,6 +42,35 @@ def already_installed(run: Run, plan: Plan) -> Plan | None:
         return None
     describe(run, plan)
     return plan
+
+
+def has_portable_wheel(plan: Plan) -> bool:
+    """Whether one is installed, whole, that is all that was asked for."""
+    installed, request = find_installed(plan.target, plan.recipe.distribution), plan.request
+    if not (installed and installed.provenance.portable):
+        return False
+    built, pin = installed.provenance, plan.pinned_wheel
+    return (
+        built.source_sha256 == plan.source.sha256
+        and (not pin or installed.distribution.version in pin.specifier)
+        and str(request.cuda_version or built.cuda) == built.cuda
+        and not (request.cuda_root or request.compiler != AUTO or evicted_copies(plan))
+        and all(built.settings.get(name) == plan.variant.options.stored()[name] for name in request.options)
+        and not unmet(
+            map(str, installed.distribution.requirements()), plan.machine.distributions, plan.target
+        )
+        and not file_drift(plan.recipe, installed, plan.survey.copies)
+    )
+
+
+def require_no_pinned_wheel(plan: Plan) -> None:
+    if pin := plan.pinned_wheel:
+        raise UnsupportedError(
+            CONFLICT,
+            f"the project pins a portable wheel of {plan.recipe.title}, which a build here would not be",
+            str(pin),
+            "install it as the project's other packages are, as with `uv sync` or `pip install -r`",
+        )
 
 
 def _as_built(plan: Plan, built: Provenance) -> Plan:

@@ -23,6 +23,7 @@ from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import BuildResult
 from gpubuild.doctor.drift import shadows
 from gpubuild.inspect.compilers import AUTO, obtained_compiler_folder
+from gpubuild.inspect.constraints import Constraint, read_constraints
 from gpubuild.inspect.copies import Copy, find_copies
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.driver import Driver, inspect_driver
@@ -34,7 +35,7 @@ from gpubuild.install.journal import Heading
 from gpubuild.install.provenance import Provenance, last_built, storable_words
 from gpubuild.install.stage import Stage
 from gpubuild.plan import view
-from gpubuild.plan.plan import Plan, make_plan, with_variant
+from gpubuild.plan.plan import Plan, Source, make_plan, with_variant
 from gpubuild.plan.variant import Variant
 from gpubuild.platforms import host
 from gpubuild.runtime.cache import Cache
@@ -53,9 +54,10 @@ class Run:
     session: Session[BuildResult]
     request: Request
     # The requirements of packages that are to follow, which a dependency added now has to meet too.
-    constraints: Sequence[str]
+    alongside: Sequence[str]
+    constraints: tuple[Constraint, ...]
     target: Target
-    driver: Future[Driver]
+    driver: Future[Driver] | None
     cache: Cache
     work: Path
 
@@ -63,13 +65,11 @@ class Run:
     def fetcher(self) -> Fetcher:
         from gpubuild.obtain.fetcher import Fetcher
 
-        return Fetcher(self.target, self.request.sources, self.cache, self.work)
+        return Fetcher(self.target, self.request.sources, self.cache, self.work, self.constraints)
 
 
 @contextlib.contextmanager
-def started(
-    session: Session[BuildResult], request: Request, constraints: Sequence[str] = ()
-) -> Iterator[Run]:
+def started(session: Session[BuildResult], request: Request, alongside: Sequence[str] = ()) -> Iterator[Run]:
     # Bad options are refused now, before anything has been done.
     session.registry.get(request.package).options.of(request)
     host.require_builds()
@@ -80,9 +80,10 @@ def started(
         target = describe_target(python, why)
         monitor.say("target", str(target))
         session.update(environment=target.root)
+        constraints = read_constraints(request.constraint_files, target)
         with cache.in_use(monitor), workspace(cache) as work:
             monitor.log_folder = cache.new_log_folder(request.package)
-            yield Run(session, request, constraints, target, driver, cache, work)
+            yield Run(session, request, alongside, constraints, target, driver, cache, work)
 
 
 def decide(run: Run) -> Plan:
@@ -100,17 +101,21 @@ def decide(run: Run) -> Plan:
     (survey,) = survey_machine(
         run.target, [Subject(recipe.names, variant.toolkit_needs, given, earlier)], run.driver, compiler
     )
-    source = None
-    if request.source:
-        from gpubuild.obtain.source import own_source
-
-        with monitor.step("source") as step:
-            source = own_source(request, recipe, run.fetcher.downloader, run.work / "own-source", step)
-    plan = make_plan(request, variant, survey, source, run.constraints)
+    plan = make_plan(request, variant, survey, given_source(run), run.alongside, run.constraints)
     describe(run, plan)
     for label, text in view.headline(plan):
         monitor.say(label, text)
     return plan
+
+
+def given_source(run: Run) -> Source | None:
+    if not run.request.source:
+        return None
+    from gpubuild.obtain.source import own_source
+
+    recipe = run.session.registry.get(run.request.package)
+    with run.session.monitor.step("source") as step:
+        return own_source(run.request, recipe, run.fetcher.downloader, run.work / "own-source", step)
 
 
 def describe(run: Run, plan: Plan) -> None:
@@ -172,11 +177,11 @@ def build(run: Run, plan: Plan, *, install: bool) -> Plan:
         stage.write(recipe.local_files(plan.values(toolkit, in_place=False)))
         session.note(*verify(plan, toolkit, stage.sites, run.work, session.monitor, staged=True))
         if run.request.wheel_dir or not run.request.install:
-            session.update(wheel=_exported(built.wheel, run.request.wheel_dir))
+            session.update(wheel=exported(built.wheel, run.request.wheel_dir))
         if not install:
             return plan
         plan, toolkit, folders = _placed(plan, toolkit)
-        provenance = _provenance(plan, toolkit, built)
+        provenance = provenance_of(plan, toolkit, built)
         stage.add_metadata(
             recipe.distribution, recipe.local_files(plan.values(toolkit)), provenance, built.suite
         )
@@ -281,14 +286,14 @@ def _install(
         for copy in applied.copies:
             session.monitor.say("removed", f"{recipe.title} {copy}")
 
-    present = tuple(sorted({*plan.machine.distributions, recipe.distribution}))
+    present = tuple(sorted({*visible_distributions(run.target), recipe.distribution}))
     heading = Heading(recipe.name, plan.title, provenance.time, present, provenance.as_json())
     change = ChangeSet(heading, recipe.names, evicted_copies(plan), stage, toolkits)
     session.note(*apply(run.target, change, run.work, session.monitor, check, done))
     session.note(*advice_after_install(recipe.title, recipe.names, run.target, provenance, removed))
 
 
-def _provenance(plan: Plan, toolkit: CudaToolkit, built: Built) -> Provenance:
+def provenance_of(plan: Plan, toolkit: CudaToolkit, built: Built) -> Provenance:
     host_compiler = plan.values(toolkit).host_compiler
     return Provenance(
         version=plan.source.version,
@@ -305,12 +310,12 @@ def _provenance(plan: Plan, toolkit: CudaToolkit, built: Built) -> Provenance:
         compiler=built.compiler,
         time=now(),
         environment=str(plan.target.root),
-        compiler_choice=str(plan.request.compiler),
+        compiler_choice=str(plan.request.compiler or AUTO),
         compiler_root=str(host_compiler.root) if host_compiler and host_compiler.root else "",
     )
 
 
-def _exported(wheel: Path, folder: StrPath | None) -> Path:
+def exported(wheel: Path, folder: StrPath | None) -> Path:
     if folder is None:
         return wheel
     os.makedirs(folder, exist_ok=True)

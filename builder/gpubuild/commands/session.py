@@ -34,7 +34,8 @@ class Session(Generic[R]):
         self._on_update(self.result)
 
     def note(self, *findings: Finding) -> None:
-        self.update(findings=tuple(main_cause_first([*self.result.findings, *map(_redacted, findings)])))
+        new = [each for each in map(_redacted, findings) if each not in self.result.findings]
+        self.update(findings=tuple(main_cause_first([*self.result.findings, *new])))
 
     def fail_on_errors(self) -> None:
         """For a call whose result is its findings."""

@@ -11,3 +11,9 @@ def serves(built_with: str, installed: str) -> bool:
     if built[:1] == (2,):
         return (1, 26) <= now < (3,)
     return built[:1] == now[:1] and built <= now
+
+
+def served_range(built_with: str) -> str:
+    """The same, as a requirement."""
+    major, minor = built_with.split(".")[:2]
+    return "numpy>=1.26,<3" if major == "2" else f"numpy>={major}.{minor},<{int(major) + 1}"

@@ -18,6 +18,7 @@ StrPath = str | os.PathLike[str]
 
 _PATHS = ("cuda_root", "wheel_dir")
 _TEXTS = ("version", "source", "sha256", "python", "cuda", "compiler", *_PATHS)
+_FILE_LISTS = ("constraint", "requirement")
 _SWITCHES = (
     "offline",
     "force",
@@ -53,6 +54,9 @@ class Request:
     cuda_root: StrPath | None = None
     # "auto", "obtained" or a program. None keeps the choice of the last build.
     compiler: StrPath | None = None
+    # Files that limit the versions to install: requirements, a lock, or a pyproject.toml. Both mean the same.
+    constraint: Sequence[StrPath] = ()
+    requirement: Sequence[StrPath] = ()
     offline: bool = False
     find_links: Sequence[StrPath] = ()
     jobs: int | None = None
@@ -73,6 +77,9 @@ class Request:
         for name in _PATHS if is_url else (*_PATHS, "source"):
             if path := getattr(self, name):
                 object.__setattr__(self, name, os.path.abspath(os.path.expanduser(path)))
+        for name in _FILE_LISTS:
+            files = (os.path.abspath(os.path.expanduser(file)) for file in getattr(self, name))
+            object.__setattr__(self, name, tuple(files))
         if self.compiler and os.path.dirname(self.compiler):
             object.__setattr__(self, "compiler", os.path.abspath(os.path.expanduser(self.compiler)))
         if self.sha256 is not None:
@@ -96,6 +103,10 @@ class Request:
     def sources(self) -> PackageSources:
         return package_sources(self.offline, self.find_links)
 
+    @property
+    def constraint_files(self) -> tuple[StrPath, ...]:
+        return (*self.constraint, *self.requirement)
+
     def argv(self) -> list[str]:
         """The words after `gpubuild` that ask for the same."""
         words = [self.package, *(word for pair in self.options.items() for word in _words(*pair))]
@@ -108,7 +119,8 @@ class Request:
         require_text("package", self.package or "")
         for name in _TEXTS:
             require_text(name, getattr(self, name))
-        package_sources(self.offline, self.find_links)
+        for name in ("find_links", *_FILE_LISTS):
+            require_texts(name, getattr(self, name))
         wrong = {name: "True or False" for name in _SWITCHES if not isinstance(getattr(self, name), bool)}
         if self.jobs is not None and (type(self.jobs) is not int or self.jobs < 1):
             wrong["jobs"] = "a whole number, 1 or more"
@@ -147,6 +159,13 @@ def require_text(name: str, value: object) -> None:
         raise UsageError("bad-usage", f"the value of {name} {fault}", remedy=remedy)
 
 
+def require_texts(name: str, values: Sequence[object]) -> None:
+    if not isinstance(values, list | tuple):
+        raise UsageError("bad-usage", f"{name} is {values!r}", remedy="make it a list")
+    for value in values:
+        require_text(name, value or "")
+
+
 def require_depth(depth: str | None, require_gpu: bool) -> None:
     if depth not in (*DEPTHS, None):
         raise UsageError("bad-usage", f"there is no --test {depth}", remedy=spelling_hint(str(depth), DEPTHS))
@@ -155,11 +174,8 @@ def require_depth(depth: str | None, require_gpu: bool) -> None:
 
 
 def package_sources(offline: bool, find_links: Sequence[StrPath]) -> PackageSources:
-    if not isinstance(find_links, list | tuple):
-        raise UsageError("bad-usage", f"find_links is {find_links!r}", remedy="make it a list")
-    for link in find_links:
-        require_text("find-links", link)
-    return PackageSources(offline, tuple(map(os.fspath, find_links)))
+    require_texts("find_links", find_links)
+    return PackageSources(offline, tuple(os.fspath(link) for link in find_links))
 
 
 def _words(name: str, value: object) -> list[str]:

@@ -68,6 +68,8 @@ class BuildResult(Result):
     removed: tuple[Path, ...] = ()
     tests: Outcome = NOT_REACHED
     wheel: Path | None = None
+    # From `wheel`: one for each Python and platform. The field above is the first.
+    wheels: tuple[Path, ...] = ()
     downloaded: tuple[Path, ...] | None = None
     plan: PlanSummary | None = None
     # The recipe's own, such as a route.

@@ -87,13 +87,16 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
     def note(code: str, severity: Severity, summary: str, evidence: str = "") -> None:
         findings.append(Finding(code, severity, summary, evidence))
 
-    if missing := unmet(package.variant.requires, machine.distributions, machine.target):
+    declared = package.installed.distribution.requirements() if package.installed and built.portable else []
+    if missing := unmet(
+        [*package.variant.requires, *map(str, declared)], machine.distributions, machine.target
+    ):
         note("python-deps-incompatible", "error", f"{recipe.title} needs {', '.join(missing)}")
     numpy = machine.distributions.get("numpy")
     if numpy and built.numpy and recipe.compiles and not serves(built.numpy, numpy.version):
         summary = f"{recipe.title} was built with NumPy {built.numpy}, and this is {numpy.version}"
         note("numpy-mismatch", "warning" if numpy.version[:2] == built.numpy[:2] else "error", summary)
-    if machine.target.full_version != built.python:
+    if machine.target.full_version != built.python and not built.portable:
         summary = (
             f"{recipe.title} was built for Python {built.python}, and this is {machine.target.full_version}"
         )
@@ -109,6 +112,8 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
                 "toolkit-changed", "warning", f"{recipe.title} was built without CUDA, and there is a GPU now"
             )
         return findings
+    if built.portable:
+        return findings + _driver_drift(package, built, has_nvcc=False)
     root = built.toolkit_root(machine.target)
     assert root
     # An earlier gpubuild recorded whole paths, which a move or a copy leaves pointing at the original.
@@ -129,17 +134,22 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
         evidence = "it " + " and ".join(toolkit.faults) if str(toolkit.version) == built.cuda else now
         note("toolkit-changed", "error", f"the CUDA {built.cuda} toolkit in {root} has changed", evidence)
 
-    version, driver = CudaVersion.parse(built.cuda), machine.driver.version
-    if version and (
-        objection := object_to_version(version, package.survey, has_nvcc=toolkit.nvcc is not None)
-    ):
-        note(objection.code, "error", f"the build's CUDA {version} {objection.reason}", objection.evidence)
-    elif built.driver and str(driver) != built.driver:
-        summary = f"the driver served CUDA {built.driver} at the build, and " + (
-            f"serves {driver} now" if driver else "there is none here"
-        )
-        note("driver-changed", "info", summary)
-    return findings
+    return findings + _driver_drift(package, built, has_nvcc=toolkit.nvcc is not None)
+
+
+def _driver_drift(package: Package, built: Provenance, *, has_nvcc: bool) -> list[Finding]:
+    version, driver = CudaVersion.parse(built.cuda), package.survey.machine.driver.version
+    if version and (objection := object_to_version(version, package.survey, has_nvcc=has_nvcc)):
+        summary = f"the build's CUDA {version} {objection.reason}"
+        return [Finding(objection.code, "error", summary, objection.evidence)]
+    if built.driver and str(driver) != built.driver:
+        now = f"serves {driver} now" if driver else "there is none here"
+        return [
+            Finding(
+                "driver-changed", "info", f"the driver served CUDA {built.driver} at the build, and {now}"
+            )
+        ]
+    return []
 
 
 def shadows(recipe: Recipe, copies: tuple[Copy, ...]) -> list[Finding]:
@@ -164,6 +174,8 @@ def _changed_files(recipe: Recipe, installed: Installed) -> list[str]:
         Path(os.path.normpath(site / name)): hashed for name, hashed, _ in installed.distribution.record()
     }
     for path, hashed in hashes.items():
+        if path.suffix == ".pyc":
+            continue
         if not (os.path.isfile(path) or (os.path.islink(path) and not hashed)):
             changed.append(f"{path} is missing")
         elif hashed and record_hash(path) != hashed:

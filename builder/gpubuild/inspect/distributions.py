@@ -94,13 +94,16 @@ def parse_requirements(lines: Iterable[str]) -> list[Requirement]:
 
 
 def applies(requirement: Requirement, target: Target, extra: str = "") -> bool:
-    environment = {
+    return requirement.marker is None or requirement.marker.evaluate(marker_values(target) | {"extra": extra})
+
+
+def marker_values(target: Target) -> dict[str, str]:
+    """Those in which the target may differ from our own Python."""
+    return {
         "python_version": target.short_version,
         "python_full_version": target.full_version,
         "implementation_version": target.full_version,
-        "extra": extra,
     }
-    return requirement.marker is None or requirement.marker.evaluate(environment)
 
 
 def unmet(wanted: Iterable[str], visible: Mapping[str, Distribution], target: Target) -> list[str]:

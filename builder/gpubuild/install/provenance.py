@@ -33,7 +33,12 @@ _KEYS: dict[str, Any] = {
     "driver": str | None,
     "format": int,
 }
-_LATER_KEYS: dict[str, Any] = {"environment": "", "compiler_choice": "auto", "compiler_root": ""}
+_LATER_KEYS: dict[str, Any] = {
+    "environment": "",
+    "compiler_choice": "auto",
+    "compiler_root": "",
+    "portable": False,
+}
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,8 @@ class Provenance:
     # As --compiler; and the folder of an obtained compiler that the install uses.
     compiler_choice: str = "auto"
     compiler_root: str = ""
+    # Whether it came in a wheel for any machine. That has no time and no path, and a `python` of two numbers.
+    portable: bool = False
     gpubuild: str = __version__
     format: int = FORMAT
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import csv
 import json
 import os
@@ -17,7 +16,7 @@ from gpubuild.core.fs import read_text
 from gpubuild.inspect.distributions import Distribution, distributions_in
 from gpubuild.inspect.target import Target
 from gpubuild.install.provenance import FILE_NAME, SUITE_FOLDER, Provenance
-from gpubuild.runtime.wheels import unpack_wheel
+from gpubuild.runtime.wheels import record_digest, unpack_wheel
 
 
 @dataclass(frozen=True)
@@ -96,4 +95,4 @@ def add_to_record(distribution: Distribution, files: Iterable[Path]) -> None:
 
 
 def record_hash(file: Path) -> str:
-    return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(fs.file_sha256(file))).decode().rstrip("=")
+    return record_digest(file.read_bytes())

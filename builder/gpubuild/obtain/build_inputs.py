@@ -11,9 +11,10 @@ from packaging.utils import parse_wheel_filename
 
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.inspect.toolkits import OBTAINED, CudaToolkit
-from gpubuild.obtain.compiler import compiler_size, download_compiler, download_python, obtain_compiler
+from gpubuild.obtain.compiler import compiler_size, download_compiler, obtain_compiler
 from gpubuild.obtain.conda_forge import RATTLER
 from gpubuild.obtain.fetcher import Fetcher, Tools
+from gpubuild.obtain.python import download_python
 from gpubuild.obtain.source import release_archives
 from gpubuild.obtain.toolkit import gather_toolkit, obtain_toolkit, toolkit_size
 from gpubuild.plan.compiler import gcc_to_obtain, no_compiler, why_no_host_compiler

@@ -1,4 +1,4 @@
-"""Obtains conda-forge's GCC, and Python's headers, without root."""
+"""Obtains conda-forge's GCC, without root."""
 
 from __future__ import annotations
 
@@ -54,40 +54,9 @@ def download_compiler(major: int, system: System, fetcher: Fetcher, step: Step) 
     return fetcher.conda_forge.download(_specs(major, system), _is_used, step)
 
 
-def obtain_python_headers(fetcher: Fetcher, step: Step) -> Path:
-    """Those of conda-forge's Python. An extension for one build of a minor version suits every other."""
-    target = fetcher.target
-
-    def fill(folder: Path) -> None:
-        fetcher.conda_forge.extract(download_python(fetcher, step), folder / "python", step)
-        next(folder.glob("python/include/python3*")).rename(folder / "include")
-        fs.remove(folder / "python")
-
-    name = f"python-headers-{target.short_version}-{platform.machine()}"
-    try:
-        with fetcher.cache.entry("tools", name, fill, step) as folder:
-            return folder / "include"
-    except UnsupportedError as failure:
-        if failure.finding.code != "download-failed":
-            raise
-        package = f"python{target.short_version}"
-        raise UnsupportedError(
-            "python-headers-missing",
-            f"the headers of Python {target.short_version} are not installed",
-            f"there is no Python.h in {target.include}\nnone could be obtained: {failure}",
-            f"sudo apt install {package}-dev   (Fedora, RHEL: sudo dnf install {package}-devel)",
-        ) from None
-
-
-def download_python(fetcher: Fetcher, step: Step) -> list[Path]:
-    version = fetcher.target.short_version
-    abi = f"cp{version.replace('.', '')}" + ("m" if fetcher.target.version < (3, 8) else "")
-    specs = [f"python={version}", f"python_abi={version}=*_{abi}"]
-    return fetcher.conda_forge.download(specs, lambda name: name == "python", step)
-
-
 def _name(major: int, system: System) -> str:
-    return f"gcc-{major}-{system.machine}"
+    cross = "" if system.machine == platform.machine() else f"-on-{platform.machine()}"
+    return f"gcc-{major}-{system.machine}{cross}"
 
 
 def _specs(major: int, system: System) -> list[str]:

@@ -26,16 +26,22 @@ RATTLER = "py-rattler==0.30.*"
 
 
 class CondaForge:
-    def __init__(self, downloader: Downloader, prefix: Path, scratch: Path) -> None:
+    def __init__(self, downloader: Downloader, prefix: Path, scratch: Path, subdir: str = "") -> None:
+        self._subdir = subdir
         self._downloader = downloader
         self._prefix = prefix
         self._scratch = scratch
         self._solutions: dict[tuple[str, ...], list[dict[str, Any]]] = {}
 
+    def for_platform(self, subdir: str) -> CondaForge:
+        return CondaForge(self._downloader, self._prefix, self._scratch, subdir)
+
     def download(self, specs: Sequence[str], wanted: Callable[[str], bool], step: Step) -> list[Path]:
         """The files of those packages in the solution whose names are `wanted`."""
         # The solution is kept beside the downloads, so that an offline run needs no channel index.
-        identity = hashlib.sha256(repr((sorted(specs), platform.machine())).encode()).hexdigest()[:12]
+        identity = hashlib.sha256(
+            repr((sorted(specs), self._subdir or platform.machine())).encode()
+        ).hexdigest()[:12]
         name = f"conda-solution-{identity}.json"
         if self._downloader.index.offline:
             files = self._kept_solution(name, specs)
@@ -115,7 +121,7 @@ class CondaForge:
     def _solve(self, specs: Sequence[str], step: Step) -> list[dict[str, Any]]:
         step.progress(f"asking {CHANNEL} for {specs[0]}")
         env = self._solver_environment(step)
-        answers = self._ask("solve", self._scratch / "repodata", *specs, step=step, env=env)
+        answers = self._ask("solve", self._scratch / "repodata", self._subdir, *specs, step=step, env=env)
         if "unsolvable" in answers.merged:
             reason = answers.merged["unsolvable"].partition("\n")[0]
             raise NotOffered("download-failed", f"{CHANNEL} does not offer {specs[0]}", reason)

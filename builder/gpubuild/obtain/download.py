@@ -6,7 +6,7 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urldefrag, urlsplit
 
@@ -32,13 +32,15 @@ class NotOffered(UnsupportedError):
 
 
 class Downloader:
-    def __init__(self, index: IndexSettings, cache: Cache, scratch: Path | None = None) -> None:
+    def __init__(
+        self, index: IndexSettings, cache: Cache, scratch: Path | None = None, platforms: Sequence[str] = ()
+    ) -> None:
         self.index = index
         self.cache = cache
         self.kept = KeptDownloads(cache)
         # Every file that was handed out, for --download-only to gather.
         self.used: set[Path] = set()
-        self._scratch = scratch
+        self._scratch, self._platforms = scratch, platforms
         self._clients: dict[Connection, PyPIClient] = {}
 
     @property
@@ -70,7 +72,9 @@ class Downloader:
         sdist_sha256: str | None = None,
     ) -> Path:
         """The best file for that Python (by default, ours); or the source archive, if its hash is given."""
-        search = Search(self._client(self.index.connection), requirement, python, bool(sdist_sha256))
+        search = Search(
+            self._client(self.index.connection), requirement, python, bool(sdist_sha256), self._platforms
+        )
         for link in search.links([str(folder) for folder in self.find_links_folders]):
             # The cache may be named as a find-links folder, and its files are still ours to mend.
             if not (link.is_file and self.kept.owns(link.file_path)):
@@ -96,7 +100,7 @@ class Downloader:
     def size(self, requirement: str) -> int:
         """The bytes that `package` would fetch, as far as the server tells."""
         client = self._client(self.index.connection)
-        search = Search(client, requirement, None, False)
+        search = Search(client, requirement, None, False, self._platforms)
         nearby = [
             *search.links(list(map(str, self.find_links_folders))),
             *search.among(list(map(str, self.kept.files()))),

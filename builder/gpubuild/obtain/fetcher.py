@@ -14,6 +14,7 @@ from packaging.requirements import Requirement
 from gpubuild.core import fs
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.request import PackageSources
+from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.distributions import fits, unmet, visible_distributions
 from gpubuild.inspect.target import Target
 from gpubuild.obtain.conda_forge import CondaForge
@@ -37,12 +38,21 @@ class Tools:
 
 
 class Fetcher:
-    def __init__(self, target: Target, sources: PackageSources, cache: Cache, scratch: Path) -> None:
+    def __init__(
+        self,
+        target: Target,
+        sources: PackageSources,
+        cache: Cache,
+        scratch: Path,
+        constraints: Sequence[Constraint] = (),
+        platforms: Sequence[str] = (),
+    ) -> None:
+        """`platforms` are the tags of the wheels to take, where those are not for this machine."""
         self.target = target
         self.cache = cache
         self.scratch = scratch
-        self.downloader = Downloader(read_index_settings(target.prefix, sources), cache, scratch)
-        self.resolver = Resolver(target, self.downloader, scratch)
+        self.downloader = Downloader(read_index_settings(target.prefix, sources), cache, scratch, platforms)
+        self.resolver = Resolver(target, self.downloader, scratch, constraints)
         self.conda_forge = CondaForge(self.downloader, target.prefix, scratch)
 
     def wheels(

@@ -15,11 +15,13 @@ from typing import Literal
 from packaging.utils import canonicalize_name
 
 from gpubuild.core.errors import UnsupportedError, UsageError
+from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.distributions import unmet, visible_distributions
 from gpubuild.inspect.target import Target
 from gpubuild.obtain.download import Downloader
 from gpubuild.obtain.index import local_path
 from gpubuild.obtain.integrity import require_sound
+from gpubuild.plan.dependencies import conflict
 from gpubuild.runtime import probing, process
 from gpubuild.runtime.monitor import Step
 from gpubuild.runtime.wheels import flat_scheme, unpack_wheel
@@ -37,7 +39,10 @@ _BAD_FILE = re.compile(rf"{_WRONG_HASH.pattern}|Wheel .* is invalid|BadZipFile|\
 
 
 class Resolver:
-    def __init__(self, target: Target, downloader: Downloader, scratch: Path) -> None:
+    def __init__(
+        self, target: Target, downloader: Downloader, scratch: Path, stated: Sequence[Constraint] = ()
+    ) -> None:
+        self._stated = stated
         self._target = target
         self._downloader = downloader
         self._scratch = scratch
@@ -47,8 +52,28 @@ class Resolver:
     ) -> list[str]:
         """Exact pins. With `beside_installed`, only for what the target lacks: what fits is left alone."""
         step.progress("resolving " + ", ".join(requirements))
+        resolve = functools.partial(self._resolve, requirements, beside_installed, step)
+        configured = self._constraints() if constrained else ()
+        if not (constrained and self._stated):
+            return resolve(configured)
+        file = Path(tempfile.mkdtemp(dir=self._scratch), "constraints.txt")
+        file.write_text("".join(f"{each.requirement}\n" for each in self._stated))
+        try:
+            return resolve((*configured, str(file)))
+        except UnsupportedError as failure:
+            if failure.finding.code != "download-failed":
+                raise
+            said = failure.finding.evidence
+        # If this fails too, the constraints are not the cause.
+        free = {str(canonicalize_name(pin.split("==")[0])): pin.split("==")[1] for pin in resolve(configured)}
+        lines = [c for c in self._stated if c.name in free and not c.specifier.contains(free[c.name])]
+        summary = f"{', '.join(requirements)} cannot be had within the project's constraints"
+        raise conflict(summary, [*(lines or {each.file for each in self._stated}), said])
+
+    def _resolve(
+        self, requirements: Sequence[str], beside_installed: bool, step: Step, constraints: Sequence[str]
+    ) -> list[str]:
         folder = Path(tempfile.mkdtemp(prefix="resolve-", dir=self._scratch))
-        constraints = self._constraints() if constrained else ()
         if uv := shutil.which("uv"):
             return self._with_uv(uv, requirements, constraints, folder, beside_installed, step)
         report = folder / "report.json"

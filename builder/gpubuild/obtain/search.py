@@ -27,6 +27,8 @@ class Search:
     # None for our own.
     python: tuple[int, ...] | None
     source_only: bool
+    # Wheel tags; none for this machine's.
+    platforms: Sequence[str] = ()
     # What went wrong in the places asked so far.
     trouble: list[str] = field(default_factory=list)
 
@@ -46,7 +48,12 @@ class Search:
             cast("Fetcher", self.client),
             index_urls=indexes,
             find_links=links,
-            target_python=unearth.TargetPython(python[:2], _abis(python)) if python else None,
+            target_python=unearth.TargetPython(
+                python[:2] if python else None,
+                _abis(python) if python else None,
+                None,
+                list(self.platforms) or None,
+            ),
             ignore_compatibility=self.source_only,
             no_binary=[name] if self.source_only else [],
             prefer_binary=[] if self.source_only else [name],

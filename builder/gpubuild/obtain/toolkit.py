@@ -91,6 +91,8 @@ def _unobtainable(plan: Plan, refusals: list[str], remedy: str) -> UnsupportedEr
 def _name(order: Order, plan: Plan) -> str:
     needs = _parts(order)
     identity: tuple[object, ...] = (needs.wheel_extras, needs.conda_packages)
+    if order.in_wheels:
+        identity += ("wheels",)
     if order.base:
         identity += (str(order.base.root), sorted(_links_to(order.base).items()))
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
@@ -122,7 +124,8 @@ def _parts(order: Order) -> ToolkitNeeds:
 
 
 def _is_from_conda(order: Order) -> bool:
-    return order.version.major == 12 and not order.base and (order.needs.nvcc or not order.needs.headers)
+    is_whole = not (order.base or order.in_wheels)
+    return order.version.major == 12 and is_whole and (order.needs.nvcc or not order.needs.headers)
 
 
 def _specs(order: Order) -> list[str]:
@@ -134,7 +137,7 @@ def _is_nvidias(name: str) -> bool:
     return name.startswith(("cuda-", "libcu", "libnv"))
 
 
-def _pins(order: Order, fetcher: Fetcher, step: Step) -> list[str]:
+def wheel_pins(order: Order, fetcher: Fetcher, step: Step) -> list[str]:
     """By itself, nvcc's wheel pulls in newer parts that it cannot work with. cuda-toolkit pins the set."""
     extras = set(_parts(order).wheel_extras)
     if "crt" in extras and order.version.major < _FIRST_MAJOR_IN_ONE_FOLDER:
@@ -150,13 +153,13 @@ def _pins(order: Order, fetcher: Fetcher, step: Step) -> list[str]:
 def _size(order: Order, fetcher: Fetcher, step: Step) -> int:
     if _is_from_conda(order):
         return fetcher.conda_forge.size(_specs(order), _is_nvidias, step)
-    return sum(map(fetcher.downloader.size, _pins(order, fetcher, step)))
+    return sum(map(fetcher.downloader.size, wheel_pins(order, fetcher, step)))
 
 
 def _download(order: Order, fetcher: Fetcher, step: Step) -> list[Path]:
     if _is_from_conda(order):
         return fetcher.conda_forge.download(_specs(order), _is_nvidias, step)
-    return [fetcher.downloader.package(pin, step) for pin in _pins(order, fetcher, step)]
+    return [fetcher.downloader.package(pin, step) for pin in wheel_pins(order, fetcher, step)]
 
 
 def _unpack_wheels(wheels: list[Path], folder: Path, fetcher: Fetcher, step: Step) -> None:

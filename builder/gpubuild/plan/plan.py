@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.request import Request
 from gpubuild.inspect.compilers import AUTO, OBTAIN
-from gpubuild.inspect.distributions import unmet
+from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.machine import Machine, Survey
 from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.plan.compiler import no_compiler
 from gpubuild.plan.context import PlanValues, RequestValues
-from gpubuild.plan.release import choose_release
+from gpubuild.plan.dependencies import missing_requirements, within_constraints
+from gpubuild.plan.release import allowed_by, choose_release, version_range
 from gpubuild.plan.toolkit import ToolkitChoice, choose_toolkit
 from gpubuild.plan.variant import Variant
 from gpubuild.platforms.base import GIB, Resources
@@ -48,6 +48,9 @@ class Plan:
     toolkit: ToolkitChoice
     missing_requirements: tuple[str, ...]
     jobs: int
+    constraints: tuple[Constraint, ...] = ()
+    # Whether the wheel is for other machines, so that nothing of this one may shape it.
+    portable: bool = False
 
     @property
     def recipe(self) -> Recipe:
@@ -72,7 +75,13 @@ class Plan:
 
     @property
     def again(self) -> Request:
-        return _again(self.request, self.variant, self.selection)
+        return _again(self.request, self.variant, self.selection, self.constraints)
+
+    @property
+    def pinned_wheel(self) -> Constraint | None:
+        """A constraint that only one portable wheel meets, as a lock records it."""
+        own = (each for each in self.constraints if each.name == self.recipe.distribution)
+        return next((each for each in own if "+" in each.requirement), None)
 
     def values(self, toolkit: CudaToolkit, *, in_place: bool = True) -> PlanValues:
         return PlanValues(self.survey, self.variant, toolkit, in_place)
@@ -94,17 +103,20 @@ def make_plan(
     variant: Variant,
     survey: Survey,
     own_source: Source | None = None,
-    constraints: Iterable[str] = (),
+    alongside: Iterable[str] = (),
+    constraints: Sequence[Constraint] = (),
 ) -> Plan:
-    """`constraints` bind any dependency that is added."""
-    recipe, machine = variant.recipe, survey.machine
+    """`alongside` are the requirements of packages that are to follow."""
+    recipe, machine = variant.recipe, within_constraints(survey.machine, variant.recipe, constraints)
+    survey = replace(survey, machine=machine)
     selection = recipe.select(RequestValues(survey, variant.options, request))
     source, wanted = own_source, selection.version or request.version
     if source is None:
-        release = choose_release(variant, wanted, machine.target)
+        release = choose_release(variant, wanted, machine.target, constraints)
         source = Source(release.version, release.sha256, release=release)
     else:
         source = replace(source, version=_version_of_own(source, wanted, recipe))
+        allowed_by(constraints, variant, [source.version], None)
     variant = replace(variant, version=source.version)
     _require_cpython(machine)
     if (
@@ -113,7 +125,7 @@ def make_plan(
         and (request.compiler or AUTO) not in (AUTO, OBTAIN)
     ):
         raise no_compiler(machine)
-    again = _again(request, variant, selection)
+    again = _again(request, variant, selection, constraints)
     return Plan(
         request=request,
         variant=variant,
@@ -121,15 +133,16 @@ def make_plan(
         selection=selection,
         source=source,
         toolkit=choose_toolkit(request, survey, again, optional=bool(selection.without_toolkit)),
-        missing_requirements=_missing(variant.requires, constraints, machine),
+        missing_requirements=missing_requirements(variant, machine, constraints, alongside),
         jobs=request.jobs or fit_jobs(machine.resources, recipe.job_memory),
+        constraints=tuple(constraints),
     )
 
 
 def with_variant(plan: Plan, variant: Variant, survey: Survey) -> Plan:
     """The same source or release, with other options."""
     request, source = replace(plan.request, version=plan.source.version), plan.source
-    again = make_plan(request, variant, survey, source if source.tree else None)
+    again = make_plan(request, variant, survey, source if source.tree else None, constraints=plan.constraints)
     return replace(
         again, request=plan.request, selection=plan.selection, missing_requirements=plan.missing_requirements
     )
@@ -140,12 +153,15 @@ def fit_jobs(resources: Resources, memory: tuple[float, float]) -> int:
     return max(1, min(resources.cores, 1 + int((resources.free_memory / GIB - first) // each_other)))
 
 
-def _again(request: Request, variant: Variant, selection: Selection) -> Request:
+def _again(
+    request: Request, variant: Variant, selection: Selection, constraints: Sequence[Constraint]
+) -> Request:
     """What asks for the same package in the same environment, less the choice of toolkit."""
+    is_held = any(each.name == variant.recipe.distribution for each in constraints)
     return Request(
         request.package,
         variant.options.given(),
-        version=selection.version or request.version,
+        version=variant.version if is_held else selection.version or request.version,
         source=request.source,
         sha256=request.sha256,
         python=request.python,
@@ -159,7 +175,8 @@ def _version_of_own(source: Source, wanted: str | None, recipe: Recipe) -> str:
         raise UsageError(
             "bad-usage", "--source does not tell which release it holds", remedy="add --version V"
         )
-    if wanted and not _same_version(wanted, version):
+    versions = version_range(wanted) if wanted else None
+    if wanted and not (version in versions if versions else _same_version(wanted, version)):
         summary = f"--source holds {recipe.title} {version}, not {wanted}"
         raise UsageError("bad-usage", summary, remedy="leave out --version")
     return version
@@ -170,15 +187,6 @@ def _same_version(one: str, other: str) -> bool:
         return Version(one) == Version(other)
     except InvalidVersion:
         return False
-
-
-def _missing(requirements: Iterable[str], constraints: Iterable[str], machine: Machine) -> tuple[str, ...]:
-    missing = [Requirement(text) for text in unmet(requirements, machine.distributions, machine.target)]
-    for constraint in map(Requirement, constraints):
-        for requirement in missing:
-            if requirement.name == constraint.name:
-                requirement.specifier &= constraint.specifier
-    return tuple(map(str, missing))
 
 
 def _require_cpython(machine: Machine) -> None:

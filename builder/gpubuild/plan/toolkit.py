@@ -26,6 +26,8 @@ class Order:
     version: CudaVersion
     needs: ToolkitNeeds
     base: CudaToolkit | None = None
+    # Whether only NVIDIA's wheels will do.
+    in_wheels: bool = False
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ _EMPTY_SOURCE = ("-nostdlib", "-s", "-x", "c", os.devnull, "-x", "none")
 
 # Preprocessing runs the compiler proper, which a gcc without its C++ package does not have.
 PRINT_MACROS = ("-x", "c++", "-dM", "-E", os.devnull)
-# An obtained compiler's C++ library may be newer than the machine's.
-LINK_RUNTIME_STATICALLY = ("-static-libstdc++", "-static-libgcc")
+# An obtained compiler's C++ library may be newer than the machine's. Its symbols are not exported.
+LINK_RUNTIME_STATICALLY = ("-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL")
 # conda's GCC writes its environment into every run-time path, unless it is given GCC's own specs.
 PRINT_OWN_SPECS, USE_OWN_SPECS = "-print-file-name=builtin.specs", "-specs=builtin.specs"
 

@@ -1,6 +1,6 @@
-"""Usage: conda_packages.py locate | solve CACHE SPEC... | extract FOLDER PACKAGE_FILE...
+"""Usage: conda_packages.py locate | solve CACHE SUBDIR SPEC... | extract FOLDER PACKAGE_FILE...
 
-Does what needs py-rattler. It runs on gpubuild's own Python.
+Does what needs py-rattler. It runs on gpubuild's own Python. An empty SUBDIR is this machine's.
 """
 
 from __future__ import annotations
@@ -18,14 +18,19 @@ from rattler.exceptions import SolverError
 from gpubuild.probes.protocol import emit
 
 
-async def solve(cache: str, *specs: str) -> None:
+async def solve(cache: str, subdir: str, *specs: str) -> None:
     # From the environment, since the address may hold a token and command lines are public.
     channel = os.environ["GPUBUILD_CHANNEL"]
     config = Config.from_toml(os.environ["GPUBUILD_RATTLER_CONFIG"])
     gateway = rattler.Gateway(cache_dir=cache, client=rattler.Client.from_config(config, max_retries=1))
+    platforms = [subdir, "noarch"] if subdir else None
     try:
         records = await rattler.solve(
-            [channel], specs, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
+            [channel],
+            specs,
+            gateway=gateway,
+            platforms=platforms,
+            virtual_packages=rattler.VirtualPackage.detect(),
         )
     except SolverError as error:
         emit(unsolvable=str(error))

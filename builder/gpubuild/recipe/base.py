@@ -62,6 +62,8 @@ class Recipe:
     # Its extension modules that link with NVIDIA's driver, and other functions that it asks the driver for.
     driver_modules: tuple[str, ...] = ()
     driver_calls: tuple[str, ...] = ()
+    # Libraries that it opens only where a machine has them. A portable wheel may name these, and CUDA's.
+    optional_libraries: tuple[str, ...] = ()
     # The folder of upstream's tests in the source tree, if its wheel does not carry them.
     suite = ""
     # What to try when a release cannot be downloaded, beyond mending the network.
@@ -100,6 +102,10 @@ class Recipe:
 
         A string is a file's text, and a path is where a symbolic link leads.
         """
+        return {}
+
+    def portable_files(self, ctx: PlanContext, nvidia_wheels: bool) -> Mapping[str, str]:
+        """What a portable wheel has in their place. With `nvidia_wheels`, it declares those that it needs."""
         return {}
 
     def verify(self, ctx: CheckContext) -> None:

@@ -81,6 +81,10 @@ class Options:
         """Hook: what follows the name and version in a sentence, such as "with GL"."""
         return ""
 
+    def local_version(self) -> tuple[str, ...]:
+        """Words for a portable wheel's version, after the one for CUDA: the gl of 2026.1+cu129.gl."""
+        return ()
+
     def build_remedy(self) -> str:
         """Hook: what to try after a failed compilation whose cause is not recognised."""
         return "read the log"

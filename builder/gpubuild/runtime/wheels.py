@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 import email
+import hashlib
 import os
 import re
 import warnings
@@ -68,3 +70,8 @@ def flat_scheme(folder: Path) -> dict[str, Path]:
         "data": folder,
         "headers": folder / "include",
     }
+
+
+def record_digest(content: bytes) -> str:
+    """As RECORD has it."""
+    return "sha256=" + base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")

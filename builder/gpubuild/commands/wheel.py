@@ -1,0 +1,92 @@
+"""Makes portable wheels, one for each Python and platform. It needs no environment, driver or compiler."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpubuild.commands.pipeline import exported
+from gpubuild.commands.session import begin
+from gpubuild.core.errors import UsageError
+from gpubuild.core.findings import Finding, spelling_hint
+from gpubuild.core.reporter import Reporter
+from gpubuild.core.request import Request, StrPath, require_text, require_texts
+from gpubuild.core.results import BuildResult
+from gpubuild.platforms import host
+from gpubuild.platforms.manylinux import PLATFORMS
+from gpubuild.runtime.cache import Cache
+
+_OLDEST_PYTHON_MINOR = 7
+_ABOUT_THIS_MACHINE = ("python", "cuda_root", "compiler")
+
+
+def wheel(
+    request: Request,
+    out: StrPath,
+    *,
+    python_versions: Sequence[str] = (),
+    platforms: Sequence[str] = (),
+    nvidia_wheels: bool = True,
+    reporter: Reporter | None = None,
+) -> BuildResult:
+    """By default, for the running Python's version and this machine's architecture."""
+    from gpubuild.commands.portable import Job, make_wheel
+
+    with begin(BuildResult(package=request.package), reporter) as session:
+        session.registry.get(request.package).options.of(request)
+        host.require_builds()
+        _check(request, out, python_versions, platforms)
+        versions = python_versions or [f"{sys.version_info[0]}.{sys.version_info[1]}"]
+        jobs = [
+            Job(request, version, PLATFORMS[name], nvidia_wheels)
+            for name in dict.fromkeys(platforms or [f"linux-{host.system().machine}"])
+            for version in dict.fromkeys(versions)
+        ]
+        cache = Cache.locate()
+        with cache.in_use(session.monitor):
+            session.monitor.log_folder = cache.new_log_folder(request.package)
+            for job in jobs:
+                with make_wheel(session, job, cache) as made:
+                    wheels = (*session.result.wheels, exported(made, out))
+                session.update(wheel=wheels[0], wheels=wheels)
+                if made.stem.endswith("-any"):
+                    break
+        session.note(*_rivals(session.result.wheels))
+    return session.result
+
+
+def _check(request: Request, out: StrPath, versions: Sequence[str], platforms: Sequence[str]) -> None:
+    require_text("out", out or "")
+    require_texts("python_versions", versions)
+    require_texts("platforms", platforms)
+    for name in _ABOUT_THIS_MACHINE:
+        if getattr(request, name):
+            summary = f"a portable wheel takes nothing from this machine, and so no {name}"
+            raise UsageError("bad-usage", summary, remedy="choose with python_versions and cuda")
+    for version in versions:
+        if not re.fullmatch(r"3\.[1-9][0-9]?", version) or int(version[2:]) < _OLDEST_PYTHON_MINOR:
+            summary = f"--python-version {version} is not 3.{_OLDEST_PYTHON_MINOR} or a later version"
+            raise UsageError("bad-usage", summary, remedy="give two numbers, as in --python-version 3.12")
+    for name in platforms or [f"linux-{host.system().machine}"]:
+        if name not in PLATFORMS:
+            summary = f"gpubuild makes no wheels for {name}"
+            raise UsageError("bad-usage", summary, remedy=spelling_hint(name, list(PLATFORMS)))
+
+
+def _rivals(wheels: Sequence[Path]) -> list[Finding]:
+    """An installer takes the last in the alphabet, whatever the driver."""
+    name, version = wheels[0].name.split("-")[:2]
+    release = version.partition("+")[0]
+    others = {each.name.split("-")[1] for each in wheels[0].parent.glob(f"{name}-{release}+*.whl")} - {
+        version
+    }
+    if not others:
+        return []
+    summary = f"the folder has {', '.join(sorted(others))} too, and pip cannot tell which suits a machine"
+    return [
+        Finding(
+            "rival-wheels", "warning", summary, remedy=f"keep a folder for each, or pin {name}=={version}"
+        )
+    ]

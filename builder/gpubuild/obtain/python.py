@@ -1,0 +1,69 @@
+"""Obtains conda-forge's Python, or only its headers."""
+
+from __future__ import annotations
+
+import platform
+from pathlib import Path
+
+from gpubuild.core import fs
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.obtain.fetcher import Fetcher
+from gpubuild.platforms import manylinux
+from gpubuild.platforms.system import System
+from gpubuild.runtime.monitor import Step
+
+_UNUSED = ("pip", "setuptools", "wheel", "packaging", "tk", "tzdata", "ld_impl", "kernel-headers")
+
+
+def obtain_python(version: str, system: System, fetcher: Fetcher, step: Step) -> Path:
+    """Its prefix, in the cache. One for another architecture has the C library that an emulator needs."""
+    conda, specs = fetcher.conda_forge, _specs(version)
+    if system.machine != platform.machine():
+        glibc = ".".join(map(str, manylinux.EMULATED_GLIBC))
+        conda = conda.for_platform(system.conda_platform)
+        specs += [f"sysroot_{system.conda_platform}={glibc}", "libstdcxx-ng"]
+
+    def fill(folder: Path) -> None:
+        conda.extract(conda.download(specs, lambda name: not name.startswith(_UNUSED), step), folder, step)
+        for pattern in ("*/sysroot/usr/lib64/locale", "*/sysroot/usr/share", "share"):
+            for path in folder.glob(pattern):
+                fs.remove(path)
+        manylinux.complete_sysroot(folder)
+        step.summary = f"Python {version} for {system.machine} is ready"
+
+    with fetcher.cache.entry("tools", f"python-{version}-{system.machine}", fill, step) as folder:
+        return folder
+
+
+def obtain_python_headers(fetcher: Fetcher, step: Step) -> Path:
+    """Those of conda-forge's Python. An extension for one build of a minor version suits every other."""
+    target = fetcher.target
+
+    def fill(folder: Path) -> None:
+        fetcher.conda_forge.extract(download_python(fetcher, step), folder / "python", step)
+        next(folder.glob("python/include/python3*")).rename(folder / "include")
+        fs.remove(folder / "python")
+
+    name = f"python-headers-{target.short_version}-{platform.machine()}"
+    try:
+        with fetcher.cache.entry("tools", name, fill, step) as folder:
+            return folder / "include"
+    except UnsupportedError as failure:
+        if failure.finding.code != "download-failed":
+            raise
+        package = f"python{target.short_version}"
+        raise UnsupportedError(
+            "python-headers-missing",
+            f"the headers of Python {target.short_version} are not installed",
+            f"there is no Python.h in {target.include}\nnone could be obtained: {failure}",
+            f"sudo apt install {package}-dev   (Fedora, RHEL: sudo dnf install {package}-devel)",
+        ) from None
+
+
+def download_python(fetcher: Fetcher, step: Step) -> list[Path]:
+    return fetcher.conda_forge.download(_specs(fetcher.target.short_version), lambda n: n == "python", step)
+
+
+def _specs(version: str) -> list[str]:
+    abi = f"cp{version.replace('.', '')}" + ("m" if version == "3.7" else "")
+    return [f"python={version}", f"python_abi={version}=*_{abi}"]

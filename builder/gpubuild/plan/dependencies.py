@@ -1,0 +1,72 @@
+"""Decides which dependencies have to be added or replaced, within the project's constraints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.inspect.constraints import Constraint
+from gpubuild.inspect.distributions import applies, fits, unmet
+from gpubuild.inspect.machine import Machine
+from gpubuild.plan.variant import Variant
+from gpubuild.recipe.base import Recipe
+
+CONFLICT = "constraint-conflict"
+
+
+def conflict(summary: str, lines: Iterable[object], other_fix: str = "") -> UnsupportedError:
+    remedy = "\nor ".join(filter(None, ["change that line; if it is in a lock, lock again", other_fix]))
+    return UnsupportedError(CONFLICT, summary, "\n".join(map(str, lines)), remedy)
+
+
+def within_constraints(machine: Machine, recipe: Recipe, constraints: Sequence[Constraint]) -> Machine:
+    """The machine, less the installed versions that the project does not allow. They count as missing."""
+    outdated = {
+        each.name
+        for each in constraints
+        if each.name in machine.distributions
+        and each.name not in (recipe.distribution, *recipe.needs)
+        and not fits(machine.distributions[each.name].version, Requirement(each.requirement))
+    }
+    kept = {name: found for name, found in machine.distributions.items() if name not in outdated}
+    return replace(machine, distributions=kept)
+
+
+def missing_requirements(
+    variant: Variant, machine: Machine, constraints: Sequence[Constraint], alongside: Iterable[str] = ()
+) -> tuple[str, ...]:
+    """`alongside` are the requirements of packages that are to follow. They bind only what is added."""
+    missing = [Requirement(text) for text in unmet(variant.requires, machine.distributions, machine.target)]
+    for requirement in missing:
+        name = canonicalize_name(requirement.name)
+        if stated := [each for each in constraints if each.name == name]:
+            _narrow(requirement, variant.recipe, stated, machine)
+        for other in map(Requirement, alongside):
+            if other.name == name:
+                requirement.specifier &= other.specifier
+    return tuple(map(str, missing))
+
+
+def _narrow(requirement: Requirement, recipe: Recipe, stated: Sequence[Constraint], machine: Machine) -> None:
+    """To what the project allows, and what breaks no other installed package."""
+    name, allowed = stated[0].name, SpecifierSet(",".join(str(each.specifier) for each in stated))
+    if allowed.is_unsatisfiable():
+        raise conflict(f"the constraints on {name} contradict each other", stated)
+    users = {
+        f"the installed {found.name} {found.version}": each.specifier
+        for found in machine.distributions.values()
+        if found.name != recipe.distribution
+        for each in found.requirements()
+        if canonicalize_name(each.name) == name and applies(each, machine.target)
+    }
+    for user, needed in {recipe.title: requirement.specifier, **users}.items():
+        allowed &= needed
+        if allowed.is_unsatisfiable():
+            other_fix = "" if user == recipe.title else f"first replace {user} with one that suits it"
+            raise conflict(f"{user} needs {name}{needed}, which the project rules out", stated, other_fix)
+    requirement.specifier = allowed
