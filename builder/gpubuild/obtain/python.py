@@ -66,4 +66,4 @@ def download_python(fetcher: Fetcher, step: Step) -> list[Path]:
 
 def _specs(version: str) -> list[str]:
     abi = f"cp{version.replace('.', '')}" + ("m" if version == "3.7" else "")
-    return [f"python={version}", f"python_abi={version}=*_{abi}"]
+    return [f"python={version}", f"python_abi {version}.* *_{abi}"]
