@@ -68,10 +68,11 @@ def _require_a_way_to_work(ctx: SelectContext) -> None:
         summary = f"{what} does not compile for Python {ctx.python.short_version}"
         raise UnsupportedError("python-unsupported", summary, remedy=WORKING_ENVIRONMENT)
     if numpy and not suits_numpy(numpy):
+        installer = "conda" if ctx.python.is_conda else "pip"
         raise UnsupportedError(
             "numpy-mismatch",
             f"pygpu does not work with NumPy {numpy}, and gpubuild will not downgrade it",
-            remedy=f"if nothing here needs NumPy 2: pip install 'numpy<2'\nor {WORKING_ENVIRONMENT}",
+            remedy=f"if nothing here needs NumPy 2: {installer} install 'numpy<2'\nor {WORKING_ENVIRONMENT}",
         )
     if gpus and all(gpu.architecture >= FIRST_UNUSABLE_ARCHITECTURE for gpu in gpus):
         raise UnsupportedError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -151,7 +151,7 @@ def wheel_command(recipe: Recipe, summary: str) -> click.Command:
 @run_options
 @reported
 def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: Any) -> Result:
-    """Build what [tool.gpubuild] in ./pyproject.toml lists."""
+    """Build what the project's [tool.gpubuild] lists, at its locked versions."""
     from dataclasses import replace
 
     from gpubuild import api
@@ -161,8 +161,9 @@ def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: A
     api.Request("sync", **(fields := _request_fields(given)))
     requests = []
     for each in api.declared_requests():
-        declared = {"test": each.test} if each.test and not given["test"] else {}
-        requests.append(replace(each, **{**fields, **cast("dict[str, Any]", declared)}))
+        declared: dict[str, Any] = {"test": each.test} if each.test and not given["test"] else {}
+        declared["constraint"] = (*each.constraint, *given["constraint"])
+        requests.append(replace(each, **{**fields, **declared}))
     return api.sync(requests, dry_run=dry_run, download_to=download_only, reporter=call.console)
 
 

@@ -82,7 +82,7 @@ def plan_in(session: Session[BuildResult], request: Request, alongside: Sequence
         session.update(plan=summary)
         session.note(*view.notes(planned, view.expected_toolkit(planned)))
         if request.install:
-            session.note(*refusals(run.target, request.break_system_packages))
+            session.note(*view.release_change(planned), *refusals(run.target, request.break_system_packages))
 
 
 def download_in(session: Session[BuildResult], request: Request, folder: StrPath) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,22 @@ from gpubuild.core.configfiles import read_toml
 from gpubuild.core.errors import UsageError
 from gpubuild.core.findings import spelling_hint
 from gpubuild.core.request import DEPTHS, Request, StrPath, require_text
+from gpubuild.inspect.project import PYPROJECT, find_project, tool_table
 from gpubuild.recipe.base import Recipe
 from gpubuild.registry import Registry
 
 FORMAT = 1
 # Allowed for each package, and directly in [tool.gpubuild] for all of them.
-_SHARED_KEYS = ("cuda", "cuda-root", "compiler", "jobs", "test")
+_SHARED_KEYS = ("cuda", "cuda-root", "compiler", "jobs", "test", "constraint")
 _PACKAGE_KEYS = ("version", "source", "sha256")
 
 
-def declared_requests(file: StrPath = "pyproject.toml") -> list[Request]:
-    """One for each package that the file lists. Its relative paths start from its own folder."""
-    file, registry = Path(file).absolute(), Registry()
+def declared_requests(file: StrPath | None = None) -> list[Request]:
+    """One for each package that the file lists, held to its project's lock and dependencies.
+
+    By default, the file is the current project's. Its relative paths start from its own folder.
+    """
+    file, registry = Path(file or _projects_file()).absolute(), Registry()
     if not file.is_file():
         raise UsageError(
             "bad-configuration", f"there is no {file}", remedy="run this in the project's folder"
@@ -49,7 +54,19 @@ def declared_requests(file: StrPath = "pyproject.toml") -> list[Request]:
             )
     if not requests:
         raise UsageError("bad-configuration", f"[tool.gpubuild] in {file} lists no package", remedy=example)
-    return requests
+    project = find_project(file.parent)
+    held = [*filter(None, [project.lock if project else None]), *([file] if file.name == PYPROJECT else [])]
+    return [replace(each, constraint=(*each.constraint, *held)) for each in requests]
+
+
+def _projects_file() -> Path:
+    project = find_project()
+    if project is None:
+        return Path(PYPROJECT)
+    has_own = (
+        tool_table(project.folder, "gpubuild") is not None or tool_table(project.root, "gpubuild") is None
+    )
+    return (project.folder if has_own else project.root) / PYPROJECT
 
 
 def _request(recipe: Recipe, table: Mapping[str, Any], folder: Path) -> Request:
@@ -66,12 +83,16 @@ def _request(recipe: Recipe, table: Mapping[str, Any], folder: Path) -> Request:
         require_text(name, values[name])
         if "://" not in values[name] and (name != "compiler" or os.path.dirname(values[name])):
             values[name] = folder / os.path.expanduser(values[name])
+    values["constraint"] = [folder / os.path.expanduser(each) for each in values.get("constraint", ())]
     return Request(recipe.name, options, **values)
 
 
 def _require_type(name: str, value: object) -> None:
     if name == "jobs":
         fits, wanted = type(value) is int and value > 0, "a whole number, 1 or more"
+    elif name == "constraint":
+        fits = isinstance(value, list) and all(isinstance(each, str) for each in value)
+        wanted = "a list of files, each in quotes"
     elif name == "test":
         fits, wanted = value in DEPTHS, "one of " + ", ".join(DEPTHS)
     else:

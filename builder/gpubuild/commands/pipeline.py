@@ -18,6 +18,8 @@ from typing import TYPE_CHECKING
 from gpubuild.commands.changing import now
 from gpubuild.commands.session import Session
 from gpubuild.core.errors import Exit, GpubuildError, UnsupportedError
+from gpubuild.core.findings import Finding
+from gpubuild.core.numpy_abi import served_range
 from gpubuild.core.outcome import Outcome
 from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import BuildResult
@@ -80,6 +82,10 @@ def started(session: Session[BuildResult], request: Request, alongside: Sequence
         target = describe_target(python, why)
         monitor.say("target", str(target))
         session.update(environment=target.root)
+        if request.install and target.is_global_by_default:
+            summary = f"no environment is active or near, so the target is a global Python, {target.python}"
+            remedy = "to leave it alone: python3 -m venv .venv, and run this again\nor name it with --python"
+            session.note(Finding("global-python", "warning", summary, remedy=remedy))
         constraints = read_constraints(request.constraint_files, target)
         with cache.in_use(monitor), workspace(cache) as work:
             monitor.log_folder = cache.new_log_folder(request.package)
@@ -271,6 +277,7 @@ def _install(
     provenance: Provenance,
 ) -> None:
     from gpubuild.build.verification import verify
+    from gpubuild.install import conda_pins
     from gpubuild.install.advice import advice_after_install
     from gpubuild.install.apply import Applied, ChangeSet, apply
 
@@ -286,11 +293,13 @@ def _install(
         for copy in applied.copies:
             session.monitor.say("removed", f"{recipe.title} {copy}")
 
+    ranges = [served_range(provenance.numpy)] if provenance.numpy and recipe.compiles else []
+    held = conda_pins.hold(stage, recipe.names, [*plan.variant.requires, *ranges])
     present = tuple(sorted({*visible_distributions(run.target), recipe.distribution}))
     heading = Heading(recipe.name, plan.title, provenance.time, present, provenance.as_json())
     change = ChangeSet(heading, recipe.names, evicted_copies(plan), stage, toolkits)
     session.note(*apply(run.target, change, run.work, session.monitor, check, done))
-    session.note(*advice_after_install(recipe.title, recipe.names, run.target, provenance, removed))
+    session.note(*view.release_change(plan), *advice_after_install(plan, held, removed))
 
 
 def provenance_of(plan: Plan, toolkit: CudaToolkit, built: Built) -> Provenance:

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gpubuild.commands.build import download_in, install_in, plan_in
 from gpubuild.commands.session import Session, begin
-from gpubuild.core.errors import UsageError
+from gpubuild.commands.uv_project import Uv, check, fill, is_empty, made_environment
+from gpubuild.core.errors import GpubuildError, UsageError
 from gpubuild.core.findings import main_cause_first
 from gpubuild.core.reporter import Reporter
 from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import BuildResult, SyncResult
+from gpubuild.inspect.compilers import Compilers
+from gpubuild.inspect.constraints import Constraint, read_constraints
+from gpubuild.inspect.distributions import visible_distributions
+from gpubuild.inspect.driver import Driver
+from gpubuild.inspect.machine import Machine
+from gpubuild.inspect.target import find_target, uv_project_in_charge
+from gpubuild.plan.dependencies import CONFLICT, missing_requirements, pinned_wheel, within_constraints
 from gpubuild.plan.order import in_order
+from gpubuild.plan.release import choose_release
 from gpubuild.plan.variant import Variant
 from gpubuild.platforms import host
 
@@ -33,29 +43,90 @@ def sync(
         recipes = in_order([session.registry.get(name) for name in by_name])
         # Every request is checked before the first build starts.
         variants = [Variant(each, each.options.of(by_name[each.name]), host.system()) for each in recipes]
-        constraints = [
-            text for each in variants for text in replace(each, version=each.releases[0].version).requires
-        ]
-        for recipe in recipes:
-            request, record = by_name[recipe.name], functools.partial(_record, session, session.result.builds)
-            own = Session(BuildResult(package=recipe.name), session.monitor, session.registry, record)
-            if dry_run:
-                plan_in(own, request, constraints)
-            elif download_to is not None:
-                download_in(own, request, download_to)
-            else:
-                install_in(own, request, constraints)
-            if not own.result.ok:
-                break
+        with contextlib.ExitStack() as stack:
+            uv = _uv_for(requests, session)
+            installs = not dry_run and download_to is None and all(each.install for each in requests)
+            if uv and (
+                stand_in := stack.enter_context(made_environment(session, uv, only_to_look=not installs))
+            ):
+                by_name = {name: replace(each, python=stand_in) for name, each in by_name.items()}
+            builds = [(by_name[each.recipe.name], each) for each in variants]
+            wheels = [each for request, each in builds if pinned_wheel(each.recipe, _checked(request, each))]
+            with _kept_in_step(session, uv if installs else None, variants, wheels):
+                _build_each(session, builds, dry_run, download_to)
     return session.result
 
 
-def _record(session: Session[SyncResult], earlier: tuple[BuildResult, ...], latest: BuildResult) -> None:
-    builds = (*earlier, latest)
+def _uv_for(requests: Sequence[Request], session: Session[SyncResult]) -> Uv | None:
+    project = None if any(each.python for each in requests) else uv_project_in_charge()
+    return Uv(project, session.monitor, any(each.offline for each in requests)) if project else None
+
+
+def _checked(request: Request, variant: Variant) -> Sequence[Constraint]:
+    """Its constraints. A conflict with them is refused now, before an earlier package has been changed."""
+    if not request.constraint_files:
+        return ()
+    target, recipe = find_target(request.python), variant.recipe
+    constraints = read_constraints(request.constraint_files, target)
+    machine = Machine(
+        variant.system, target, visible_distributions(target), Driver(), Compilers(None, ()), host.resources()
+    )
+    try:
+        if not request.source:
+            variant = replace(
+                variant, version=choose_release(variant, request.version, target, constraints).version
+            )
+        missing_requirements(variant, within_constraints(machine, recipe, constraints), constraints)
+    except GpubuildError as error:
+        if error.finding.code == CONFLICT:
+            raise
+    return constraints
+
+
+@contextlib.contextmanager
+def _kept_in_step(
+    session: Session[SyncResult], uv: Uv | None, variants: Sequence[Variant], wheels: Sequence[Variant]
+) -> Iterator[None]:
+    """uv fills an empty environment: after the builds, unless the lock has one of them as a wheel."""
+    target = find_target(None) if uv else None
+    if not (uv and target and uv.can_sync(target)):
+        yield
+        return
+    was_empty, built = is_empty(target), [each.recipe.distribution for each in variants if each not in wheels]
+    found = fill(session, uv, built) if was_empty and wheels else []
+    session.note(*found)
+    yield
+    if session.result.ok:
+        session.note(*(fill(session, uv, built) if was_empty and not wheels else check(uv)))
+
+
+def _build_each(
+    session: Session[SyncResult],
+    builds: Sequence[tuple[Request, Variant]],
+    dry_run: bool,
+    download_to: StrPath | None,
+) -> None:
+    alongside = [
+        text for _, each in builds for text in replace(each, version=each.releases[0].version).requires
+    ]
+    for request, _ in builds:
+        record = functools.partial(_record, session, session.result)
+        own = Session(BuildResult(package=request.package), session.monitor, session.registry, record)
+        if dry_run:
+            plan_in(own, request, alongside)
+        elif download_to is not None:
+            download_in(own, request, download_to)
+        else:
+            install_in(own, request, alongside)
+        if not own.result.ok:
+            break
+
+
+def _record(session: Session[SyncResult], earlier: SyncResult, latest: BuildResult) -> None:
     session.update(
-        builds=builds,
-        findings=tuple(main_cause_first(finding for build in builds for finding in build.findings)),
-        changed=any(build.changed for build in builds),
+        builds=(*earlier.builds, latest),
+        findings=tuple(main_cause_first(dict.fromkeys((*earlier.findings, *latest.findings)))),
+        changed=earlier.changed or latest.changed,
         unfinished=latest.unfinished,
         exit_code=latest.exit_code,
     )

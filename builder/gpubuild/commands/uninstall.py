@@ -17,9 +17,10 @@ from gpubuild.inspect.conda import conda_records
 from gpubuild.inspect.copies import copies_inside, find_copies
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.target import Target, find_target
-from gpubuild.install import bystanders
+from gpubuild.install import bystanders, conda_pins
 from gpubuild.install.journal import Heading
 from gpubuild.install.provenance import find_installed, journalled_builds
+from gpubuild.install.stage import Stage
 from gpubuild.platforms import host
 from gpubuild.recipe.base import Recipe
 from gpubuild.registry import Registry
@@ -61,8 +62,10 @@ def uninstall(
                     f"{recipe.title} {next((copy.version for copy in copies if copy.version), '')}".strip()
                 )
                 heading = Heading(recipe.name, title, now(), (), {}, action="uninstall")
-                change = ChangeSet(heading, recipe.names, toolkits=dict.fromkeys(toolkits))
                 with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch:
+                    stage = Stage(target, Path(scratch, "stage"))
+                    going = dict.fromkeys([*toolkits, *conda_pins.release(stage, recipe.names)])
+                    change = ChangeSet(heading, recipe.names, stage=stage, toolkits=going)
                     session.note(*apply(target, change, Path(scratch), session.monitor, lambda: None, done))
         if dependents:
             summary = (

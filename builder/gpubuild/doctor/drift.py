@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from gpubuild.core import fs
 from gpubuild.core.cuda import CudaVersion
+from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, Severity, command_line, first_few
 from gpubuild.core.numpy_abi import serves
 from gpubuild.core.request import Rollback, StrPath
@@ -20,6 +22,7 @@ from gpubuild.install.journal import State, read_changes
 from gpubuild.install.provenance import Installed, Provenance
 from gpubuild.install.rollback import unfinished_changes
 from gpubuild.install.stage import record_hash
+from gpubuild.plan.context import RequestValues
 from gpubuild.plan.toolkit import object_to_version
 from gpubuild.recipe import Recipe
 
@@ -62,7 +65,12 @@ def drift_findings(package: Package, python: StrPath | None) -> list[Finding]:
             Finding("uninstalled", "info", f"the {recipe.title} that gpubuild installed has been removed")
         ]
     repair = package.repair(python)
-    found = [each if each.code == "driver-changed" else each.fixed_by(repair) for each in found]
+    try:
+        recipe.select(RequestValues(package.survey, package.variant.options, repair))
+        found = [each if each.code == "driver-changed" else each.fixed_by(repair) for each in found]
+    except GpubuildError as refusal:
+        # A build would be refused, so what mends that comes first.
+        found = [replace(each, remedy=refusal.finding.remedy) for each in found]
     return found + (shadows(recipe, copies) if package.installed else [])
 
 

@@ -6,8 +6,11 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gpubuild.core.fs import read_text
+
+PLACEHOLDER_KEY = "gpubuild_placeholder"
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,21 @@ class CondaRecord:
     def depends_on(self) -> list[str]:
         return [spec.split()[0] for spec in self.depends()]
 
+    @property
+    def is_placeholder(self) -> bool:
+        """One that gpubuild left with no files, so that the solver counts the package as there."""
+        return PLACEHOLDER_KEY in self.stored()
+
+    def stored(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(read_text(self.path)))
+        except (ValueError, TypeError):
+            return {}
+
     def _strings(self, key: str) -> list[str]:
         try:
-            return [item for item in json.loads(read_text(self.path))[key] if isinstance(item, str)]
-        except (ValueError, KeyError, TypeError):
+            return [item for item in self.stored()[key] if isinstance(item, str)]
+        except (KeyError, TypeError):
             return []
 
 

@@ -102,7 +102,7 @@ def usual_winner(copies: tuple[Copy, ...]) -> Copy | None:
 def copies_inside(target: Target, names: PackageNames) -> list[Copy]:
     copies = [copy for site in target.sites for copy in _copies_in(site, "environment", names)]
     for record in conda_records(target.prefix):
-        if record.name in names.conda_packages:
+        if record.name in names.conda_packages and not record.is_placeholder:
             claimed = tuple(record.files())
             copies.append(
                 Copy("conda record", "environment", record.path, record.version, (record.path,), claimed)

@@ -10,10 +10,12 @@ from pathlib import Path
 
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.request import StrPath, require_text
+from gpubuild.inspect.project import PYPROJECT, Project, find_project, upwards
 from gpubuild.runtime import probing
 
 # pipx's, uv's and our Makefile's marks on an environment that exists only to hold a tool.
 _TOOL_MARKERS = ("pipx_metadata.json", "uv-receipt.toml", "gpubuild-tool")
+_ON_PATH = "first on PATH"
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,11 @@ class Target:
     @property
     def is_conda(self) -> bool:
         return (self.prefix / "conda-meta").is_dir()
+
+    @property
+    def is_global_by_default(self) -> bool:
+        """Whether it was taken only for want of an environment."""
+        return self.why == _ON_PATH and not self.is_venv and (not self.is_conda or _is_base(self.prefix))
 
     @property
     def kind(self) -> str:
@@ -121,14 +128,14 @@ def describe_target(python: Path, why: str) -> Target:
     )
 
 
-def _interpreter_in(folder: Path) -> Path | None:
+def interpreter_in(folder: Path) -> Path | None:
     names = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
     return next((folder / name for name in names if (folder / name).is_file()), None)
 
 
 def _interpreter_named(wanted: str) -> Path:
     path = Path(os.path.abspath(os.path.expanduser(wanted)))
-    python = _interpreter_in(path) if os.path.isdir(path) else path if os.path.isfile(path) else None
+    python = interpreter_in(path) if os.path.isdir(path) else path if os.path.isfile(path) else None
     if python is None and (on_path := shutil.which(wanted)):
         python = Path(os.path.abspath(on_path))
     if python is None:
@@ -147,21 +154,38 @@ def _default_interpreter() -> tuple[Path, str]:
     for variable, python in active.items():
         return python, f"{variable} is set"
 
-    own = Path(sys.prefix)
-    own_is_environment = sys.prefix != sys.base_prefix or (
-        (own / "conda-meta").is_dir() and not _is_base(own)
-    )
-    if own_is_environment and not _holds_only_a_tool(own):
+    if (project := uv_project_in_charge()) and (of_project := interpreter_in(project.environment)):
+        return of_project, "the project's"
+    if _is_installed_in_environment():
         return Path(sys.executable), "gpubuild is installed in it"
-    if local := _interpreter_in(Path(".venv").absolute()):
-        return local, "the .venv of this folder"
+    for folder in upwards():
+        for name in (".venv", ".pixi/envs/default"):
+            if local := interpreter_in(folder / name):
+                return local, f"the {name} of {'this' if folder == Path.cwd() else 'a parent'} folder"
+        # A project's own environment is never above it.
+        if os.path.isfile(folder / PYPROJECT):
+            break
     if on_path := _python_on_path():
-        return on_path, "first on PATH"
+        return on_path, _ON_PATH
     raise UsageError(
         "python-not-found",
         "no environment is active, and there is no python on PATH",
         remedy="activate an environment, or name one with --python",
     )
+
+
+def uv_project_in_charge() -> Project | None:
+    """That of the current folder, unless an environment is active, or gpubuild's own is first on PATH."""
+    on_path = _python_on_path()
+    is_ours = on_path and _is_installed_in_environment() and on_path.parent == Path(sys.executable).parent
+    project = None if _active_variables() or is_ours else find_project()
+    return project if project and project.uses_uv else None
+
+
+def _is_installed_in_environment() -> bool:
+    own = Path(sys.prefix)
+    is_environment = sys.prefix != sys.base_prefix or ((own / "conda-meta").is_dir() and not _is_base(own))
+    return is_environment and not _holds_only_a_tool(own)
 
 
 def _active_variables() -> list[str]:
@@ -170,7 +194,7 @@ def _active_variables() -> list[str]:
 
 
 def _active_interpreter(variable: str) -> Path:
-    python = _interpreter_in(Path(os.environ[variable]).absolute())
+    python = interpreter_in(Path(os.environ[variable]).absolute())
     if python is None:
         raise UsageError(
             "python-not-found",

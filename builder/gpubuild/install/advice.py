@@ -7,27 +7,29 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from gpubuild.core.configfiles import read_toml
 from gpubuild.core.errors import UsageError
 from gpubuild.core.findings import Finding
-from gpubuild.inspect.conda import conda_records
-from gpubuild.inspect.copies import Copy, PackageNames
-from gpubuild.inspect.target import Target
-from gpubuild.install.provenance import Provenance
+from gpubuild.inspect.constraints import read_constraints
+from gpubuild.inspect.copies import Copy
+from gpubuild.inspect.distributions import visible_distributions
+from gpubuild.inspect.project import find_project
+from gpubuild.install.conda_pins import Held, is_pixis, pinned_file
+from gpubuild.plan.plan import Plan
 
 # Jupyter's server, Colab, Kaggle, and the IPython kernel itself.
 _NOTEBOOK_VARIABLES = ("JPY_PARENT_PID", "JPY_SESSION_NAME", "COLAB_RELEASE_TAG", "KAGGLE_KERNEL_RUN_TYPE")
 
 
-def advice_after_install(
-    title: str, names: PackageNames, target: Target, built: Provenance, removed: Sequence[Copy]
-) -> list[Finding]:
+def advice_after_install(plan: Plan, held: Held, removed: Sequence[Copy]) -> list[Finding]:
+    # On a first install, a kernel has no earlier copy to hold.
+    is_stale = removed or plan.survey.copies
     return [
-        *_conda(title, names, target, built, removed),
-        *_uv_project(title, names, target, built),
-        *notebook_advice(title),
+        *_conda(plan, held),
+        *_uv_project(plan),
+        *(notebook_advice(plan.recipe.title) if is_stale else ()),
     ]
 
 
@@ -43,47 +45,68 @@ def notebook_advice(title: str) -> Iterator[Finding]:
         )
 
 
-def _conda(
-    title: str, names: PackageNames, target: Target, built: Provenance, removed: Sequence[Copy]
-) -> Iterator[Finding]:
-    if not (built.numpy and any(copy.form == "conda record" for copy in removed)):
+def _conda(plan: Plan, held: Held) -> Iterator[Finding]:
+    title, file = plan.recipe.title, pinned_file(plan.target)
+    if is_pixis(plan.target) and held.placeholders:
+        listed = " and ".join(held.placeholders)
+        summary = f"pixi still lists {listed}, and leaves this {title} alone until that changes"
+        remedy = f"after a `pixi update` or `pixi reinstall`, run this again: {plan.again}"
+        yield Finding("pixi-may-undo", "warning", summary, "pixi reads no pins", remedy)
         return
-    pinned = shlex.quote(str(target.prefix / "conda-meta/pinned"))
-    pin = f"echo {shlex.quote('numpy ==' + built.numpy)} >> {pinned}"
-    if dependents := [
-        record.name
-        for record in conda_records(target.prefix)
-        if set(names.conda_packages) & set(record.depends_on())
-    ]:
+    if held.dependents:
         yield Finding(
             "conda-dependents",
             "warning",
-            f"conda's {', '.join(dependents)} stays, and depends on the {title} that was replaced",
-            "a later `conda install` may put conda's copy back over this one",
-            f"after using conda, run `gpubuild status`, and do as it says\nto hold NumPy too: {pin}",
+            f"conda's {', '.join(held.dependents)} stays, and depends on the {title} that was replaced",
+            f"so conda still lists {' and '.join(held.placeholders)}, with no files",
+            f"if a forced reinstall puts conda's copy back, run this again: {plan.again}",
         )
-    else:
-        summary = f"conda no longer holds NumPy at a version that suits {title}"
-        yield Finding("conda-constraints-gone", "info", summary, remedy=pin)
+    if held.pins and held.is_written:
+        remedy = f"`gpubuild uninstall {plan.recipe.name}` takes them out again"
+        yield Finding("conda-pinned", "info", f"{file} now holds {'; '.join(held.pins)}", remedy=remedy)
+    elif held.pins:
+        summary = f"conda no longer holds what {title} needs, and gpubuild may not change {file}"
+        words = [word for pin in held.pins for word in ("--add", "pinned_packages", pin)]
+        remedy = "in that environment: " + shlex.join(["conda", "config", "--env", *words])
+        yield Finding("conda-constraints-gone", "warning", summary, remedy=remedy)
 
 
-def _uv_project(title: str, names: PackageNames, target: Target, built: Provenance) -> Iterator[Finding]:
-    named = os.environ.get("UV_PROJECT_ENVIRONMENT")
-    is_named = named and Path(os.path.realpath(named)) == target.root
-    lock = Path("uv.lock").absolute() if is_named else target.root.parent / "uv.lock"
-    if not lock.exists() or not (is_named or target.root.name == ".venv"):
-        return
-    name = names.distribution
+def _uv_project(plan: Plan) -> Iterator[Finding]:
+    target, title, name = plan.target, plan.recipe.title, plan.recipe.distribution
+    projects = filter(None, [find_project(), find_project(target.root.parent)])
+    project = next(
+        (each for each in projects if Path(os.path.realpath(each.environment)) == target.root), None
+    )
+    lock = project.lock if project and project.uses_uv else None
     try:
-        packages = read_toml(lock).get("package", ())
-        locked = [str(each["version"]) for each in packages if canonicalize_name(each["name"]) == name]
-    except (UsageError, KeyError, TypeError):
-        locked = []
-    if built.version not in locked:
-        yield Finding(
-            "uv-project-will-undo",
-            "warning",
-            f"`uv sync` will {'replace' if locked else 'remove'} this {title}",
-            f"{lock} has {f'{name} {locked[0]}' if locked else f'no {name}'}",
-            f"uv add --no-sync {name}=={built.version}" + (f" numpy=={built.numpy}" if built.numpy else ""),
+        locked = {each.name: each for each in read_constraints([lock] if lock else [], target)}
+    except UsageError:
+        return
+    visible = visible_distributions(target)
+    wanted = [name, *(canonicalize_name(Requirement(text).name) for text in plan.variant.requires)]
+    versions = {each: visible[each].version for each in wanted if each in visible}
+    differing = {n: v for n, v in versions.items() if n not in locked or not locked[n].specifier.contains(v)}
+    if not (lock and differing):
+        return
+    first = next(iter(differing))
+    what = f"this {title}" if first == name else f"the {first} that {title} was installed with"
+    # A release with an address of its own is on no package index, and so uv cannot lock it.
+    release = plan.source.release
+    is_on_index = release and not (release.url or release.conda_files)
+    pins = [f"{n}=={v}" for n, v in differing.items() if n != name or is_on_index]
+    fixes = [f"uv add --no-sync {' '.join(pins)}"] if pins else []
+    if name in differing and not is_on_index:
+        fixes.append(
+            f"use `uv sync --inexact` from now on, or lock a wheel from `gpubuild wheel {plan.recipe.name}`"
         )
+    if name in differing and name in locked:
+        fixes.insert(
+            0, f"to follow the lock, build again with: -c {shlex.quote(str(lock))}\nor, to change it:"
+        )
+    yield Finding(
+        "uv-project-will-undo",
+        "warning",
+        f"`uv sync` will {'replace' if first in locked else 'remove'} {what}",
+        str(locked[first]) if first in locked else f"{lock} has no {first}",
+        "\n".join(fixes),
+    )

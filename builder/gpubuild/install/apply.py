@@ -25,9 +25,9 @@ class ChangeSet:
     # Every copy in the environment that has these names goes, and so do the `evicted` ones outside it.
     names: PackageNames
     evicted: tuple[Copy, ...] = ()
-    # What comes in. An uninstall has none.
+    # What comes in.
     stage: Stage | None = None
-    # By its place in the environment, each toolkit's folder in the cache; or None, for one that goes.
+    # By its place in the environment, each toolkit's folder in the cache; or None, for anything that goes.
     toolkits: Mapping[Path, Path | None] = field(default_factory=dict)
 
 

@@ -62,6 +62,11 @@ def release_tree(recipe: Recipe, release: Release, fetcher: Fetcher, folder: Pat
 def own_source(request: Request, recipe: Recipe, downloader: Downloader, folder: Path, step: Step) -> Source:
     source = str(request.source)
     hide_credentials_of(source)
+    if source.startswith(("git+", "git://", "ssh://")) or ("://" in source and source.endswith(".git")):
+        remedy = "git clone --recurse-submodules ADDRESS DIR, and use --source DIR"
+        raise UsageError(
+            "source-not-found", "--source takes an archive or a folder, not a git address", remedy=remedy
+        )
     path = local_path(source)
     if path and not os.path.exists(path):
         raise UsageError(

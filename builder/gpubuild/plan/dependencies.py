@@ -24,6 +24,11 @@ def conflict(summary: str, lines: Iterable[object], other_fix: str = "") -> Unsu
     return UnsupportedError(CONFLICT, summary, "\n".join(map(str, lines)), remedy)
 
 
+def pinned_wheel(recipe: Recipe, constraints: Sequence[Constraint]) -> Constraint | None:
+    """A constraint that only one portable wheel meets, as a lock records it."""
+    return next((c for c in constraints if c.name == recipe.distribution and "+" in c.requirement), None)
+
+
 def within_constraints(machine: Machine, recipe: Recipe, constraints: Sequence[Constraint]) -> Machine:
     """The machine, less the installed versions that the project does not allow. They count as missing."""
     outdated = {

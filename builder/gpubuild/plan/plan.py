@@ -17,7 +17,7 @@ from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.plan.compiler import no_compiler
 from gpubuild.plan.context import PlanValues, RequestValues
-from gpubuild.plan.dependencies import missing_requirements, within_constraints
+from gpubuild.plan.dependencies import missing_requirements, pinned_wheel, within_constraints
 from gpubuild.plan.release import allowed_by, choose_release, version_range
 from gpubuild.plan.toolkit import ToolkitChoice, choose_toolkit
 from gpubuild.plan.variant import Variant
@@ -79,9 +79,7 @@ class Plan:
 
     @property
     def pinned_wheel(self) -> Constraint | None:
-        """A constraint that only one portable wheel meets, as a lock records it."""
-        own = (each for each in self.constraints if each.name == self.recipe.distribution)
-        return next((each for each in own if "+" in each.requirement), None)
+        return pinned_wheel(self.recipe, self.constraints)
 
     def values(self, toolkit: CudaToolkit, *, in_place: bool = True) -> PlanValues:
         return PlanValues(self.survey, self.variant, toolkit, in_place)
@@ -171,18 +169,18 @@ def _again(
 
 def _version_of_own(source: Source, wanted: str | None, recipe: Recipe) -> str:
     version = source.version or wanted
-    if not version or not _same_version(version, version):
+    if not version or not same_version(version, version):
         raise UsageError(
             "bad-usage", "--source does not tell which release it holds", remedy="add --version V"
         )
     versions = version_range(wanted) if wanted else None
-    if wanted and not (version in versions if versions else _same_version(wanted, version)):
+    if wanted and not (version in versions if versions else same_version(wanted, version)):
         summary = f"--source holds {recipe.title} {version}, not {wanted}"
         raise UsageError("bad-usage", summary, remedy="leave out --version")
     return version
 
 
-def _same_version(one: str, other: str) -> bool:
+def same_version(one: str, other: str) -> bool:
     try:
         return Version(one) == Version(other)
     except InvalidVersion:

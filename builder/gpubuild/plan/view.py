@@ -6,8 +6,9 @@ from gpubuild.core.findings import Finding
 from gpubuild.core.redact import redact
 from gpubuild.core.results import PlanSummary
 from gpubuild.inspect.toolkits import OBTAINED, CudaToolkit, obtained_folder
-from gpubuild.plan.plan import Plan
+from gpubuild.plan.plan import Plan, same_version
 from gpubuild.plan.toolkit import toolkit_notes
+from gpubuild.recipe.rows import within
 
 
 def expected_toolkit(plan: Plan) -> CudaToolkit:
@@ -30,6 +31,21 @@ def notes(plan: Plan, toolkit: CudaToolkit) -> list[Finding]:
         summary = f"{absent[0]} cannot be had for CUDA {toolkit.version} here, so {present[0]} serves alone"
         found.append(Finding("toolkit-part-missing", "info", summary))
     return found
+
+
+def release_change(plan: Plan) -> list[Finding]:
+    versions = [copy.version for copy in plan.survey.copies if copy.place == "environment" and copy.version]
+    old = versions[0].partition("+")[0] if versions else None
+    if old is None or same_version(old, plan.source.version):
+        return []
+    summary = f"{plan.recipe.title} {plan.source.version} takes the place of {old}"
+    fitting = [
+        each.version for each in plan.variant.releases if within(plan.target.full_version, each.python)
+    ]
+    kept = next((each for each in fitting if same_version(each, old)), None)
+    remedy = f"to keep that release, use --version {kept}" if kept else f"gpubuild cannot build {old} here"
+    was_asked_for = plan.again.version or plan.request.source
+    return [Finding("release-changed", "info" if was_asked_for else "warning", summary, remedy=remedy)]
 
 
 def headline(plan: Plan) -> list[tuple[str, str]]:

@@ -1,0 +1,66 @@
+"""Finds the project that the current folder is in, and its environment, as uv does."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpubuild.core.configfiles import read_toml
+from gpubuild.core.errors import UsageError
+
+PYPROJECT = "pyproject.toml"
+_LOCKS = ("uv.lock", "pylock.toml", "poetry.lock")
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    # The folder itself, or that of the uv workspace which it is a member of.
+    root: Path
+
+    @property
+    def lock(self) -> Path | None:
+        return next((self.root / name for name in _LOCKS if os.path.isfile(self.root / name)), None)
+
+    @property
+    def uses_uv(self) -> bool:
+        return self.lock.name == "uv.lock" if self.lock else tool_table(self.root, "uv") is not None
+
+    @property
+    def environment(self) -> Path:
+        """Where uv has it, or would make it."""
+        return self.root / (os.environ.get("UV_PROJECT_ENVIRONMENT") or ".venv")
+
+
+def find_project(start: Path | None = None) -> Project | None:
+    folders = [folder for folder in upwards(start) if os.path.isfile(folder / PYPROJECT)]
+    if not folders:
+        return None
+    is_workspace = len(folders) > 1 and _is_member(folders[0], folders[1])
+    return Project(folders[0], folders[1] if is_workspace else folders[0])
+
+
+def upwards(start: Path | None = None) -> list[Path]:
+    start = start or Path.cwd()
+    return [start, *start.parents]
+
+
+def tool_table(folder: Path, tool: str) -> dict[str, Any] | None:
+    """None for a damaged file too: only a command that needs the file should stop for it."""
+    with contextlib.suppress(UsageError, KeyError, TypeError, ValueError):
+        return dict(read_toml(folder / PYPROJECT)["tool"][tool])
+    return None
+
+
+def _is_member(folder: Path, root: Path) -> bool:
+    workspace = (tool_table(root, "uv") or {}).get("workspace", {})
+
+    def is_in(key: str) -> bool:
+        return any(folder in root.glob(pattern) for pattern in workspace.get(key, ()) if pattern != ".")
+
+    with contextlib.suppress(AttributeError, TypeError, ValueError, NotImplementedError):
+        return is_in("members") and not is_in("exclude")
+    return False
