@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 from gpubuild.core.errors import UnsupportedError
+from gpubuild.inspect.compilers import OBTAIN
 from gpubuild.inspect.toolkits import OBTAINED, CudaToolkit
 from gpubuild.obtain.compiler import compiler_size, download_compiler, obtain_compiler
 from gpubuild.obtain.conda_forge import RATTLER
@@ -17,10 +18,11 @@ from gpubuild.obtain.fetcher import Fetcher, Tools
 from gpubuild.obtain.python import download_python
 from gpubuild.obtain.source import release_archives
 from gpubuild.obtain.toolkit import gather_toolkit, obtain_toolkit, toolkit_size
-from gpubuild.plan.compiler import gcc_to_obtain, no_compiler, why_no_host_compiler
+from gpubuild.plan.compiler import CROSS_GCC, gcc_to_obtain, no_compiler, why_no_host_compiler
 from gpubuild.plan.plan import Plan
 from gpubuild.plan.toolkit import obtainable_versions
 from gpubuild.plan.view import expected_toolkit
+from gpubuild.platforms import host
 from gpubuild.runtime.monitor import Monitor
 from gpubuild.runtime.tasks import Tasks
 
@@ -53,7 +55,8 @@ def with_compiler(plan: Plan, toolkit: CudaToolkit, fetcher: Fetcher, monitor: M
                 obtain_compiler(_gcc_for(plan, toolkit), plan.machine.system, fetcher, step)
             )
         except UnsupportedError as failure:
-            if failure.finding.code != "download-failed":
+            # Where only an obtained one will do, installing another is no remedy.
+            if failure.finding.code != "download-failed" or plan.request.compiler == OBTAIN:
                 raise
             evidence = f"none could be obtained: {failure}"
     if plan.machine.compilers.default is None or toolkit.version is None:
@@ -80,6 +83,8 @@ def download_size(plan: Plan, fetcher: Fetcher, monitor: Monitor, with_compiler:
 
 
 def _gcc_for(plan: Plan, toolkit: CudaToolkit) -> int:
+    if plan.machine.system.machine != host.system().machine:
+        return CROSS_GCC
     return gcc_to_obtain(
         toolkit.version if plan.survey.needs.nvcc and "nvcc" not in toolkit.missing else None
     )

@@ -10,6 +10,8 @@ from gpubuild.platforms.toolchain import Compiler
 
 # conda-forge's GCC of this version suits most toolkits, and its sysroot every glibc in use.
 _USUAL_GCC = 13
+# For another architecture. No nvcc uses it.
+CROSS_GCC = 14
 
 
 def host_compiler_for(version: CudaVersion, machine: Machine) -> Compiler | None:
