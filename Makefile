@@ -5,7 +5,10 @@ JUNIT ?= junit.xml
 WHEEL_DIR ?= wheels
 SELF_TESTS ?= 1
 PREBUILT ?= 0
-export JUNIT WHEEL_DIR
+PYTHONS ?= 3.10 3.11 3.12 3.13 3.14
+PLATFORMS ?= linux-x86_64 linux-aarch64
+CUDAS ?= 12.9 13.0
+export JUNIT WHEEL_DIR PYTHONS PLATFORMS CUDAS
 
 GPUBUILD ?= .tool/bin/python -m gpubuild
 DEV ?= .dev/bin/python
@@ -24,11 +27,11 @@ GL_FLAG = $(if $(call is_off,GL),--no-gl,--gl)
 PREBUILT_FLAG = $(if $(call is_off,PREBUILT),,--prebuilt)
 PYTEST = $(DEV) -m pytest -n 2
 
-.PHONY: help pycuda libgpuarray wheels doctor test-gpu test test-quick test-all test-upstream lint bench matrix docs
+.PHONY: help pycuda libgpuarray wheels portable-wheels doctor test-gpu test test-quick test-all test-upstream lint bench matrix docs
 .DELETE_ON_ERROR:
 
 help: ## Show this list
-	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "  %-14s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "  %-16s %s\n", $$1, $$2 }'
 	@echo
 	@echo 'Variables, as in `make pycuda CUDA=12.4`:'
 	@echo '  PYTHON       the target interpreter or environment (default: the active one, else .venv)'
@@ -39,6 +42,7 @@ help: ## Show this list
 	@echo '  JOBS, TEST   as --jobs and --test'
 	@echo '  ARGS         any further options'
 	@echo '  WHEEL_DIR    where `wheels` writes (default: wheels)'
+	@echo '  PYTHONS, PLATFORMS, CUDAS   the matrix of `portable-wheels`'
 	@echo '  JUNIT        where `test-gpu` writes (default: junit.xml)'
 	@echo '  SELF_TESTS   0 leaves the tests of gpubuild itself out of `test-gpu`, as an image should'
 
@@ -53,6 +57,13 @@ doctor: $(TOOL_READY) ## Examine this machine and the environment
 
 wheels: $(TOOL_READY) $(TARGET_READY) ## Build and verify the PyCUDA wheel; install nothing
 	@$(GPUBUILD) pycuda $(GL_FLAG) $(BUILD) --no-install --wheel-dir "$$WHEEL_DIR"
+
+portable-wheels: $(TOOL_READY) ## Make PyCUDA's wheels for other machines, in a folder for each CUDA
+	@set -f; for cuda in $$CUDAS; do \
+		$(GPUBUILD) wheel pycuda $(GL_FLAG) --cuda "$$cuda" --out "$$WHEEL_DIR/cuda-$$cuda" \
+			$$(printf -- '--python-version=%s ' $$PYTHONS) $$(printf -- '--platform=%s ' $$PLATFORMS) \
+			$${JOBS:+--jobs "$$JOBS"} $(ARGS) || exit; \
+	done
 
 test-gpu: $(TOOL_READY) $(TARGET_READY) ## Test on the GPU and write JUnit; fails with no GPU
 	@$(GPUBUILD) status $(TARGET) --json | grep -q '"form":' || $(GPUBUILD) pycuda $(GL_FLAG) $(BUILD) --test none

@@ -116,7 +116,9 @@ def test_a_checkout_in_the_current_folder(by_pip, doctor, tmp_path):
 
 
 def test_no_host_compiler(by_pip, doctor, loadable, tmp_path):
-    assert doctor(by_pip, env=loadable | {"PATH": tmp_path}).cause["code"] == "host-compiler-missing"
+    bare = loadable | {"PATH": tmp_path}
+    doctor(by_pip, env=bare, expect=0)
+    assert doctor(by_pip, env=bare | {"GPUBUILD_KERNELS": "nvcc"}).cause["code"] == "host-compiler-missing"
 
 
 def test_a_host_compiler_that_is_too_new_is_passed_over_by_the_fix(by_pip, doctor, tmp_path):
@@ -125,7 +127,7 @@ def test_a_host_compiler_that_is_too_new_is_passed_over_by_the_fix(by_pip, docto
         tmp_path, {"bin/gcc": f'#!/bin/sh\nexec {shutil.which("gcc")} -U__GNUC__ -D__GNUC__=99 "$@"\n'}
     )
     (tmp_path / "bin/gcc").chmod(0o755)
-    path = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    path = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "GPUBUILD_KERNELS": "nvcc"}
     assert doctor(by_pip, env=path).cause["code"] == "host-compiler-too-new"
     doctor(by_pip, "--fix", "--yes", env=path, expect=0)
 

@@ -105,7 +105,7 @@ def test_no_install_leaves_the_environment_alone(first_build, venv):
 def test_rollback_takes_the_dependencies_and_the_toolkit_too(first_build, venv, without_driver):
     before = venv.snapshot()
     gpubuild("pycuda", "--python", venv, "--cuda", "13.0", "--offline")
-    assert (venv.root / "share/gpubuild/cuda-13.0/bin/nvcc").stat().st_nlink > 1
+    assert (venv.root / "share/gpubuild/cuda-13.0/lib/libnvrtc.so.13").stat().st_nlink > 1
     gpubuild("rollback", "--python", venv)
     assert venv.snapshot() == before
 
@@ -144,10 +144,10 @@ def test_a_dependency_is_replaced_only_if_it_does_not_fit(first_build, venv, tmp
     assert {name: value for name, value in venv.snapshot().items() if name != ".lock"} == before
 
 
-def test_a_notebook_is_told_to_restart(first_build, ready):
-    assert (
-        "restart-kernel" in gpubuild(*first_build.again, "--python", ready, env={"JPY_PARENT_PID": "1"}).codes
-    )
+def test_a_notebook_is_told_to_restart_only_where_a_copy_was_replaced(first_build, ready):
+    build, notebook = [*first_build.again, "--python", ready], {"JPY_PARENT_PID": "1"}
+    assert "restart-kernel" not in gpubuild(*build, env=notebook).codes
+    assert "restart-kernel" in gpubuild(*build, "--kernels", "nvrtc", env=notebook).codes
 
 
 @pytest.mark.parametrize("route", ["wheel", "git URL"])

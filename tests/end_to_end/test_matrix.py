@@ -5,7 +5,7 @@ import pytest
 from support import CHECKOUT
 from support.commands import sh
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_driver")]
+pytestmark = [pytest.mark.slow, pytest.mark.extended, pytest.mark.usefixtures("without_driver")]
 
 
 def test_two_cells_that_need_most_of_the_patches(tmp_path):

@@ -80,6 +80,7 @@ def test_two_runs_on_one_environment_take_turns(first_build, ready):
     gpubuild("status", "--python", ready)
 
 
+@pytest.mark.extended
 def test_two_runs_on_one_cache_compile_a_damaged_wheel_once(
     first_build, own_cache, add_dependencies, tmp_path
 ):

@@ -6,7 +6,7 @@ import pytest
 from gpubuild.core.errors import UsageError
 from gpubuild.inspect.target import find_target
 from support.commands import sh
-from support.environments import UV, make_venv
+from support.environments import UV, make_venv, write_tree
 
 
 @pytest.fixture
@@ -57,3 +57,15 @@ def test_a_tools_own_environment_is_passed_over(tmp_path, monkeypatch, marker):
     assert find_target(None).root == tool.root
     (tool.root / marker).touch()
     assert find_target(None).root == project.root
+
+
+@pytest.mark.parametrize(("members", "root"), [('["packages/*"]', "."), ("[]", "packages/a")])
+def test_a_projects_environment_is_found_from_a_subfolder(tmp_path, monkeypatch, members, root):
+    files = {"pyproject.toml": f"[tool.uv.workspace]\nmembers = {members}", "packages/a/src/a.py": ""}
+    write_tree(tmp_path, files | {"packages/a/pyproject.toml": "[tool.uv]"})
+    for folder in (".", "packages/a"):
+        make_venv(tmp_path / folder / ".venv")
+    monkeypatch.chdir(tmp_path / "packages/a/src")
+    assert find_target(None).root == tmp_path / root / ".venv"
+    monkeypatch.setenv("UV_PROJECT_ENVIRONMENT", "other")
+    assert make_venv(tmp_path / root / "other").root == find_target(None).root

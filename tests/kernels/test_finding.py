@@ -44,9 +44,9 @@ def test_with_no_nvcc_auto_does_all_it_can_with_nvrtc(new_compiler, with_record,
 
 
 def test_a_moved_environment_uses_its_own_toolkit(new_compiler, with_record, record, tmp_path):
-    root = record["nvcc"].parents[1]
-    keys = ("nvcc", "nvrtc", "include")
-    with_record(record | {key: f"../cuda/{record[key].relative_to(root)}" for key in keys})
+    root = record["nvrtc"].parents[1]
+    places = {"nvcc": "bin/nvcc", "nvrtc": record["nvrtc"].relative_to(root), "include": "include"}
+    with_record(record | {key: f"../cuda/{place}" for key, place in places.items()})
     (tmp_path / "site/cuda").symlink_to(root)
     moved = (tmp_path / "site").rename(tmp_path / "moved")
     compiler = new_compiler({"PYTHONPATH": moved})

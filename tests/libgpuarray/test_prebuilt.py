@@ -6,7 +6,7 @@ import pytest
 
 from support import CHECKOUT
 from support.commands import attempt, gpubuild, sh
-from support.environments import conda_listing, make_conda, snapshot, write_tree
+from support.environments import conda_listing, make_conda, micromamba, snapshot, write_tree
 from support.stand_ins import stand_in_wheel
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("pocl")]
@@ -65,6 +65,7 @@ def test_a_plain_venv_on_311_gets_a_pygpu_whose_own_test_works_and_pip_removes_i
     assert not [path for path in snapshot(venv.root) if "gpuarray" in path and not path.startswith("share")]
 
 
+@pytest.mark.extended
 def test_an_installed_075_is_matched_with_075(with_numpy, tmp_path):
     venv = with_numpy("3.8", "1.23")
     files = {
@@ -105,8 +106,57 @@ def test_theano_works_afterwards_whatever_stale_copies_are_around(
         assert cause["code"] == "gpuarray-version-skew" and "gcc.cxxflags" in cause["remedy"]
 
 
-def test_condas_theano_stays_and_the_user_is_told_that_conda_may_undo_this(tmp_path):
+def test_condas_theano_stays_and_its_solver_leaves_the_build_and_numpy_alone(tmp_path):
     conda = make_conda(tmp_path / "env", "python=3.10", "numpy=1.23", "theano=1.0.5")
+    pinned = conda.root / "conda-meta/pinned"
+    pinned.write_text("python 3.10.*")
     result = gpubuild(*MATCH, "--python", conda, "--test", "none")
     assert "theano" in result.finding("conda-dependents")["summary"] and "theano" in conda_listing(conda)
-    assert conda.run(COMPUTE) == "0.7.6 [0. 1. 4. 9.]"
+    micromamba("update", conda, "--all")
+    micromamba("install", conda, "toolz", "pygpu")
+    assert conda.run(COMPUTE) == "0.7.6 [0. 1. 4. 9.]" and conda_listing(conda)["numpy"].startswith("1.")
+    gpubuild("status", "--python", conda)
+
+    gpubuild("uninstall", "libgpuarray", "--python", conda)
+    assert pinned.read_text() == "python 3.10.*\n" and "pygpu" not in conda_listing(conda)
+
+
+@pytest.mark.extended
+def test_with_no_dependent_numpy_is_held_and_a_pin_added_since_survives_a_rollback(tmp_path):
+    conda = make_conda(tmp_path / "env", "python=3.10", "numpy=1.23", "pygpu")
+    gpubuild(*MATCH, "--python", conda, "--test", "none")
+    micromamba("update", conda, "--all")
+    assert conda.run(COMPUTE) == "0.7.6 [0. 1. 4. 9.]" and "pygpu" not in conda_listing(conda)
+    with (conda.root / "conda-meta/pinned").open("a") as pinned:
+        pinned.write("toolz <1\n")
+    gpubuild("rollback", "--python", conda)
+    assert "toolz <1" in (conda.root / "conda-meta/pinned").read_text() and "pygpu" in conda_listing(conda)
+
+
+@pytest.mark.extended
+def test_pixi_leaves_the_build_alone_and_the_printed_command_mends_a_reinstall(tmp_path):
+    pixi, project = make_conda(tmp_path / "tool", "pixi").root / "bin/pixi", tmp_path / "project"
+    sh(pixi, "init", project)
+    sh(pixi, "add", "python=3.10", "numpy=1.23", "pygpu", cwd=project)
+    (project / "src").mkdir()
+    warning = gpubuild(*MATCH, "--test", "none", cwd=project / "src").finding("pixi-may-undo")
+    sh(pixi, "add", "toolz", cwd=project)
+    assert sh(pixi, "run", "python", "-B", "-c", COMPUTE, cwd=project) == "0.7.6 [0. 1. 4. 9.]"
+    gpubuild("status", cwd=project)
+
+    sh(pixi, "reinstall", "pygpu", cwd=project)
+    gpubuild("status", cwd=project, expect=1)
+    gpubuild(*warning["remedy"].partition("gpubuild ")[2].split(), "--test", "none", cwd=project)
+    gpubuild("status", cwd=project)
+
+
+@pytest.mark.extended
+def test_pins_that_cannot_be_written_come_with_a_command_that_works(tmp_path):
+    conda = make_conda(tmp_path / "env", "python=3.10", "numpy=1.23", "pygpu", "conda")
+    shared = write_tree(tmp_path, {"pinned": "python 3.10.*\n"}) / "pinned"
+    (conda.root / "conda-meta/pinned").symlink_to(shared)
+    warning = gpubuild(*MATCH, "--python", conda, "--test", "none").finding("conda-constraints-gone")
+    active = {"CONDA_PREFIX": conda, "PATH": f"{conda}/bin:/usr/bin:/bin"}
+    sh("sh", "-c", warning["remedy"].partition(": ")[2], env=active)
+    micromamba("update", conda, "--all")
+    assert conda_listing(conda)["numpy"].startswith("1.") and shared.read_text() == "python 3.10.*\n"

@@ -76,7 +76,7 @@ def test_uv_trusts_an_authority_that_only_the_system_has(with_uv, serve, authori
     site = serve(Site(authority.server_context()))
     with_uv.write({".config/uv/uv.toml": f'native-tls = true\nindex-url = "{site.index}"\n'})
     code = (
-        "import sys, pathlib; from gpubuild import cache, monitor, request;"
+        "import sys, pathlib; from gpubuild.runtime import cache, monitor; from gpubuild.core import request;"
         "from gpubuild.inspect.target import find_target; from gpubuild.obtain.fetcher import Fetcher;"
         "kept, out = cache.Cache.locate(), monitor.Monitor()\n"
         "with kept.in_use(out), out.step('x') as step:"

@@ -277,8 +277,8 @@ def _install(
     provenance: Provenance,
 ) -> None:
     from gpubuild.build.verification import verify
+    from gpubuild.commands.advice import advice_after_install
     from gpubuild.install import conda_pins
-    from gpubuild.install.advice import advice_after_install
     from gpubuild.install.apply import Applied, ChangeSet, apply
 
     session, recipe = run.session, plan.recipe

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from gpubuild.commands.advice import notebook_advice
 from gpubuild.commands.session import Session, begin
 from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, first_few
@@ -16,7 +17,6 @@ from gpubuild.core.results import RollbackResult
 from gpubuild.inspect.distributions import fits, visible_distributions
 from gpubuild.inspect.target import Target, find_target
 from gpubuild.install import access, bystanders
-from gpubuild.install.advice import notebook_advice
 from gpubuild.install.journal import Change, State, read_changes
 from gpubuild.install.rollback import changes_to_undo, roll_back
 from gpubuild.platforms import host

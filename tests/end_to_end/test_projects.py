@@ -1,0 +1,71 @@
+"""`sync` in real uv and Poetry projects."""
+
+import os
+
+import pytest
+
+from support.commands import attempt, gpubuild, sh
+from support.environments import UV, Environment, make_conda, make_venv, write_tree
+from support.stand_ins import stand_in_wheel
+
+pytestmark = pytest.mark.slow
+
+WITH_UV = {"PATH": f"{UV.parent}:{os.environ['PATH']}", "UV_NATIVE_TLS": "1"}
+
+
+@pytest.fixture
+def project(first_build, tmp_path):
+    def make(*dependencies, more=""):
+        python = first_build.environment.run("import sys; print('%d.%d' % sys.version_info[:2])")
+        table = f"""[project]
+name = "p"
+version = "1"
+requires-python = "=={python}.*"
+dependencies = {list(dependencies)}
+{more}
+[tool.gpubuild.pycuda]
+test = "none"
+"""
+        return write_tree(tmp_path / "project", {"pyproject.toml": table, "src/a.py": ""})
+
+    (tmp_path / "project").mkdir()
+    return make
+
+
+def sync(first_build, folder, *options, **more):
+    with_toolkit = WITH_UV | {"CUDA_HOME": first_build.toolkit}
+    return gpubuild("sync", "--json", *options, cwd=folder, env=with_toolkit, **more)
+
+
+@pytest.mark.parametrize("release", ["2026.1", pytest.param("2024.1.2", marks=pytest.mark.extended)])
+def test_in_a_fresh_clone_uv_finds_nothing_to_do_afterwards(first_build, project, release):
+    folder = project(f"pycuda=={release}", "numpy==2.2.6", "toolz")
+    sh(UV, "lock", cwd=folder, env=WITH_UV)
+    sync(first_build, folder / "src", "--dry-run")
+    assert not (folder / ".venv").exists()
+
+    result = sync(first_build, folder / "src")
+    assert not {"uv-project-will-undo", "uv-project-incomplete"} & set(result.codes)
+    sh(UV, "sync", "--check", cwd=folder, env=WITH_UV)
+    environment = Environment(folder / ".venv")
+    assert environment.run("import numpy, toolz, pycuda; print(numpy.__version__)") == "2.2.6"
+    assert not sync(first_build, folder).json["changed"]
+
+
+def test_a_conflict_that_only_the_resolver_sees_names_its_line(first_build, venv, tmp_path):
+    stand_in_wheel(tmp_path, "mako", "9.0", requires=["markupsafe>=2"])
+    write_tree(tmp_path, {"pins.txt": "mako==9.0\nmarkupsafe==1.0\n"})
+    options = ["--python", venv, "--find-links", tmp_path, "-c", tmp_path / "pins.txt"]
+    cause = gpubuild(*first_build.again, *options, expect=3).cause
+    assert cause["code"] == "constraint-conflict" and "pins.txt:2: markupsafe==1.0" in cause["evidence"]
+    assert list(venv.site.iterdir()) == []
+
+
+@pytest.mark.extended
+def test_poetry_has_nothing_to_do_afterwards(first_build, project, tmp_path):
+    poetry = make_conda(tmp_path / "tool", "poetry").root / "bin/poetry"
+    folder = project("pycuda==2026.1", "numpy==2.2.6", more="[tool.poetry]\npackage-mode = false")
+    make_venv(folder / ".venv")
+    sh(poetry, "lock", cwd=folder)
+    sync(first_build, folder)
+    assert "No dependencies to install" in attempt(poetry, "install", cwd=folder).stdout
