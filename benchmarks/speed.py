@@ -65,7 +65,10 @@ class Bench:
         sh("tar", "xf", self.archive(f"pycuda-{version}.tar.gz"), "-C", self.folder)
         stub = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-DGPUBUILD_SYMBOLS=STUB(cuInit)"]
         sh("g++", *stub, TEMPLATES / "driver_stub.cpp", "-o", self.folder / "libcuda.so")
-        curand = Path(json.loads((site(self.first) / "pycuda/_toolkit.json").read_text())["libraries"][0])
+        package = site(self.first) / "pycuda"
+        curand = Path(
+            os.path.normpath(package / json.loads((package / "_toolkit.json").read_text())["libraries"][0])
+        )
         settings = {
             "CUDA_ROOT": str(toolkit),
             "CUDA_ENABLE_GL": True,

@@ -1,5 +1,7 @@
 """The program's start, which imports nothing slow before an interrupt is provided for."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -12,6 +14,9 @@ def main() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    # Looking for garbage while importing, and at exit, would take a tenth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     from gpubuild import cli
 
     cli.main()

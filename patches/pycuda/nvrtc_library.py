@@ -36,6 +36,9 @@ class Nvrtc:
             status = self._library.nvrtcCompileProgram(program, len(options), _strings(options))
             log = self._fetch(program, "ProgramLog").rstrip(b"\0").decode("utf-8", "replace")
             if status:
+                # NVRTC does not say which architecture it refused.
+                for option in filter(lambda each: each.startswith("--gpu-architecture="), options):
+                    log = log.replace("--gpu-architecture (-arch)", option)
                 return Outcome(None, log or self._meaning(status))
             if target == "ptx":
                 return Outcome(self._fetch(program, "PTX").rstrip(b"\0"), log)

@@ -21,6 +21,9 @@ def choose_release(
 ) -> Release:
     """`wanted` is a version or a range."""
     fitting = _fitting(variant, wanted, target)
+    # With nothing said, the recipe's order decides. Within a range, the newest does, as for pip.
+    if wanted or any(each.name == variant.recipe.distribution for each in constraints):
+        fitting.sort(key=lambda release: Version(release.version), reverse=True)
     allowed = allowed_by(constraints, variant, [release.version for release in fitting], wanted)
     return next(release for release in fitting if release.version == allowed)
 
@@ -52,7 +55,7 @@ def version_range(wanted: str) -> SpecifierSet | None:
 
 
 def _fitting(variant: Variant, wanted: str | None, target: Target) -> list[Release]:
-    """Newest first, and never none."""
+    """Never none."""
     recipe, releases = variant.recipe, variant.releases
     fitting = [release for release in releases if within(target.full_version, release.python)]
     if not fitting:
