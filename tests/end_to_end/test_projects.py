@@ -1,11 +1,11 @@
-"""`sync` in real uv and Poetry projects."""
+"""Real projects of uv's, pip's and Poetry's, and a real notebook."""
 
 import os
 
 import pytest
 
 from support.commands import attempt, gpubuild, sh
-from support.environments import UV, Environment, make_conda, make_venv, write_tree
+from support.environments import UV, Environment, copy_of_checkout, make_conda, make_venv, write_tree
 from support.stand_ins import stand_in_wheel
 
 pytestmark = pytest.mark.slow
@@ -67,5 +67,29 @@ def test_poetry_has_nothing_to_do_afterwards(first_build, project, tmp_path):
     folder = project("pycuda==2026.1", "numpy==2.2.6", more="[tool.poetry]\npackage-mode = false")
     make_venv(folder / ".venv")
     sh(poetry, "lock", cwd=folder)
-    sync(first_build, folder)
+    sh(poetry, "run", UV.with_name("gpubuild"), "sync", cwd=folder, env={"CUDA_HOME": first_build.toolkit})
+    assert not sync(first_build, folder).json["changed"]
     assert "No dependencies to install" in attempt(poetry, "install", cwd=folder).stdout
+
+
+@pytest.mark.extended
+def test_pip_has_nothing_to_replace_afterwards(first_build, venv, tmp_path):
+    write_tree(tmp_path, {"requirements.txt": "pycuda==2026.1\nnumpy==2.2.6\ntoolz\n"})
+    online = [word for word in first_build.again if word != "--offline"]
+    gpubuild(*online, "--python", venv, "-r", tmp_path / "requirements.txt")
+    assert "Successfully installed toolz-" in venv.pip("install", "-r", tmp_path / "requirements.txt")
+    assert gpubuild("status", "--python", venv, "--json").codes == []
+
+
+@pytest.mark.extended
+def test_a_notebook_imports_it_in_the_next_cell(first_build, venv, loadable, tmp_path):
+    venv.pip("install", "ipykernel", "nbclient", copy_of_checkout(tmp_path / "checkout"))
+    cells = [
+        "import sys\n!{sys.executable} -m gpubuild pycuda --gl --python {sys.executable} --test none",
+        "import pycuda.gl; print(pycuda.VERSION_TEXT)",
+    ]
+    run = f"""import nbclient, nbformat.v4 as v4
+book = nbclient.execute(v4.new_notebook(cells=list(map(v4.new_code_cell, {cells}))))
+print("".join(output.text for cell in book.cells for output in cell.outputs))"""
+    said = venv.run(run, env=loadable | {"CUDA_HOME": first_build.toolkit})
+    assert said.endswith("2026.1") and "restart" not in said

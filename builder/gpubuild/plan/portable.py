@@ -70,7 +70,7 @@ def nvidia_requirements(plan: Plan, pins: Iterable[str]) -> list[str]:
     """
     ranges = []
     for pin in map(Requirement, pins):
-        version = Version(next(iter(pin.specifier)).version.removesuffix(".*"))
+        version = min(Version(each.version.removesuffix(".*")) for each in pin.specifier)
         is_capped = plan.survey.needs.writes_ptx and "nvrtc" in pin.name
         end = f"{version.major}.{version.minor + 1}" if is_capped else version.major + 1
         if _ONLY_TO_BUILD not in pin.name:
