@@ -34,7 +34,7 @@ def test_debian_13_needs_only_python_and_the_driver(bare_root, driver_12_4, tmp_
     shutil.rmtree(tmp_path / ".cache/gpubuild")
     for mode in ("nvrtc", "nvcc"):
         said = bare_root.sh("venv/bin/python", "-c", COMPILE, env=driver | {"GPUBUILD_KERNELS": mode})
-        assert said.endswith("ELF") and ("NVRTC" in said) == (mode == "nvrtc")
+        assert said.endswith("ELF") and f"{mode}: {tmp_path}/venv/share/gpubuild/cuda-12.4/" in said
 
 
 def test_a_cached_build_is_installed_with_no_compiler(first_build, ready, loadable, tmp_path):

@@ -18,6 +18,7 @@ import pycuda.compiler, pycuda.curandom, pycuda.gl
 source = "#include <cuda_fp16.h>\\n#include <curand_kernel.h>\\n__global__ void k(__half *a) { *a += *a; }"
 print(pycuda.compiler.compile(source, arch="sm_80", no_extern_c=True, cache_dir=False)[1:4].decode())
 """
+MAPS = "print(open('/proc/self/maps').read())"
 PROJECT = """[project]
 name = "p"
 version = "1"
@@ -168,5 +169,9 @@ def test_pygpus_wheel_brings_its_library(tmp_path):
     environment = make_venv(tmp_path / "venv", python=make_conda(tmp_path / "python", "python=3.10").python)
     environment.pip("install", made)
     tests = gpubuild("test", "--python", environment, "--test", "smoke", "--json").json["tests"]
-    assert {check["status"] for check in tests["checks"].values()} == {"passed"}
+    assert {check["status"] for check in (tests["checks"] or tests["smoke"]).values()} == {"passed"}
+    loaded = environment.run(
+        f"import ctypes; ctypes.CDLL('{environment.site}/pygpu/.libs/libnvrtc.so'); {MAPS}"
+    )
+    assert f"{environment.site}/nvidia/cuda_nvrtc/lib/libnvrtc.so.12" in loaded
     gpubuild("status", "--python", environment)

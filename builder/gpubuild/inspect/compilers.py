@@ -48,6 +48,7 @@ def inspect_compilers(target: Target, choice: str = AUTO) -> Compilers:
     launcher = next((Path(found) for found in map(shutil.which, LAUNCHERS) if found), None)
     if choice not in (AUTO, OBTAIN):
         named, trouble = _first_that_works([choice])
+        named = named and _for_target(named, target)
         return Compilers(named, (named,) if named else (), "\n".join(trouble), launcher)
     with Tasks() as tasks:
         names = _versioned_names() if choice == AUTO else []
@@ -59,6 +60,7 @@ def inspect_compilers(target: Target, choice: str = AUTO) -> Compilers:
         obtained = list(filter(None, map(describe_obtained, folders)))
     others = [found for each in versioned if isinstance(found := each.result(), Compiler)]
     others.sort(key=lambda compiler: (compiler.family != "gcc", -compiler.major))
+    default = default and _for_target(default, target)
     every = (default, *others, *obtained) if default else tuple(obtained)
     return Compilers(next(iter(every), None), every, "\n".join(trouble), launcher)
 
@@ -70,6 +72,13 @@ def obtained_compiler_folder(target: Target, major: int | str) -> Path:
 def describe_obtained(root: Path) -> Compiler | None:
     found, _ = _first_that_works(list(map(str, root.glob(f"bin/{_OF_CONDA}"))))
     return found and replace(found, root=root, link_flags=(*found.link_flags, *LINK_RUNTIME_STATICALLY))
+
+
+def _for_target(compiler: Compiler, target: Target) -> Compiler:
+    """The C++ library of another conda environment's compiler is not the one that the target loads."""
+    if compiler.has_own_libc and not compiler.path.resolve().is_relative_to(target.prefix):
+        return replace(compiler, link_flags=(*compiler.link_flags, *LINK_RUNTIME_STATICALLY))
+    return compiler
 
 
 def _first_that_works(names: list[str]) -> tuple[Compiler | None, list[str]]:

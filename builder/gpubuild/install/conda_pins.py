@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +37,11 @@ def pinned_file(target: Target) -> Path:
     return target.prefix / "conda-meta/pinned"
 
 
+def list_of_pins(target: Target, names: PackageNames) -> Path:
+    """Which lines of the pinned file are the package's. micromamba fails on a comment there."""
+    return target.own_folder / f"conda-pins-{names.distribution}.json"
+
+
 def is_pixis(target: Target) -> bool:
     return (target.prefix / "conda-meta/pixi").exists()
 
@@ -65,7 +70,8 @@ def hold(stage: Stage, names: PackageNames, requirements: Sequence[str]) -> Held
         not file.exists() or os.access(file, os.W_OK)
     )
     if pins and can_write:
-        _stage(stage, file, _others_lines(file, names) + "".join(f"{_mark(names)}\n{pin}\n" for pin in pins))
+        _stage(stage, file, "".join(f"{line}\n" for line in [*_others_lines(target, names), *pins]))
+        _stage(stage, list_of_pins(target, names), json.dumps({"format": FORMAT, "pins": pins}, indent=1))
     return Held(tuple(pins), can_write, dependents, tuple(f"{each.name} {each.version}" for each in staying))
 
 
@@ -75,10 +81,13 @@ def release(stage: Stage, names: PackageNames) -> list[Path]:
     going = [
         r.path for r in conda_records(target.prefix) if r.name in names.conda_packages and r.is_placeholder
     ]
-    if _mark(names) not in read_text(file):
+    if not list_of_pins(target, names).exists():
         return going
-    if others := _others_lines(file, names):
-        _stage(stage, file, others)
+    going.append(list_of_pins(target, names))
+    if file.is_symlink() or not file.exists():
+        return going
+    if others := _others_lines(target, names):
+        _stage(stage, file, "".join(f"{line}\n" for line in others))
     return going if others else [*going, file]
 
 
@@ -96,14 +105,13 @@ def _ranges(going: Sequence[CondaRecord], requirements: Sequence[str], replaced:
     return [f"{name} {','.join(dict.fromkeys(parts))}" for name, parts in ranges.items()]
 
 
-def _mark(names: PackageNames) -> str:
-    """It stands above each line that gpubuild adds."""
-    return f"# gpubuild, format {FORMAT}, for {names.distribution}:"
-
-
-def _others_lines(file: Path, names: PackageNames) -> str:
-    text = re.sub(rf"(?m)^{re.escape(_mark(names))}\s*\n.*\n?", "", read_text(file))
-    return text + "\n" if text and not text.endswith("\n") else text
+def _others_lines(target: Target, names: PackageNames) -> list[str]:
+    lines = read_text(pinned_file(target)).splitlines()
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        for pin in json.loads(read_text(list_of_pins(target, names)))["pins"]:
+            if pin in lines:
+                lines.remove(pin)
+    return lines
 
 
 def _stage(stage: Stage, path: Path, text: str) -> None:

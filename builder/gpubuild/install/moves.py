@@ -9,7 +9,7 @@ from pathlib import Path
 from gpubuild.core import fs
 from gpubuild.inspect.copies import Copy, PackageNames, copies_inside
 from gpubuild.inspect.target import Target
-from gpubuild.install.conda_pins import pinned_file
+from gpubuild.install.conda_pins import list_of_pins, pinned_file
 from gpubuild.install.removal import Removal, plan_removal, refuse_system_files
 from gpubuild.install.stage import Stage
 from gpubuild.install.transaction import Move
@@ -37,8 +37,8 @@ def plan_moves(
     going = {path for removal in removals for path in removal.paths}
     for name, removal in outdated.items():
         owned[name] |= removal.paths
-    # Like a dependency, this file stays at a rollback if someone has changed it since.
-    owned["conda's pins"] = {pinned_file(target)}
+    # Like a dependency, these stay at a rollback if someone has changed them since.
+    owned["conda's pins"] = {pinned_file(target), list_of_pins(target, names)}
 
     sources: dict[Path, Path | None] = dict.fromkeys(sorted(going))
     tops = [target.root, *(site for site in target.sites if not site.is_relative_to(target.root))]
