@@ -59,7 +59,7 @@ wheels: $(TOOL_READY) $(TARGET_READY) ## Build and verify the PyCUDA wheel; inst
 	@$(GPUBUILD) pycuda $(GL_FLAG) $(BUILD) --no-install --wheel-dir "$$WHEEL_DIR"
 
 portable-wheels: $(TOOL_READY) ## Make PyCUDA's wheels for other machines, in a folder for each CUDA
-	@set -f; for cuda in $$CUDAS; do \
+	@set -f; for cuda in $${CUDAS:?name at least one version}; do \
 		$(GPUBUILD) wheel pycuda $(GL_FLAG) --cuda "$$cuda" --out "$$WHEEL_DIR/cuda-$$cuda" \
 			$$(printf -- '--python-version=%s ' $$PYTHONS) $$(printf -- '--platform=%s ' $$PLATFORMS) \
 			$${JOBS:+--jobs "$$JOBS"} $(ARGS) || exit; \

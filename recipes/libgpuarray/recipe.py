@@ -46,7 +46,7 @@ class LibGpuArray(Recipe):
     # The BLAS cases compare with SciPy, which has to suit the environment's NumPy.
     test_requires = (Requires("scipy"), Requires("numpy<2"))
     toolkit = Toolkit("nvrtc", "cublas", ptx=True)
-    compiles = True
+    compiles, cross_compiles = True, False
     optional_libraries = layout.SYSTEM_LIBRARIES
     patches = (
         Patch("numpy-bool.patch"),

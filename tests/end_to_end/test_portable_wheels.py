@@ -1,6 +1,7 @@
 """`gpubuild wheel`, and what its wheels do where there is no gpubuild. Drivers are stand-ins."""
 
 import os
+import shlex
 import shutil
 import sys
 import zipfile
@@ -74,7 +75,10 @@ def test_plain_pip_installs_it_and_gpubuild_knows_it(wheel, venv, stand_in):
     ]
     assert not gpubuild("pycuda", "--gl", "--python", venv, "--json", env=stand_in).json["changed"]
     venv.pip("uninstall", "--yes", "nvidia-cuda-nvrtc")
-    assert "nvidia-cuda-nvrtc" in gpubuild("status", "--python", venv, "--json", expect=1).cause["summary"]
+    remedy = gpubuild("status", "--python", venv, "--json", expect=1).cause["remedy"]
+    assert gpubuild("pycuda", "--python", venv, "--json", expect=3).cause["remedy"].startswith(remedy)
+    sh(sys.executable, "-m", *shlex.split(remedy))
+    assert gpubuild("pycuda", "--python", venv, "--dry-run", "--json").json["plan"]["remove"] == []
 
 
 def test_a_lock_records_it_and_sync_leaves_it_to_uv(wheel, tmp_path):
@@ -83,6 +87,9 @@ def test_a_lock_records_it_and_sync_leaves_it_to_uv(wheel, tmp_path):
     with_uv = {"PATH": f"{UV.parent}:{os.environ['PATH']}"}
     sh(UV, "lock", cwd=tmp_path)
     assert "2026.1+cu130.gl" in (tmp_path / "uv.lock").read_text()
+    gpubuild("sync", "--dry-run", cwd=tmp_path, env=with_uv)
+    assert "not changed" in gpubuild("sync", "--force", cwd=tmp_path, env=with_uv, expect=3).stderr
+    assert not (tmp_path / ".venv").exists()
     assert "portable-wheel" in gpubuild("sync", "--json", cwd=tmp_path, env=with_uv).codes
     sh(UV, "sync", "--check", cwd=tmp_path)
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.commands import attempt, gpubuild, sh
-from support.environments import UV, Environment, copy_of_checkout, make_conda, make_venv, write_tree
+from support.environments import UV, Environment, copy_of_checkout, make_conda, write_tree
 from support.stand_ins import stand_in_wheel
 
 pytestmark = pytest.mark.slow
@@ -52,6 +52,22 @@ def test_in_a_fresh_clone_uv_finds_nothing_to_do_afterwards(first_build, project
     assert not sync(first_build, folder).json["changed"]
 
 
+def test_a_stale_lock_and_a_package_that_uv_would_remove_are_named(first_build, project):
+    extra = "[project.optional-dependencies]\ngpu = ['pycuda==2026.1', 'numpy==2.2.6']"
+    sh(UV, "lock", cwd=project(more=extra), env=WITH_UV)
+    result = sync(first_build, project("toolz", more=extra))
+    assert (
+        "lock-out-of-date" in result.codes and "--extra" in result.finding("uv-project-will-undo")["remedy"]
+    )
+
+
+def test_a_pinned_version_that_does_not_exist_names_its_line(first_build, venv, tmp_path):
+    pins = write_tree(tmp_path, {"pins.txt": "numpy==2.99.0\n"}) / "pins.txt"
+    assert (
+        "pins.txt:1" in gpubuild(*first_build.again, "--python", venv, "-c", pins, expect=3).cause["evidence"]
+    )
+
+
 def test_a_conflict_that_only_the_resolver_sees_names_its_line(first_build, venv, tmp_path):
     stand_in_wheel(tmp_path, "mako", "9.0", requires=["markupsafe>=2"])
     write_tree(tmp_path, {"pins.txt": "mako==9.0\nmarkupsafe==1.0\n"})
@@ -65,7 +81,7 @@ def test_a_conflict_that_only_the_resolver_sees_names_its_line(first_build, venv
 def test_poetry_has_nothing_to_do_afterwards(first_build, project, tmp_path):
     poetry = make_conda(tmp_path / "tool", "poetry").root / "bin/poetry"
     folder = project("pycuda==2026.1", "numpy==2.2.6", more="[tool.poetry]\npackage-mode = false")
-    make_venv(folder / ".venv")
+    write_tree(folder, {"poetry.toml": "virtualenvs.in-project = true"})
     sh(poetry, "lock", cwd=folder)
     sh(poetry, "run", UV.with_name("gpubuild"), "sync", cwd=folder, env={"CUDA_HOME": first_build.toolkit})
     assert not sync(first_build, folder).json["changed"]

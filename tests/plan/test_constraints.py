@@ -129,6 +129,11 @@ def test_a_change_of_release_is_told_with_the_flag_that_keeps_it(plan, venv, tmp
     assert "release-changed" not in plan("--version", "2025.1.1").codes
 
 
+def test_ruling_out_a_portable_wheel_leaves_its_release(plan, tmp_path):
+    write_tree(tmp_path, {"dev.lock": "pycuda!=2026.1+cu129.gl"})
+    assert plan("-c", "dev.lock").json["version"] == "2026.1"
+
+
 def test_a_git_address_gets_the_clone_command(plan):
     assert "git clone" in plan("--source", "git+https://example.test/pycuda", expect=2).cause["remedy"]
 

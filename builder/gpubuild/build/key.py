@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from gpubuild.core import fs
@@ -59,8 +60,8 @@ def wheel_family(plan: Plan, toolkit: CudaToolkit) -> str:
     return f"{plan.recipe.name}-{plan.source.version}-{digest[:16]}-"
 
 
-def wheel_key(family: str, numpy: str, compiler: str) -> str:
-    return family + hashlib.sha256(f"{numpy} {compiler}".encode()).hexdigest()[:8]
+def wheel_key(family: str, made_by: Mapping[str, str]) -> str:
+    return family + hashlib.sha256(" ".join(made_by.values()).encode()).hexdigest()[:8]
 
 
 def _build_code(plan: Plan) -> list[Path]:

@@ -62,7 +62,7 @@ def cached_key(plan: Plan, inputs: BuildInputs) -> str | None:
     for key in [] if plan.request.force else cache.names("wheels", wheel_family(plan, inputs.toolkit)):
         with contextlib.suppress(ValueError, KeyError, TypeError):
             made = json.loads(read_text(cache.root / "wheels" / key / _MADE_BY))
-            suits = any_compiler or (plan.compiler and plan.compiler.identity == made["compiler"])
+            suits = any_compiler or (plan.compiler and made == _made_by(plan, made["numpy"]))
             if (
                 suits
                 and serves(made["numpy"], numpy)
@@ -77,11 +77,8 @@ def built_wheel(
     plan: Plan, inputs: BuildInputs, cached: str | None, work: Path, monitor: Monitor
 ) -> Iterator[Built]:
     """The cache entry stays locked for the block."""
-    made = {
-        "numpy": inputs.numpy.version if inputs.numpy else "",
-        "compiler": plan.compiler.identity if plan.compiler else "",
-    }
-    key = cached or wheel_key(wheel_family(plan, inputs.toolkit), **made)
+    made = _made_by(plan, inputs.numpy.version if inputs.numpy else "")
+    key = cached or wheel_key(wheel_family(plan, inputs.toolkit), made)
     folder = work / "build"
     with contextlib.ExitStack() as stack:
         with monitor.step("build") as step:
@@ -95,14 +92,15 @@ def built_wheel(
             wheel, from_cache = next(entry.glob("*.whl")), not folder.exists()
             step.summary = wheel.name + (", from the cache" if from_cache else "")
         warnings = [Finding(**fields) for fields in json.loads((entry / "warnings.json").read_text())]
+        maker = json.loads(read_text(entry / _MADE_BY))
         yield Built(
-            key,
-            wheel,
-            entry / "suite",
-            from_cache,
-            tuple(warnings),
-            **json.loads(read_text(entry / _MADE_BY)),
+            key, wheel, entry / "suite", from_cache, tuple(warnings), maker["numpy"], maker["compiler"]
         )
+
+
+def _made_by(plan: Plan, numpy: str) -> dict[str, str]:
+    identity, flags = (plan.compiler.identity, plan.compiler.link_flags) if plan.compiler else ("", ())
+    return {"numpy": numpy, "compiler": identity, "link_flags": " ".join(flags)}
 
 
 def _compile(

@@ -75,6 +75,8 @@ def aftermath(result: Result) -> str:
         return "The rollback is complete."
     if isinstance(result, UninstallResult) and result.removed:
         return "The uninstall is complete."
+    if isinstance(result, SyncResult) and not any(build.changed for build in builds):
+        return "uv installed the project's locked packages. Nothing else was changed."
     return "An unfinished change was undone. Nothing else was changed."
 
 
@@ -142,7 +144,7 @@ def _status(package: PackageStatus) -> list[str]:
     place = built["cuda_root"] and f" in {built['cuda_root']}"
     return [
         f"{package.label}, " + ("a portable wheel" if built["portable"] else f"installed {built['time']}"),
-        f"by {package.request}",
+        f"{'with the options of' if built['portable'] else 'by'} {package.request}",
         f"with CUDA {built['cuda']}{place}" if built["cuda"] else "without CUDA",
         f"for Python {built['python'] or 3}{numpy}{compiler}",
         f"patches: {', '.join(built['patches']) or 'none'}",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gpubuild.commands import pipeline
 from gpubuild.commands.changing import changing, refusals
-from gpubuild.commands.installed import already_installed, has_portable_wheel, require_no_pinned_wheel
+from gpubuild.commands.installed import already_installed, keeps_portable_wheel, require_no_pinned_wheel
 from gpubuild.commands.session import Session, begin
 from gpubuild.core.errors import UnsupportedError, contradiction
 from gpubuild.core.findings import Finding
@@ -73,9 +73,12 @@ def plan_in(session: Session[BuildResult], request: Request, alongside: Sequence
     with pipeline.started(session, request, alongside) as run:
         planned = pipeline.decide(run)
         require_find_links(request.sources)
-        if request.install and not has_portable_wheel(planned):
-            require_no_pinned_wheel(planned)
         summary = view.summary(planned)
+        if request.install and keeps_portable_wheel(run, planned):
+            nothing = replace(summary, add=(), remove=(), obtains_toolkit=False, obtains_compiler=False)
+            return session.update(plan=replace(nothing, configuration={}))
+        if request.install:
+            require_no_pinned_wheel(planned)
         if summary.obtains_toolkit or summary.obtains_compiler:
             size = download_size(planned, run.fetcher, session.monitor, summary.obtains_compiler)
             summary = replace(summary, download_size=size)
@@ -83,6 +86,7 @@ def plan_in(session: Session[BuildResult], request: Request, alongside: Sequence
         session.note(*view.notes(planned, view.expected_toolkit(planned)))
         if request.install:
             session.note(*view.release_change(planned), *refusals(run.target, request.break_system_packages))
+    return None
 
 
 def download_in(session: Session[BuildResult], request: Request, folder: StrPath) -> None:

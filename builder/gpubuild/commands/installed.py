@@ -9,9 +9,8 @@ from gpubuild.commands.pipeline import Run, describe, evicted_copies
 from gpubuild.core.errors import BuildError, GpubuildError, UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.numpy_abi import serves
-from gpubuild.doctor.drift import file_drift
+from gpubuild.doctor.drift import file_drift, lacking_for_wheel
 from gpubuild.inspect.compilers import AUTO
-from gpubuild.inspect.distributions import unmet
 from gpubuild.inspect.toolkits import CudaToolkit, describe_toolkit
 from gpubuild.install.provenance import Installed, Provenance, find_installed
 from gpubuild.install.stage import is_written
@@ -21,10 +20,7 @@ from gpubuild.plan.plan import Plan, with_variant
 
 def already_installed(run: Run, plan: Plan) -> Plan | None:
     """The plan, or one that differs only where the request was silent, if the environment has that."""
-    if has_portable_wheel(plan):
-        summary = f"this {plan.recipe.title} is a portable wheel, with its own CUDA, and was left alone"
-        remedy = "to replace it with a build for this machine, add --force"
-        run.session.note(Finding("portable-wheel", "info", summary, remedy=remedy))
+    if keeps_portable_wheel(run, plan):
         return plan
     installed = find_installed(run.target, plan.recipe.distribution)
     if installed is None or plan.pinned_wheel or plan.source.version != installed.provenance.version:
@@ -44,23 +40,27 @@ def already_installed(run: Run, plan: Plan) -> Plan | None:
     return plan
 
 
-def has_portable_wheel(plan: Plan) -> bool:
+def keeps_portable_wheel(run: Run, plan: Plan) -> bool:
     """Whether one is installed, whole, that is all that was asked for."""
     installed, request = find_installed(plan.target, plan.recipe.distribution), plan.request
-    if not (installed and installed.provenance.portable):
+    if request.force or not (installed and installed.provenance.portable):
         return False
-    built, pin = installed.provenance, plan.pinned_wheel
-    return (
+    built, pin, title = installed.provenance, plan.pinned_wheel, plan.recipe.title
+    if not (
         built.source_sha256 == plan.source.sha256
         and (not pin or installed.distribution.version in pin.specifier)
         and str(request.cuda_version or built.cuda) == built.cuda
         and not (request.cuda_root or request.compiler != AUTO or evicted_copies(plan))
         and all(built.settings.get(name) == plan.variant.options.stored()[name] for name in request.options)
-        and not unmet(
-            map(str, installed.distribution.requirements()), plan.machine.distributions, plan.target
-        )
         and not file_drift(plan.recipe, installed, plan.survey.copies)
-    )
+    ):
+        return False
+    remedy = "to replace it with a build for this machine, add --force"
+    if lacking := lacking_for_wheel(title, installed, plan.machine):
+        raise UnsupportedError(lacking.code, lacking.summary, remedy=f"{lacking.remedy}\nor, {remedy}")
+    summary = f"this {title} is a portable wheel, with its own CUDA, and is left alone"
+    run.session.note(Finding("portable-wheel", "info", summary, remedy=remedy))
+    return True
 
 
 def require_no_pinned_wheel(plan: Plan) -> None:

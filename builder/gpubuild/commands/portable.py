@@ -115,7 +115,7 @@ def _build(session: Session[BuildResult], job: Job, target: Target, cache: Cache
     with monitor.step("toolkit") as step:
         toolkit = obtain_toolkit(plan, theirs, step)
         pins = [pin for order in plan.toolkit.orders for pin in wheel_pins(order, theirs, step)]
-    session.note(*view.notes(plan, toolkit))
+    session.note(*(replace(each, remedy="") if request.cuda else each for each in view.notes(plan, toolkit)))
     plan = with_compiler(plan, toolkit, run.fetcher, monitor)
     inputs = BuildInputs(run.fetcher, toolkit, _numpy(run, plan))
     with built_wheel(plan, inputs, cached_key(plan, inputs), work, monitor) as built:

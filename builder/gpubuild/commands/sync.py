@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from gpubuild.commands.build import download_in, install_in, plan_in
 from gpubuild.commands.session import Session, begin
@@ -16,12 +19,19 @@ from gpubuild.core.reporter import Reporter
 from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import BuildResult, SyncResult
 from gpubuild.inspect.compilers import Compilers
-from gpubuild.inspect.constraints import Constraint, read_constraints
+from gpubuild.inspect.constraints import read_constraints
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.machine import Machine
+from gpubuild.inspect.project import find_project
 from gpubuild.inspect.target import find_target, uv_project_in_charge
-from gpubuild.plan.dependencies import CONFLICT, missing_requirements, pinned_wheel, within_constraints
+from gpubuild.plan.dependencies import (
+    CONFLICT,
+    missing_requirements,
+    pinned_wheel,
+    require_pin_suits,
+    within_constraints,
+)
 from gpubuild.plan.order import in_order
 from gpubuild.plan.release import choose_release
 from gpubuild.plan.variant import Variant
@@ -43,29 +53,54 @@ def sync(
         recipes = in_order([session.registry.get(name) for name in by_name])
         # Every request is checked before the first build starts.
         variants = [Variant(each, each.options.of(by_name[each.name]), host.system()) for each in recipes]
-        with contextlib.ExitStack() as stack:
-            uv = _uv_for(requests, session)
-            installs = not dry_run and download_to is None and all(each.install for each in requests)
-            if uv and (
-                stand_in := stack.enter_context(made_environment(session, uv, only_to_look=not installs))
-            ):
-                by_name = {name: replace(each, python=stand_in) for name, each in by_name.items()}
+        uv = _uv_for(requests, session)
+        installs = not dry_run and download_to is None and all(each.install for each in requests)
+        with (
+            made_environment(session, uv, only_to_look=not installs)
+            if uv
+            else contextlib.nullcontext() as made
+        ):
+            if made:
+                by_name = {name: replace(each, python=made) for name, each in by_name.items()}
             builds = [(by_name[each.recipe.name], each) for each in variants]
-            wheels = [each for request, each in builds if pinned_wheel(each.recipe, _checked(request, each))]
-            with _kept_in_step(session, uv if installs else None, variants, wheels):
-                _build_each(session, builds, dry_run, download_to)
+            wheels = [each for request, each in builds if _is_pinned_wheel(request, each)]
+            # uv fills an empty environment: after the builds, unless the lock has one of them as a wheel.
+            fills = bool(uv and uv.can_sync and is_empty(find_target(builds[0][0].python)))
+            built = [each.recipe.distribution for each in variants if each not in wheels]
+            if uv and fills and wheels and installs:
+                session.note(*fill(session, uv, built))
+            elif fills and wheels and dry_run:
+                session.monitor.say("uv", f"would install {' and '.join(w.recipe.title for w in wheels)}")
+                builds = [pair for pair in builds if pair[1] not in wheels]
+            _build_each(session, builds, dry_run, download_to)
+            if uv and installs and session.result.ok:
+                session.note(*(fill(session, uv, built) if fills and not wheels else ()))
+                _note_what_uv_would_do(session, uv, variants)
     return session.result
 
 
 def _uv_for(requests: Sequence[Request], session: Session[SyncResult]) -> Uv | None:
-    project = None if any(each.python for each in requests) else uv_project_in_charge()
-    return Uv(project, session.monitor, any(each.offline for each in requests)) if project else None
+    """Where the target is, or is to be, the environment of the current folder's uv project."""
+    pythons, project = {each.python for each in requests}, find_project()
+    if not (project and project.uses_uv and len(pythons) == 1):
+        return None
+    is_its_own = (pythons == {None} and uv_project_in_charge()) or (
+        find_target(*pythons).root == project.environment.resolve()
+    )
+    return Uv(project, session.monitor, any(each.offline for each in requests)) if is_its_own else None
 
 
-def _checked(request: Request, variant: Variant) -> Sequence[Constraint]:
-    """Its constraints. A conflict with them is refused now, before an earlier package has been changed."""
+def _note_what_uv_would_do(session: Session[SyncResult], uv: Uv, variants: Sequence[Variant]) -> None:
+    requirements = [Requirement(text).name for each in variants for text in each.requires]
+    needed = {*(each.recipe.distribution for each in variants), *map(canonicalize_name, requirements)}
+    said = {finding.code for finding in session.result.findings}
+    session.note(*(finding for finding in check(uv, needed) if finding.code not in said))
+
+
+def _is_pinned_wheel(request: Request, variant: Variant) -> bool:
+    """Any conflict with the project is refused here, before an earlier package has been changed."""
     if not request.constraint_files:
-        return ()
+        return False
     target, recipe = find_target(request.python), variant.recipe
     constraints = read_constraints(request.constraint_files, target)
     machine = Machine(
@@ -80,24 +115,9 @@ def _checked(request: Request, variant: Variant) -> Sequence[Constraint]:
     except GpubuildError as error:
         if error.finding.code == CONFLICT:
             raise
-    return constraints
-
-
-@contextlib.contextmanager
-def _kept_in_step(
-    session: Session[SyncResult], uv: Uv | None, variants: Sequence[Variant], wheels: Sequence[Variant]
-) -> Iterator[None]:
-    """uv fills an empty environment: after the builds, unless the lock has one of them as a wheel."""
-    target = find_target(None) if uv else None
-    if not (uv and target and uv.can_sync(target)):
-        yield
-        return
-    was_empty, built = is_empty(target), [each.recipe.distribution for each in variants if each not in wheels]
-    found = fill(session, uv, built) if was_empty and wheels else []
-    session.note(*found)
-    yield
-    if session.result.ok:
-        session.note(*(fill(session, uv, built) if was_empty and not wheels else check(uv)))
+    if (pin := pinned_wheel(recipe, constraints)) and request.install:
+        require_pin_suits(pin, request, variant)
+    return pin is not None
 
 
 def _build_each(

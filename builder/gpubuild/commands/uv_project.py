@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import platform
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,22 +32,25 @@ class Uv:
     monitor: Monitor
     offline: bool
 
+    @property
+    def program(self) -> str | None:
+        return shutil.which("uv") or shutil.which("uv", path=Path(sys.executable).parent)
+
     def run(self, *arguments: str | Path) -> process.Completed:
-        command = ["uv", *arguments, "--color", "never", *(["--offline"] if self.offline else [])]
+        assert self.program
+        command = [self.program, *arguments, "--color", "never", *(["--offline"] if self.offline else [])]
         with self.monitor.step("uv") as step:
             env = probing.environment_without("VIRTUAL_ENV")
             return process.run(command, timeout=_TIMEOUT, env=env, cwd=self.project.folder, log=step.log)
 
-    def can_sync(self, target: Target) -> bool:
-        return (
-            bool(self.project.lock and shutil.which("uv"))
-            and self.project.environment.resolve() == target.root
-        )
+    @property
+    def can_sync(self) -> bool:
+        return bool(self.project.lock and self.program)
 
 
 @contextlib.contextmanager
 def made_environment(session: Session[SyncResult], uv: Uv, *, only_to_look: bool) -> Iterator[Path | None]:
-    """Yields one to use in its place, if it is `only_to_look` at. A new one goes if nothing entered it."""
+    """Yields one to use in its place, if it is `only_to_look` at. A new one goes if no build entered it."""
     folder = uv.project.environment
     if interpreter_in(folder):
         yield None
@@ -61,10 +66,13 @@ def made_environment(session: Session[SyncResult], uv: Uv, *, only_to_look: bool
         try:
             session.monitor.say("made", str(_make(uv, folder)))
             yield None
-        finally:
-            if not session.result.changed:
+        except BaseException:
+            if not any(build.changed for build in session.result.builds):
                 for path in fs.children(folder) if was_there else [folder]:
                     fs.remove(path)
+                session.monitor.say("removed", str(folder))
+                session.update(changed=False)
+            raise
 
 
 def is_empty(target: Target) -> bool:
@@ -82,24 +90,42 @@ def fill(session: Session[SyncResult], uv: Uv, apart_from: Sequence[str]) -> lis
     return [Finding("uv-project-incomplete", "warning", summary, result.tail(3), "uv sync")]
 
 
-def check(uv: Uv) -> list[Finding]:
-    """An environment that was in use is uv's to change: gpubuild could not undo that."""
-    result = uv.run("sync", "--frozen", "--check")
-    changes = [line.strip() for line in result.output.splitlines() if line.startswith((" + ", " - "))]
-    summary = "the environment differs from the lock in other packages"
-    return (
-        [Finding("uv-project-incomplete", "info", summary, first_few(changes, ", "), "uv sync")]
-        if changes
-        else []
-    )
+def check(uv: Uv, needed: Collection[str]) -> list[Finding]:
+    """What `uv sync` would do now. That is left to the user, since gpubuild could not undo it."""
+    if not uv.can_sync:
+        summary = "the project's other packages were not looked at: " + (
+            "uv is not on PATH" if uv.project.lock else "it has no lock"
+        )
+        return [Finding("uv-project-incomplete", "info", summary, remedy="uv sync --inexact")]
+    found, result = [], uv.run("sync", "--locked", "--check")
+    if "needs to be updated" in result.output:
+        summary = f"{uv.project.lock} is out of date, and the build followed it"
+        found.append(Finding("lock-out-of-date", "warning", summary, remedy="uv lock && gpubuild sync"))
+        result = uv.run("sync", "--frozen", "--check")
+    changes = re.findall(r"(?m)^ ([-+]) ([\w.-]+)", result.output)
+    if lost := [name for sign, name in changes if sign == "-" and name in needed]:
+        remedy = (
+            "if an extra, a group or a workspace member has them, give `uv sync` that --extra, --group or "
+            "--all-packages\nor `uv add --no-sync` those that the project lacks\nor use `uv sync --inexact`"
+        )
+        summary = f"a plain `uv sync` will remove or replace {', '.join(lost)}"
+        found.append(Finding("uv-project-will-undo", "warning", summary, remedy=remedy))
+    elif changes:
+        summary = "the environment differs from the lock in other packages"
+        evidence = first_few([sign + name for sign, name in changes], ", ")
+        found.append(Finding("uv-project-incomplete", "info", summary, evidence, "uv sync"))
+    return found
 
 
 def _make(uv: Uv, folder: Path) -> Path:
-    if shutil.which("uv"):
+    summary = f"the project's environment, {uv.project.environment}, could not be made"
+    if uv.program:
         result = uv.run("venv", folder)
-    else:
+    elif uv.project.allows_python(platform.python_version()):
         result = process.run([sys.executable, "-m", "venv", "--without-pip", folder], timeout=_TIMEOUT)
+    else:
+        evidence = f"uv is not on PATH, and the project does not take Python {platform.python_version()}"
+        raise UnsupportedError("python-not-found", summary, evidence, "make it with `uv venv`")
     if not result.ok:
-        summary = f"the project's environment, {uv.project.environment}, could not be made"
         raise UnsupportedError("python-not-found", summary, result.tail(3), "make it with `uv venv`")
     return folder

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gpubuild.commands.pipeline import exported
 from gpubuild.commands.session import begin
-from gpubuild.core.errors import UsageError
+from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.findings import Finding, spelling_hint
 from gpubuild.core.reporter import Reporter
 from gpubuild.core.request import Request, StrPath, require_text, require_texts
@@ -35,7 +35,8 @@ def wheel(
     from gpubuild.commands.portable import Job, make_wheel
 
     with begin(BuildResult(package=request.package), reporter) as session:
-        session.registry.get(request.package).options.of(request)
+        recipe = session.registry.get(request.package)
+        recipe.options.of(request)
         host.require_builds()
         _check(request, out, python_versions, platforms)
         versions = python_versions or [f"{sys.version_info[0]}.{sys.version_info[1]}"]
@@ -44,6 +45,9 @@ def wheel(
             for name in dict.fromkeys(platforms or [f"linux-{host.system().machine}"])
             for version in dict.fromkeys(versions)
         ]
+        if not recipe.cross_compiles and any(job.is_cross for job in jobs):
+            summary = f"{recipe.title} cannot be built for another architecture"
+            raise UnsupportedError("platform-unsupported", summary, remedy="leave out --platform")
         cache = Cache.locate()
         with cache.in_use(session.monitor):
             session.monitor.log_folder = cache.new_log_folder(request.package)
@@ -67,7 +71,7 @@ def _check(request: Request, out: StrPath, versions: Sequence[str], platforms: S
             raise UsageError("bad-usage", summary, remedy="choose with python_versions and cuda")
     for version in versions:
         if not re.fullmatch(r"3\.[1-9][0-9]?", version) or int(version[2:]) < _OLDEST_PYTHON_MINOR:
-            summary = f"--python-version {version} is not 3.{_OLDEST_PYTHON_MINOR} or a later version"
+            summary = f"--python-version {version} is not of the form 3.N, from 3.{_OLDEST_PYTHON_MINOR} on"
             raise UsageError("bad-usage", summary, remedy="give two numbers, as in --python-version 3.12")
     for name in platforms or [f"linux-{host.system().machine}"]:
         if name not in PLATFORMS:

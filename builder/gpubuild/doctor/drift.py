@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from gpubuild.core.request import Rollback, StrPath
 from gpubuild.doctor.package import Package
 from gpubuild.inspect.copies import Copy
 from gpubuild.inspect.distributions import unmet
+from gpubuild.inspect.machine import Machine
 from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import OBTAINED, describe_toolkit
 from gpubuild.install.journal import State, read_changes
@@ -71,7 +73,23 @@ def drift_findings(package: Package, python: StrPath | None) -> list[Finding]:
     except GpubuildError as refusal:
         # A build would be refused, so what mends that comes first.
         found = [replace(each, remedy=refusal.finding.remedy) for each in found]
+    if package.installed and package.built.portable:
+        found += filter(None, [lacking_for_wheel(recipe.title, package.installed, package.survey.machine)])
     return found + (shadows(recipe, copies) if package.installed else [])
+
+
+def lacking_for_wheel(title: str, installed: Installed, machine: Machine) -> Finding | None:
+    """A portable wheel's dependencies are for the tool that installed it to mend."""
+    missing = unmet(map(str, installed.distribution.requirements()), machine.distributions, machine.target)
+    if not missing:
+        return None
+    is_uvs = installed.distribution.read("INSTALLER").strip() == "uv"
+    python = str(machine.target.python)
+    command = (
+        ["uv", "pip", "install", "--python", python] if is_uvs else ["pip", "--python", python, "install"]
+    )
+    summary = f"{title} needs {', '.join(missing)}"
+    return Finding("python-deps-incompatible", "error", summary, remedy=shlex.join([*command, *missing]))
 
 
 def file_drift(recipe: Recipe, installed: Installed, copies: Iterable[Copy]) -> list[Finding]:
@@ -95,9 +113,8 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
     def note(code: str, severity: Severity, summary: str, evidence: str = "") -> None:
         findings.append(Finding(code, severity, summary, evidence))
 
-    declared = package.installed.distribution.requirements() if package.installed and built.portable else []
-    if missing := unmet(
-        [*package.variant.requires, *map(str, declared)], machine.distributions, machine.target
+    if not built.portable and (
+        missing := unmet(package.variant.requires, machine.distributions, machine.target)
     ):
         note("python-deps-incompatible", "error", f"{recipe.title} needs {', '.join(missing)}")
     numpy = machine.distributions.get("numpy")

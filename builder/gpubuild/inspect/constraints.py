@@ -22,6 +22,7 @@ from gpubuild.core.request import StrPath
 from gpubuild.inspect.distributions import applies, marker_values, parse_requirements
 from gpubuild.inspect.target import Target
 
+_KINDS = "give a requirements file, uv.lock, pylock.toml, poetry.lock or pyproject.toml"
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement[ =]|--constraint[ =])\s*(.+)")
 # An option, a path, an archive or an address: none limits a version.
 _NO_VERSION = re.compile(r"[-./~]|[^=<>;]*(/|\.(whl|zip|tar\.gz)\b)")
@@ -46,7 +47,7 @@ def read_constraints(files: Iterable[StrPath], target: Target) -> tuple[Constrai
     """Those that hold for the target. A file's name tells its kind."""
     found: list[Constraint] = []
     for file in map(Path, files):
-        if file.suffix not in (".lock", ".toml") or re.match("requirements|constraints", file.name):
+        if not file.name.endswith((".toml", "uv.lock", "poetry.lock", ".py.lock")):
             found += _from_requirements(file, target, set())
             continue
         _require_readable(file)
@@ -59,8 +60,7 @@ def read_constraints(files: Iterable[StrPath], target: Target) -> tuple[Constrai
 
 def _require_readable(file: Path) -> None:
     if os.path.isdir(file) or not os.access(file, os.R_OK):
-        remedy = "give the path of a requirements file, a lock file or a pyproject.toml"
-        raise UsageError("bad-configuration", f"{file} is not a file that can be read", remedy=remedy)
+        raise UsageError("bad-configuration", f"{file} is not a file that can be read", remedy=_KINDS)
 
 
 def _from_requirements(file: Path, target: Target, seen: set[str]) -> Iterator[Constraint]:
@@ -77,7 +77,8 @@ def _from_requirements(file: Path, target: Target, seen: set[str]) -> Iterator[C
                 if applies(requirement, target):
                     yield Constraint(canonicalize_name(requirement.name), requirement.specifier, file, number)
         except ValueError as error:
-            raise malformed(file, f"line {number}: {error}") from None
+            summary, remedy = f"{file}:{number} is not a requirement", f"correct that line\nor {_KINDS}"
+            raise UsageError("bad-configuration", summary, str(error), remedy) from None
 
 
 def _included(file: Path, number: int, words: str) -> Path:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gpubuild.core.configfiles import read_toml
+from packaging.specifiers import SpecifierSet
+
+from gpubuild.core.configfiles import read_config_text, read_toml
 from gpubuild.core.errors import UsageError
 
 PYPROJECT = "pyproject.toml"
@@ -33,6 +36,14 @@ class Project:
     def environment(self) -> Path:
         """Where uv has it, or would make it."""
         return self.root / (os.environ.get("UV_PROJECT_ENVIRONMENT") or ".venv")
+
+    def allows_python(self, version: str) -> bool:
+        pinned = re.search(r"[0-9]+\.[0-9]+", read_config_text(self.root / ".python-version"))
+        if pinned and not version.startswith(f"{pinned[0]}."):
+            return False
+        with contextlib.suppress(KeyError, TypeError, ValueError):
+            return version in SpecifierSet(read_toml(self.root / PYPROJECT)["project"]["requires-python"])
+        return True
 
 
 def find_project(start: Path | None = None) -> Project | None:

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from gpubuild.core.errors import UnsupportedError, UsageError
@@ -52,26 +53,27 @@ class Resolver:
     ) -> list[str]:
         """Exact pins. With `beside_installed`, only for what the target lacks: what fits is left alone."""
         step.progress("resolving " + ", ".join(requirements))
-        resolve = functools.partial(self._resolve, requirements, beside_installed, step)
+        resolve = functools.partial(self._resolve, beside_installed, step)
         configured = self._constraints() if constrained else ()
         if not (constrained and self._stated):
-            return resolve(configured)
+            return resolve(requirements, configured)
         file = Path(tempfile.mkdtemp(dir=self._scratch), "constraints.txt")
         file.write_text("".join(f"{each.requirement}\n" for each in self._stated))
         try:
-            return resolve((*configured, str(file)))
+            return resolve(requirements, (*configured, str(file)))
         except UnsupportedError as failure:
             if failure.finding.code != "download-failed":
                 raise
             said = failure.finding.evidence
         # If this fails too, the constraints are not the cause.
-        free = {str(canonicalize_name(pin.split("==")[0])): pin.split("==")[1] for pin in resolve(configured)}
+        pins = resolve([Requirement(text).name for text in requirements], configured)
+        free = {str(canonicalize_name(pin.split("==")[0])): pin.split("==")[1] for pin in pins}
         lines = [c for c in self._stated if c.name in free and not c.specifier.contains(free[c.name])]
         summary = f"{', '.join(requirements)} cannot be had within the project's constraints"
         raise conflict(summary, [*(lines or {each.file for each in self._stated}), said])
 
     def _resolve(
-        self, requirements: Sequence[str], beside_installed: bool, step: Step, constraints: Sequence[str]
+        self, beside_installed: bool, step: Step, requirements: Sequence[str], constraints: Sequence[str]
     ) -> list[str]:
         folder = Path(tempfile.mkdtemp(prefix="resolve-", dir=self._scratch))
         if uv := shutil.which("uv"):

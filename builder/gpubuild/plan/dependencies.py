@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.request import Request
 from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.distributions import applies, fits, unmet
 from gpubuild.inspect.machine import Machine
@@ -26,7 +28,21 @@ def conflict(summary: str, lines: Iterable[object], other_fix: str = "") -> Unsu
 
 def pinned_wheel(recipe: Recipe, constraints: Sequence[Constraint]) -> Constraint | None:
     """A constraint that only one portable wheel meets, as a lock records it."""
-    return next((c for c in constraints if c.name == recipe.distribution and "+" in c.requirement), None)
+    own = (each for each in constraints if each.name == recipe.distribution)
+    return next((c for c in own if any("+" in p.version and p.operator != "!=" for p in c.specifier)), None)
+
+
+def require_pin_suits(pin: Constraint, request: Request, variant: Variant) -> None:
+    """The words of a pinned wheel's version must be what the request asks for."""
+    cuda = request.cuda_version
+    asked = [f"cu{cuda.major}{cuda.minor}"] if cuda else []
+    asked += set(variant.options.local_version()) - set(variant.recipe.options().local_version())
+    words = re.split("[.,]", pin.requirement.partition("+")[2])
+    if request.force or request.cuda_root or request.compiler or request.source or set(asked) - set(words):
+        summary = (
+            f"the project pins a portable wheel of {variant.recipe.title}, and the options ask for another"
+        )
+        raise conflict(summary, [pin], "leave out those options")
 
 
 def within_constraints(machine: Machine, recipe: Recipe, constraints: Sequence[Constraint]) -> Machine:

@@ -9,13 +9,14 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from gpubuild.core.cuda import CudaVersion
-from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.errors import GpubuildError, UnsupportedError
 from gpubuild.core.request import Request
 from gpubuild.inspect.compilers import OBTAIN, Compilers
 from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.machine import Machine, Survey
 from gpubuild.inspect.target import Target
+from gpubuild.plan.dependencies import require_pin_suits
 from gpubuild.plan.plan import Plan, Source, make_plan
 from gpubuild.plan.variant import Variant
 from gpubuild.platforms import host
@@ -45,13 +46,20 @@ def portable_plan(
         )
     needs = needs.only(set(needs.parts) - {"nvcc"})
     machine = Machine(system, target, {}, Driver(), Compilers(None, ()), host.resources())
-    plan = make_plan(
-        replace(request, compiler=OBTAIN),
-        variant,
-        Survey(machine, needs, ()),
-        source,
-        constraints=constraints,
-    )
+    request, survey = replace(request, compiler=OBTAIN), Survey(machine, needs, ())
+    try:
+        plan = make_plan(request, variant, survey, source, constraints=constraints)
+    except GpubuildError as error:
+        pythons = recipe.releases[0].python
+        remedies = {
+            "python-unsupported": f"choose another --python-version; the newest release takes {pythons}",
+            "toolkit-unobtainable": "choose one of those with --cuda",
+        }
+        error.finding = replace(error.finding, remedy=remedies.get(error.finding.code, error.finding.remedy))
+        raise
+    if plan.pinned_wheel:
+        cuda = str(plan.toolkit.orders[0].version) if plan.toolkit.orders else None
+        require_pin_suits(plan.pinned_wheel, Request(request.package, cuda=cuda), variant)
     # Only the first: the wheel's version must not depend on what a mirror happens to have.
     orders = tuple(replace(each, in_wheels=True) for each in plan.toolkit.orders[:1])
     return replace(plan, toolkit=replace(plan.toolkit, orders=orders), portable=True)

@@ -33,10 +33,15 @@ def allowed_by(
 ) -> str:
     """The first of the versions that the project allows. A pin of a portable wheel allows its release."""
     own = [each for each in constraints if each.name == variant.recipe.distribution]
-    public = SpecifierSet(",".join(str(part).partition("+")[0] for each in own for part in each.specifier))
+    parts = [
+        part for each in own for part in each.specifier if part.operator != "!=" or "+" not in part.version
+    ]
+    public = SpecifierSet(",".join(str(part).partition("+")[0] for part in parts))
     for version in public.filter(versions, prereleases=True):
         return version
     title = variant.recipe.title
+    if public.is_unsatisfiable():
+        raise conflict(f"the constraints on {title} contradict each other", own)
     if wanted:
         raise conflict(f"the project rules out {title} {wanted}", own, "ask for no version")
     lines = [*own, f"for this Python, it can build {', '.join(versions)}"]
@@ -78,7 +83,7 @@ def _fitting(variant: Variant, wanted: str | None, target: Target) -> list[Relea
         )
 
     try:
-        version = Version(wanted)
+        version = Version(Version(wanted).public)
     except InvalidVersion:
         version = Version(fitting[0].version + ".post999")
     release = next((release for release in releases if Version(release.version) == version), None)

@@ -64,6 +64,8 @@ class Recipe:
     driver_calls: tuple[str, ...] = ()
     # Libraries that it opens only where a machine has them. A portable wheel may name these, and CUDA's.
     optional_libraries: tuple[str, ...] = ()
+    # Whether its wheel can be built for another architecture than the machine's.
+    cross_compiles = True
     # The folder of upstream's tests in the source tree, if its wheel does not carry them.
     suite = ""
     # What to try when a release cannot be downloaded, beyond mending the network.
