@@ -97,11 +97,11 @@ def check(uv: Uv, needed: Collection[str]) -> list[Finding]:
             "uv is not on PATH" if uv.project.lock else "it has no lock"
         )
         return [Finding("uv-project-incomplete", "info", summary, remedy="uv sync --inexact")]
-    found, result = [], uv.run("sync", "--locked", "--check")
-    if "needs to be updated" in result.output:
+    found = []
+    if "needs to be updated" in uv.run("lock", "--check").output:
         summary = f"{uv.project.lock} is out of date, and the build followed it"
         found.append(Finding("lock-out-of-date", "warning", summary, remedy="uv lock && gpubuild sync"))
-        result = uv.run("sync", "--frozen", "--check")
+    result = uv.run("sync", "--frozen", "--check")
     changes = re.findall(r"(?m)^ ([-+]) ([\w.-]+)", result.output)
     if lost := [name for sign, name in changes if sign == "-" and name in needed]:
         remedy = (
