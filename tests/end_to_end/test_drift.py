@@ -65,8 +65,11 @@ def test_a_changed_python_or_numpy_is_seen(installed, field, value, code):
 
 
 @pytest.mark.extended
-def test_a_really_changed_numpy_is_built_against_anew(installed):
-    installed.pip("install", "numpy<2")
+def test_a_really_changed_numpy_is_built_against_anew_only_if_it_is_not_served(installed, loadable):
+    installed.pip("install", "numpy==1.26.4")
+    assert status(installed, 0).codes == []
+    assert installed.run("import pycuda.gpuarray, numpy; print(numpy.__version__)", env=loadable) == "1.26.4"
+    installed.pip("install", "numpy==1.25.2")
     remedy = shlex.split(status(installed, 1).finding("numpy-mismatch")["remedy"])
     assert gpubuild(*remedy[1:], "--test", "none", "--json").json["changed"]
     assert status(installed, 0).codes == []

@@ -73,11 +73,15 @@ def test_an_obtained_compiler_stays_with_a_moved_environment(first_build, ready,
 
 
 @pytest.mark.extended
-def test_clang_20_builds_it(first_build, ready, tmp_path):
+def test_clang_20_builds_it(first_build, ready, loadable, tmp_path):
     clang = make_conda(tmp_path / "clang", "clangxx=20").root / "bin/clang++"
     online = [word for word in first_build.again if word != "--offline"]
     gpubuild(*online, "--python", ready, "--compiler", clang, "--kernels", "nvrtc")
-    assert "clang version 20" in sh("readelf", "-p", ".comment", ready.pycuda_extension)
+    (provenance,) = ready.site.glob("pycuda-*.dist-info/gpubuild.json")
+    assert json.loads(provenance.read_text())["compiler"].startswith("clang version 20")
+    assert "libstdc++" not in sh("readelf", "-d", ready.pycuda_extension)
+    shutil.rmtree(tmp_path / "clang")
+    assert ready.run(COMPILE, env=loadable).endswith("ELF")
 
 
 @pytest.mark.extended
