@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -31,10 +32,18 @@ _OF_CONDA = "*-conda-linux-gnu-g++"
 class Compilers:
     # The one that builds extensions, if any works.
     default: Compiler | None
-    # The default, then versioned ones that nvcc might accept in its place.
+    # The default, then those that were obtained.
     all: tuple[Compiler, ...]
     trouble: str = ""
     launcher: Path | None = None
+    # Those named like g++-11. Asking them is slow, and is of use only if nvcc refuses the default.
+    versioned: Callable[[], tuple[Compiler, ...]] = tuple
+
+    def for_nvcc(self) -> Iterator[Compiler]:
+        """In order of preference."""
+        yield from self.all[:1]
+        yield from self.versioned()
+        yield from self.all[1:]
 
     def with_obtained(self, compiler: Compiler) -> Compilers:
         """It takes the place of itself in another folder."""
@@ -50,19 +59,13 @@ def inspect_compilers(target: Target, choice: str = AUTO) -> Compilers:
         named, trouble = _first_that_works([choice])
         named = named and _for_target(named, target)
         return Compilers(named, (named,) if named else (), "\n".join(trouble), launcher)
-    with Tasks() as tasks:
-        names = _versioned_names() if choice == AUTO else []
-        versioned = [tasks.start(functools.partial(_describe, name)) for name in names]
-        default, trouble = _first_that_works(_default_names(target) if choice == AUTO else [])
-        folders = filter(
-            manifest.is_intact, sorted(target.own_folder.glob(obtained_compiler_folder(target, "*").name))
-        )
-        obtained = list(filter(None, map(describe_obtained, folders)))
-    others = [found for each in versioned if isinstance(found := each.result(), Compiler)]
-    others.sort(key=lambda compiler: (compiler.family != "gcc", -compiler.major))
-    default = default and _for_target(default, target)
-    every = (default, *others, *obtained) if default else tuple(obtained)
-    return Compilers(next(iter(every), None), every, "\n".join(trouble), launcher)
+    default, trouble = _first_that_works(_default_names(target) if choice == AUTO else [])
+    folders = sorted(target.own_folder.glob(obtained_compiler_folder(target, "*").name))
+    obtained = tuple(filter(None, map(describe_obtained, filter(manifest.is_intact, folders))))
+    if default is None:
+        return Compilers(next(iter(obtained), None), obtained, "\n".join(trouble), launcher)
+    default = _for_target(default, target)
+    return Compilers(default, (default, *obtained), "\n".join(trouble), launcher, functools.cache(_versioned))
 
 
 def obtained_compiler_folder(target: Target, major: int | str) -> Path:
@@ -103,9 +106,13 @@ def _default_names(target: Target) -> list[str]:
     return [*map(str, own), "g++", "c++", "clang++"]
 
 
-def _versioned_names() -> list[str]:
-    names = {path.name for folder in set(os.get_exec_path()) for path in fs.children(Path(folder))}
-    return sorted(name for name in names if re.fullmatch(r"(g|clang)\+\+-?[0-9]+", name))
+def _versioned() -> tuple[Compiler, ...]:
+    programs = {path.name for folder in set(os.get_exec_path()) for path in fs.children(Path(folder))}
+    names = sorted(name for name in programs if re.fullmatch(r"(g|clang)\+\+-?[0-9]+", name))
+    with Tasks() as tasks:
+        asked = [tasks.start(functools.partial(_describe, name)) for name in names]
+    working = [found for each in asked if isinstance(found := each.result(), Compiler)]
+    return tuple(sorted(working, key=lambda compiler: (compiler.family != "gcc", -compiler.major)))
 
 
 def _describe(name: str) -> Compiler | str:

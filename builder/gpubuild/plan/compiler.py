@@ -18,7 +18,9 @@ def host_compiler_for(version: CudaVersion, machine: Machine) -> Compiler | None
     """The compiler for nvcc's -ccbin: the default one, unless that, or the C library it sees, is too new."""
     suits_libc = cuda.accepts_glibc(version, machine.system.glibc)
     fitting = (
-        each for each in machine.compilers.all if cuda.accepts_compiler(version, each.family, each.major)
+        each
+        for each in machine.compilers.for_nvcc()
+        if cuda.accepts_compiler(version, each.family, each.major)
     )
     return next((each for each in fitting if suits_libc or each.has_own_libc), None)
 
