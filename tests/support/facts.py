@@ -50,7 +50,7 @@ def machine(
         has_python_headers=True,
         distributions=distributions or {},
         driver=Driver("libcuda.so.1", CudaVersion.parse(driver), gpus) if driver else Driver(),
-        compilers=Compilers(next(iter(compilers), None), compilers),
+        compilers=Compilers(compilers),
         resources=Resources(4, 16 * GIB),
         has_other_opencl=opencl,
     )

@@ -104,7 +104,7 @@ def _is_pinned_wheel(request: Request, variant: Variant) -> bool:
     target, recipe = find_target(request.python), variant.recipe
     constraints = read_constraints(request.constraint_files, target)
     machine = Machine(
-        variant.system, target, visible_distributions(target), Driver(), Compilers(None, ()), host.resources()
+        variant.system, target, visible_distributions(target), Driver(), Compilers(), host.resources()
     )
     try:
         if not request.source:

@@ -30,26 +30,28 @@ _OF_CONDA = "*-conda-linux-gnu-g++"
 
 @dataclass(frozen=True)
 class Compilers:
-    # The one that builds extensions, if any works.
-    default: Compiler | None
-    # The default, then those that were obtained.
-    all: tuple[Compiler, ...]
+    # The machine's own or the named one, if it works; then those that were obtained.
+    found: tuple[Compiler, ...] = ()
     trouble: str = ""
     launcher: Path | None = None
     # Those named like g++-11. Asking them is slow, and is of use only if nvcc refuses the default.
     versioned: Callable[[], tuple[Compiler, ...]] = tuple
 
+    @property
+    def default(self) -> Compiler | None:
+        """The one that builds extensions."""
+        return next(iter(self.found), None)
+
     def for_nvcc(self) -> Iterator[Compiler]:
         """In order of preference."""
-        yield from self.all[:1]
+        yield from self.found[:1]
         yield from self.versioned()
-        yield from self.all[1:]
+        yield from self.found[1:]
 
     def with_obtained(self, compiler: Compiler) -> Compilers:
         """It takes the place of itself in another folder."""
-        others = [each for each in self.all if not (each.root and each.identity == compiler.identity)]
-        every = (*others, compiler)
-        return replace(self, default=every[0], all=every)
+        others = [each for each in self.found if not (each.root and each.identity == compiler.identity)]
+        return replace(self, found=(*others, compiler))
 
 
 def inspect_compilers(target: Target, choice: str = AUTO) -> Compilers:
@@ -58,14 +60,14 @@ def inspect_compilers(target: Target, choice: str = AUTO) -> Compilers:
     if choice not in (AUTO, OBTAIN):
         named, trouble = _first_that_works([choice])
         named = named and _for_target(named, target)
-        return Compilers(named, (named,) if named else (), "\n".join(trouble), launcher)
+        return Compilers((named,) if named else (), "\n".join(trouble), launcher)
     default, trouble = _first_that_works(_default_names(target) if choice == AUTO else [])
     folders = sorted(target.own_folder.glob(obtained_compiler_folder(target, "*").name))
     obtained = tuple(filter(None, map(describe_obtained, filter(manifest.is_intact, folders))))
     if default is None:
-        return Compilers(next(iter(obtained), None), obtained, "\n".join(trouble), launcher)
+        return Compilers(obtained, "\n".join(trouble), launcher)
     default = _for_target(default, target)
-    return Compilers(default, (default, *obtained), "\n".join(trouble), launcher, functools.cache(_versioned))
+    return Compilers((default, *obtained), "\n".join(trouble), launcher, functools.cache(_versioned))
 
 
 def obtained_compiler_folder(target: Target, major: int | str) -> Path:

@@ -45,7 +45,7 @@ def portable_plan(
             remedy="leave out the option that asks for nvcc; a machine that has one can still use it",
         )
     needs = needs.only(set(needs.parts) - {"nvcc"})
-    machine = Machine(system, target, {}, Driver(), Compilers(None, ()), host.resources())
+    machine = Machine(system, target, {}, Driver(), Compilers(), host.resources())
     request, survey = replace(request, compiler=OBTAIN), Survey(machine, needs, ())
     try:
         plan = make_plan(request, variant, survey, source, constraints=constraints)

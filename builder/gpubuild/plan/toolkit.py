@@ -61,7 +61,7 @@ def choose_toolkit(request: Request, survey: Survey, again: Request, *, optional
     except UnsupportedError:
         if (request.compiler or AUTO) not in (AUTO, OBTAIN):
             raise
-    machine = replace(survey.machine, compilers=Compilers(None, ()))
+    machine = replace(survey.machine, compilers=Compilers())
     return _choose(request, replace(survey, machine=machine), again, optional)
 
 
