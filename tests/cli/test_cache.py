@@ -34,7 +34,7 @@ def folder(tmp_path):
 
 def test_only_what_gpubuild_made_is_listed_and_deleted(folder, venv, tmp_path):
     before, cache = snapshot(folder), {"GPUBUILD_CACHE_DIR": folder}
-    restore(recorded("cache"), folder)
+    restore(recorded("0.1.0", "cache"), folder)
     toolkit = stand_in_toolkit(tmp_path / "cuda", "12.4")
     gpubuild("pycuda", "--dry-run", "--python", venv, "--cuda-root", toolkit, env=cache)
     listed = gpubuild("cache", "list", "--json", env=cache).json["entries"]

@@ -5,42 +5,54 @@ import re
 
 import pytest
 
+from gpubuild import api
 from support import CHECKOUT
 from support.commands import gpubuild, sh
 from support.contract import run_situation
-from support.released import recorded, shape
+from support.released import RELEASES, recorded, shape
 
-INTERFACE = recorded("interface")
+INTERFACES = {release: recorded(release, "interface") for release in RELEASES}
 
 
-@pytest.mark.parametrize("command", INTERFACE["flags"])
+def promised(key):
+    """Return the names that any release listed under that key."""
+    return {name for interface in INTERFACES.values() for name in interface.get(key, ())}
+
+
+@pytest.mark.parametrize("command", sorted(promised("flags")))
 def test_each_command_has_its_flags(command):
     text = gpubuild(*command.split(), "--help").stdout.partition("Options:")[2]
     flags = re.findall(r"(?:^  |, | / )(--?[A-Za-z][\w-]*)", text, re.MULTILINE)
-    assert set(INTERFACE["flags"][command]) - set(flags) == set()
+    for interface in INTERFACES.values():
+        assert set(interface["flags"].get(command, ())) - set(flags) == set()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", INTERFACE["situations"])
-def test_each_situation_has_its_exit_code_errors_and_keys(name, tmp_path):
-    released, result = INTERFACE["situations"][name], run_situation(name, tmp_path)
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [(release, name) for release in RELEASES for name in INTERFACES[release]["situations"]],
+)
+def test_each_situation_has_its_exit_code_errors_and_keys(release, name, tmp_path):
+    released, result = INTERFACES[release]["situations"][name], run_situation(release, name, tmp_path)
     errors = [each["code"] for each in result.json["findings"] if each["severity"] == "error"]
     assert (result.status, errors) == (released["exit"], released["errors"]), result
     assert set(released["keys"]) - shape(result.json) == set()
 
 
 @pytest.mark.slow
-def test_a_real_build_reports_and_stores_every_key(first_build, without_driver):
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_real_build_reports_and_stores_every_key(release, first_build, without_driver):
     environment = first_build.environment
     now = {
         "build": first_build.result.json,
         "status": gpubuild("status", "--python", environment, "--json").json,
         "journal": json.loads(min(environment.root.glob("share/gpubuild/journal/*/plan.json")).read_text()),
     }
-    for name, keys in INTERFACE["real build"].items():
+    for name, keys in INTERFACES[release]["real build"].items():
         assert set(keys) - shape(now[name]) == set(), name
     for name, pattern in (("gpubuild", "pycuda-*/gpubuild.json"), ("_toolkit", "pycuda/_toolkit.json")):
-        assert shape(recorded(name)) <= shape(json.loads(next(environment.site.glob(pattern)).read_text()))
+        stored = json.loads(next(environment.site.glob(pattern)).read_text())
+        assert shape(recorded(release, name)) <= shape(stored)
 
 
 def test_no_finding_code_has_left_the_source():
@@ -53,9 +65,13 @@ def test_no_finding_code_has_left_the_source():
     codes = {
         code for file in files for code in re.findall(r'(?:"|\[kind\.)([a-z0-9-]+)["\]]', file.read_text())
     }
-    assert set(INTERFACE["finding codes"]) - codes == set()
+    assert promised("finding codes") - codes == set()
 
 
 def test_the_makefile_has_its_targets():
     listed = re.findall(r"^ *([a-z-]+) ", sh("make", "help", cwd=CHECKOUT), re.MULTILINE)
-    assert set(INTERFACE["make targets"]) - set(listed) == set()
+    assert promised("make targets") - set(listed) == set()
+
+
+def test_the_api_has_its_names():
+    assert promised("api") - set(api.__all__) == set()

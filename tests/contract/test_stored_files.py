@@ -1,4 +1,4 @@
-"""What the release stored opens whole."""
+"""What each release stored opens whole."""
 
 import json
 import shutil
@@ -8,8 +8,10 @@ import pytest
 from support.commands import gpubuild
 from support.contract import released_environment
 from support.environments import write_tree
-from support.released import RECORDS, recorded, released_program, restore
+from support.released import RECORDS, RELEASES, recorded, released_program, restore
 from support.stand_ins import stand_in_wheel
+
+every_release = pytest.mark.parametrize("release", RELEASES)
 
 
 def status_of(package, environment, **options):
@@ -23,14 +25,16 @@ def holds(whole, part):
     return whole == part
 
 
-def test_provenance_is_read(venv):
+@every_release
+def test_provenance_is_read(release, venv):
     write_tree(venv.site, {"pycuda/__init__.py": "", "pycuda-2026.1.dist-info/RECORD": ""})
-    shutil.copy(RECORDS / "gpubuild.json", venv.site / "pycuda-2026.1.dist-info")
-    assert holds(status_of("pycuda", venv)["build"], recorded("gpubuild"))
+    shutil.copy(RECORDS / release / "gpubuild.json", venv.site / "pycuda-2026.1.dist-info")
+    assert holds(status_of("pycuda", venv)["build"], recorded(release, "gpubuild"))
 
 
-def test_the_journal_is_read_and_its_backup_restored(tmp_path):
-    venv = released_environment(tmp_path / "venv")
+@every_release
+def test_the_journal_is_read_and_its_backup_restored(release, tmp_path):
+    venv = released_environment(release, tmp_path / "venv")
     stored = json.loads(next(venv.site.glob("scikit_cuda-*/gpubuild.json")).read_text())
     found = status_of("scikit-cuda", venv)
     assert found["backups"] == 1 and holds(found["build"], stored)
@@ -40,8 +44,9 @@ def test_the_journal_is_read_and_its_backup_restored(tmp_path):
     assert not (venv.root / "share").exists()
 
 
-def test_a_change_that_was_cut_short_is_recovered(tmp_path):
-    venv = released_environment(tmp_path / "venv")
+@every_release
+def test_a_change_that_was_cut_short_is_recovered(release, tmp_path):
+    venv = released_environment(release, tmp_path / "venv")
     state = next(venv.root.glob("share/gpubuild/journal/*/committed"))
     state.rename(state.with_name("swapping"))
     assert gpubuild("status", "--python", venv, "--json", expect=1).cause["code"] == "unfinished-change"
@@ -49,8 +54,9 @@ def test_a_change_that_was_cut_short_is_recovered(tmp_path):
     assert (venv.site / "skcuda/__init__.py").read_text() == "old = True\n"
 
 
-def test_a_cache_entry_is_listed_and_pruned(tmp_path):
-    restore(recorded("cache"), tmp_path)
+@every_release
+def test_a_cache_entry_is_listed_and_pruned(release, tmp_path):
+    restore(recorded(release, "cache"), tmp_path)
     (entry,), cache = (tmp_path / "wheels").iterdir(), {"GPUBUILD_CACHE_DIR": tmp_path}
     listed = gpubuild("cache", "list", "--json", env=cache).json["entries"]
     assert [(each["kind"], each["name"]) for each in listed] == [("wheels", entry.name)]
@@ -58,10 +64,34 @@ def test_a_cache_entry_is_listed_and_pruned(tmp_path):
     assert not entry.exists()
 
 
+@pytest.mark.parametrize("package", ["pycuda", "scikit-cuda", "theano"])
+def test_a_portable_wheels_provenance_is_read(package, venv):
+    stored = recorded("0.2.0", "portable-wheels")[package]["gpubuild.json"]
+    metadata = f"{package.replace('-', '_')}-{stored['version']}.dist-info"
+    write_tree(venv.site, {f"{metadata}/RECORD": "", f"{metadata}/gpubuild.json": json.dumps(stored)})
+    assert holds(status_of(package, venv)["build"], stored)
+
+
+@pytest.mark.parametrize(
+    ("command", "records"),
+    [
+        ("uninstall", ["lab-tools-1.0-py_0.json"]),
+        ("rollback", ["lab-tools-1.0-py_0.json", "scikit-cuda-0.1-py_0.json"]),
+    ],
+)
+def test_conda_pins_and_placeholders_are_read_and_removed(command, records, tmp_path):
+    venv = released_environment("0.2.0", tmp_path / "venv", "conda-environment")
+    assert "numpy" in (venv.root / "conda-meta/pinned").read_text()
+    gpubuild(command, "scikit-cuda", "--python", venv)
+    left = sorted(path for path in (venv.root / "conda-meta").iterdir() if path.suffix != ".lock")
+    assert [path.name for path in left] == records
+    assert not any("gpubuild_placeholder" in path.read_text() for path in left)
+
+
 @pytest.mark.slow
 def test_a_real_install_by_the_release_is_read_left_alone_and_rolled_back(venv, tmp_path, without_driver):
     venv.pip("install", "--no-index", stand_in_wheel(tmp_path, "pycuda", "1.0"))
-    before, release = venv.snapshot(), released_program(tmp_path / "release")
+    before, release = venv.snapshot(), released_program("0.1.0", tmp_path / "release")
     build = ["pycuda", "--gl", "--cuda", "13.0", "--python", venv, "--json"]
     gpubuild(*build, program=release)
     installed = venv.snapshot()

@@ -45,6 +45,11 @@ SITUATIONS = {
     "test that needs a GPU": "test scikit-cuda --require-gpu --python used",
     "rollback": "rollback scikit-cuda --python used",
     "nothing to roll back": "rollback --python empty",
+    "uninstall": "uninstall scikit-cuda --python used",
+    "dry run of uninstall": "uninstall scikit-cuda --dry-run --python used",
+    "nothing to uninstall": "uninstall pycuda --python empty",
+    "refused wheel": "wheel pycuda --kernels nvcc --out wheels --platform linux-sparc",
+    "refused new environment": "pycuda --create used",
     "explain": "explain known.log",
     "explain nothing": "explain unknown.log",
     "cache dir": "cache dir",
@@ -59,9 +64,9 @@ def stand_in_toolkit_for_all(root):
     return write_tree(stand_in_toolkit(root, "12.4"), {f"lib64/lib{name}": "" for name in names})
 
 
-def released_environment(folder):
+def released_environment(release, folder, name="environment"):
     """A venv as the release left it, with a stand-in scikit-cuda installed over an older one."""
-    venv, record = make_venv(folder), recorded("environment")
+    venv, record = make_venv(folder), recorded(release, name)
     site = folder / next(name for name in record if name.endswith("-info")).rpartition("/")[0]
     if not site.exists():
         site.parent.symlink_to(venv.site.parent.name)
@@ -69,11 +74,11 @@ def released_environment(folder):
     return venv
 
 
-def run_situation(name, folder, **options):
+def run_situation(release, name, folder, **options):
     make_venv(folder / "empty")
-    released_environment(folder / "used")
+    released_environment(release, folder / "used")
     stand_in_toolkit_for_all(folder / "cuda")
-    restore(recorded("cache"), folder / "cache")
+    restore(recorded(release, "cache"), folder / "cache")
     logs = {"known.log": "cuda.hpp:14:10: fatal error: cuda.h: No such file", "unknown.log": "all is well"}
     write_tree(folder, {"pyproject.toml": CONFIGURATION, **logs})
     variables = {

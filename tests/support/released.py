@@ -1,4 +1,4 @@
-"""The released gpubuild, taken from git's history, and what it left in tests/contract/released."""
+"""The released versions of gpubuild, taken from git's history, and their records in tests/contract."""
 
 import base64
 import json
@@ -10,15 +10,16 @@ import pytest
 from support import CHECKOUT
 from support.commands import attempt, sh
 
-COMMIT = "70a13a6"
+RELEASES = {"0.1.0": "70a13a6", "0.2.0": "9f29153"}
 RECORDS = CHECKOUT / "tests/contract/released"
 
 
-def released_program(folder):
-    """The command that runs it, with this Python's libraries."""
+def released_program(release, folder):
+    """Return the command that runs that release with this Python's libraries."""
+    commit = RELEASES[release]
     folder.mkdir(parents=True)
-    if attempt("git", "archive", "--output", folder / "tree.tar", COMMIT, cwd=CHECKOUT).status:
-        pytest.skip(f"needs a clone whose history has {COMMIT}")
+    if attempt("git", "archive", "--output", folder / "tree.tar", commit, cwd=CHECKOUT).status:
+        pytest.skip(f"needs a clone whose history has {commit}")
     sh("tar", "xf", "tree.tar", cwd=folder)
     package = (folder / "builder/gpubuild").rename(folder / "gpubuild")
     for part in ("recipes", "patches"):
@@ -27,8 +28,8 @@ def released_program(folder):
     return [sys.executable, "-c", start]
 
 
-def recorded(name):
-    return json.loads((RECORDS / f"{name}.json").read_text())
+def recorded(release, name):
+    return json.loads((RECORDS / release / f"{name}.json").read_text())
 
 
 def as_record(root, *folders):
