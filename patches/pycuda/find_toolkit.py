@@ -197,6 +197,11 @@ def find_nvcc() -> str | None:
     return next(filter(os.path.isfile, itertools.chain([_recorded("nvcc")], in_roots)), None)
 
 
+def is_recorded_nvcc() -> bool:
+    """Return whether nvcc is the one that gpubuild chose, from the same toolkit as NVRTC."""
+    return os.path.isfile(_recorded("nvcc"))
+
+
 def find_host_compiler() -> str | None:
     """The one that nvcc runs, unless it is told otherwise."""
     recorded = _recorded("host_compiler")

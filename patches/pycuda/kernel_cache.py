@@ -1,7 +1,7 @@
 """Keeps compiled kernels, each with the state of the files that it may depend on. gpubuild adds this module.
 
-Files are compared by content, since times and sizes can stay the same across a change. An entry is one file,
-which appears whole or not at all, so processes share a cache with no lock.
+The caller's files are compared by content, since times and sizes can stay the same across a change. An entry
+is one file, which appears whole or not at all, so processes share a cache with no lock.
 """
 
 from __future__ import annotations
@@ -21,7 +21,12 @@ class Watched:
     def __init__(self) -> None:
         self.contents: dict[str, str | None] = {}
         self.real_folders: dict[str, str] = {}
+        # The hundreds of system headers that nvcc reads are compared by size and time, which is far quicker.
+        self.identities: dict[str, list[Any] | None] = {}
         self._stamps: dict[str, list[Any] | None] = {}
+
+    def note(self, path: str) -> None:
+        self.identities.setdefault(path, identity(path))
 
     def read(self, path: str) -> bytes | None:
         stamp = self._stamps.setdefault(path, identity(path))
@@ -35,7 +40,7 @@ class Watched:
     def untouched(self) -> bool:
         """Whether the compiler saw what was read here. The stamps tell of a change that was undone since."""
         same_stamps = all(identity(path) == stamp for path, stamp in self._stamps.items())
-        return same_stamps and _still_hold(self.contents, self.real_folders)
+        return same_stamps and _still_hold(self.contents, self.real_folders, self.identities)
 
 
 class Entry:
@@ -57,7 +62,9 @@ class Entry:
         """A cache that cannot be written costs time, and is no error."""
         if not (self._path and watched.untouched()):
             return
-        body = json.dumps([watched.contents, watched.real_folders]).encode() + b"\n" + binary
+        body = (
+            json.dumps([watched.contents, watched.real_folders, watched.identities]).encode() + b"\n" + binary
+        )
         unfinished = f"{self._path}.{os.urandom(8).hex()}"
         try:
             os.makedirs(os.path.dirname(self._path), exist_ok=True)
@@ -78,9 +85,14 @@ def identity(path: str | None) -> list[Any] | None:
     return [path, status.st_size, status.st_mtime_ns]
 
 
-def _still_hold(contents: dict[str, str | None], real_folders: dict[str, str]) -> bool:
-    same_files = all(_digest(_read(path)) == digest for path, digest in contents.items())
-    return same_files and all(os.path.realpath(folder) == real for folder, real in real_folders.items())
+def _still_hold(
+    contents: dict[str, str | None], real_folders: dict[str, str], identities: dict[str, Any]
+) -> bool:
+    return (
+        all(_digest(_read(path)) == digest for path, digest in contents.items())
+        and all(os.path.realpath(folder) == real for folder, real in real_folders.items())
+        and all(identity(path) == stamp for path, stamp in identities.items())
+    )
 
 
 def _read(path: str) -> bytes | None:

@@ -32,13 +32,12 @@ _INCLUDES = ("include", "include_next", "import", "embed")
 class Text(NamedTuple):
     """A source file, as far as the preprocessor goes."""
 
-    content: str
-    # Each as its keyword and the rest of its line.
-    directives: Sequence[tuple[str, str]]
     included: Sequence[str]
     asked_about: Sequence[str]
     # Whether it names a header in a way that only a preprocessor could follow, as through a macro.
     unsure: bool
+    # Whether such a header is only asked about, so that no list of the files that were read can show it.
+    asks_unsurely: bool
 
 
 @functools.lru_cache(maxsize=2048)
@@ -51,8 +50,8 @@ def read_text(data: bytes) -> Text:
     included = list(map(_NAME.match, named))
     asked = [name for keyword, rest in directives for name in _asked_about(keyword, rest)]
     # Text with zeros in it is UTF-16, or no text.
-    unsure = None in included or None in asked or "\0" in content
-    return Text(content, directives, _names(included), _names(asked), unsure)
+    asks_unsurely = None in asked or "\0" in content
+    return Text(_names(included), _names(asked), asks_unsurely or None in included, asks_unsurely)
 
 
 def _asked_about(keyword: str, rest: str) -> Iterator[re.Match[str] | None]:
@@ -71,8 +70,15 @@ def _names(matches: Iterable[re.Match[str] | None]) -> list[str]:
 class Headers:
     """All that some sources may include from these folders. `skip` tells the places not to look in."""
 
-    def __init__(self, folders: Sequence[str], skip: Callable[[str, str], bool] | None = None) -> None:
-        self.watched = Watched()
+    def __init__(
+        self,
+        folders: Sequence[str],
+        skip: Callable[[str, str], bool] | None = None,
+        watched: Watched | None = None,
+    ) -> None:
+        self.watched = watched or Watched()
+        # Each file that was found, by its path: as read, and as parsed.
+        self.data: dict[str, bytes] = {}
         self.texts: dict[str, Text] = {}
         # The names that stand for a file somewhere.
         self.found: set[str] = set()
@@ -80,8 +86,10 @@ class Headers:
         self._skip = skip
         self._tried: set[tuple[str, str]] = set()
 
-    def follow(self, names: Iterable[str]) -> None:
-        waiting = [(folder, name) for name in names for folder in self._folders]
+    def follow(self, names: Iterable[str], beside: str = "") -> None:
+        """Read the named headers and all that they include. `beside` is the including file's folder."""
+        folders = [*self._folders, *([beside] if beside else [])]
+        waiting = [(folder, name) for name in names for folder in folders]
         while waiting:
             folder, name = place = waiting.pop()
             if place in self._tried or (self._skip and self._skip(folder, name)):
@@ -94,6 +102,7 @@ class Headers:
                 waiting += self._scan(path, data)
 
     def _scan(self, path: str, data: bytes) -> list[tuple[str, str]]:
+        self.data[path] = data
         self.texts[path] = text = read_text(data)
         folder = os.path.dirname(path)
         # Headers that include each other through `.` or `..` have names without end.

@@ -1,8 +1,9 @@
 """Chooses who compiles a kernel: the cache, NVRTC or nvcc. gpubuild adds this module to PyCUDA.
 
+auto   gives PyCUDA's own kernels to NVRTC, and any kernel with text from the caller to nvcc. If only one of
+       the two compilers works, it compiles every kernel.
 nvcc   compiles as upstream does.
-auto   tries NVRTC, and hands to nvcc what NVRTC refuses or might treat differently.
-nvrtc  never runs nvcc. So does auto, where there is no nvcc to run.
+nvrtc  never runs nvcc.
 
 What is needed only to compile is imported late, which keeps it out of a start with a full cache.
 """
@@ -11,17 +12,22 @@ from __future__ import annotations
 
 import logging
 import os
+import sys
 from typing import Any, NamedTuple
 
-from pycuda import _toolkit, driver
+from pycuda import _toolkit, compiler, driver
 from pycuda._kernel_cache import Entry, identity
 
 log = logging.getLogger("pycuda.kernels")
 
 # To be raised when the same request would now compile to something else.
-_CACHE_FORMAT = 1
+_CACHE_FORMAT = 2
 NVCC_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
-_PREPROCESSOR_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+PREPROCESSOR_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+# These modules compile only text that PyCUDA wrote. Their functions take arrays and dtypes, and no C++.
+_WRITE_OWN_KERNELS = ("pycuda.gpuarray", "pycuda.cumath", "pycuda.curandom", "pycuda._take")
+# The packages whose frames may lie between such a module and this one. A generated wrapper has no name.
+_PASS_KERNELS_ON = ("pycuda", "pytools", "decorator", "")
 
 
 class Kernel(NamedTuple):
@@ -51,34 +57,55 @@ def compile_kernel(kernel: Kernel, cache_dir: Any) -> bytes:
 
     nvrtc = None if mode == "auto" and _toolkit.installed_without("nvrtc") else _find_nvrtc()
     nvcc = _usable_nvcc(kernel) if mode == "auto" else None
-    entry = Entry(cache_dir, _key(kernel, nvrtc, nvcc))
+    # NVRTC is the quicker, but only for PyCUDA's own kernels is it known to give the same results.
+    nvcc_first = nvcc is not None and not (nvrtc and _is_pycudas_own())
+    entry = Entry(cache_dir, [*_key(kernel, nvrtc, nvcc), nvcc_first])
     binary = entry.load()
     if binary is not None:
         log.debug("cache: nothing has changed")
         return binary
 
+    if nvcc_first:
+        from pycuda import _kernels_nvcc
+
+        try:
+            return _kernels_nvcc.compile_if_usable(kernel, entry, cache_dir, has_alternative=bool(nvrtc))
+        except _kernels_nvcc.Unusable as reason:
+            log.info("nvcc cannot be used: %s", reason)
+            nvcc = None
+
     from pycuda import _kernels_nvrtc
 
     try:
-        return _kernels_nvrtc.compile(kernel, nvrtc, entry, strict=nvcc is not None)
+        return _kernels_nvrtc.compile(kernel, nvrtc, entry)
     except Refusal as caught:
         refusal = caught
     if nvcc is None and (nvrtc or mode == "nvrtc"):
         raise _error(refusal, kernel)
-    return _hand_over(kernel, refusal, entry, cache_dir)
 
-
-def _hand_over(kernel: Kernel, refusal: Refusal, entry: Entry, cache_dir: Any) -> bytes:
     from pycuda import _kernels_nvcc
 
     log.info("handed to nvcc: %s", refusal)
-    try:
-        return _kernels_nvcc.compile_watching_headers(kernel, entry, cache_dir)
-    except driver.CompileError as error:
-        # An nvcc that cannot compile anything says nothing of what is wrong with this kernel.
-        if refusal.output and ".cu" not in str(error.stderr):
-            raise error from refusal
-        raise
+    return _kernels_nvcc.compile_if_usable(kernel, entry, cache_dir, has_alternative=False)
+
+
+def _is_pycudas_own() -> bool:
+    """Return whether PyCUDA wrote all of the kernel that is being compiled, including its options.
+
+    ElementwiseKernel, ReductionKernel and the scans serve both PyCUDA and its callers. So the answer depends
+    on who called them, which the stack shows in the same way for every release of PyCUDA.
+    """
+    if compiler.DEFAULT_NVCC_FLAGS or any(os.environ.get(name, "").strip() for name in NVCC_VARIABLES):
+        return False
+    frame: Any = sys._getframe()
+    while frame is not None:
+        module = frame.f_globals.get("__name__", "")
+        if module in _WRITE_OWN_KERNELS:
+            return True
+        if module.partition(".")[0] not in _PASS_KERNELS_ON:
+            break
+        frame = frame.f_back
+    return False
 
 
 def _find_nvrtc() -> str | None:
@@ -100,7 +127,7 @@ def _key(kernel: Kernel, nvrtc: str | None, nvcc: str | None) -> list[Any]:
         [kernel.source, kernel.options, bool(kernel.keep), str(kernel.nvcc), kernel.target],
         [identity(nvrtc), nvrtc and _toolkit.include_folders(nvrtc)],
         [identity(nvcc), nvcc and identity(_toolkit.find_host_compiler())],
-        [os.environ.get(name) for name in (*NVCC_VARIABLES, *_PREPROCESSOR_VARIABLES)],
+        [os.environ.get(name) for name in (*NVCC_VARIABLES, *PREPROCESSOR_VARIABLES)],
         kernel.target == "ptx" and driver_version(),
     ]
 

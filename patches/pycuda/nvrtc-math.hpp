@@ -22,9 +22,7 @@
 #define HUGE_VAL ((double)INFINITY)
 #define MAXFLOAT 3.4028234663852886e+38f
 
-#ifndef _PYCUDA_BUILT_IN_OVERLOADS
 #include <nvrtc-overloads.hpp>
-#endif
 
 namespace std {
 using ::abs; using ::acos; using ::acosh; using ::asin; using ::asinh; using ::atan; using ::atan2;

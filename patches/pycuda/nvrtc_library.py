@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import os
 import sys
-from typing import Any, Iterable, Mapping, NamedTuple, Sequence
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from pycuda import _toolkit
 
@@ -17,7 +18,22 @@ class Outcome(NamedTuple):
     log: str
 
 
+@contextlib.contextmanager
+def _locale_restored() -> Iterator[None]:
+    """NVRTC up to 12.4 leaves the thread in the C locale, after which Python opens files as ASCII."""
+    if sys.platform == "win32":
+        yield
+        return
+    uselocale = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(("uselocale", ctypes.CDLL(None)))
+    before = uselocale(None)
+    try:
+        yield
+    finally:
+        uselocale(before)
+
+
 class Nvrtc:
+    @_locale_restored()
     def __init__(self, path: str) -> None:
         # NVRTC opens its built-ins by name, which works outside the loader's path only if they are loaded.
         self._builtins = list(map(ctypes.CDLL, _toolkit.nvrtc_builtins(path)))
@@ -27,6 +43,7 @@ class Nvrtc:
         self._call("nvrtcVersion", ctypes.byref(major), ctypes.byref(minor))
         self.version = (major.value, minor.value)
 
+    @_locale_restored()
     def compile(
         self,
         source: bytes,

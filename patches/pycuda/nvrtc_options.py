@@ -1,13 +1,16 @@
 """Turns nvcc's options into NVRTC's. gpubuild adds this module to PyCUDA.
 
-Only options known to mean the same to both are passed on, so one that is new to us goes to nvcc.
+Only options known to mean the same to both are passed on, and any other is refused.
 """
 
 from __future__ import annotations
 
 import os
 import re
+import sys
 from typing import Iterator, Sequence
+
+from pycuda._nvrtc_source import Unsupported
 
 
 def _spellings(*options: str) -> dict[str, str]:
@@ -54,12 +57,10 @@ _NO_EFFECT = ("--optimize", "--library", "--library-path", "-m64", "-g", "--debu
 _ABOUT_NVCC_ITSELF = re.compile(
     r"--compiler-bindir|--?allow-unsupported-compiler|--?Wno-deprecated-gpu-targets"
 )
-# nvcc splits a value at commas, and hands it to a shell.
-_PLAIN_DEFINITION = re.compile(r"[\w=.+\-*/()]+")
-
-
-class Unsupported(Exception):
-    """NVRTC cannot do what was asked."""
+# nvcc splits a list at each comma that is not in double quotes or after a backslash.
+_LIST_ITEM = re.compile(r'(?:\\.|"[^"]*"|[^,])+')
+# The warning about an unknown attribute, which must reach the check in _kernels_nvrtc.py.
+_UNKNOWN_ATTRIBUTE = "1097"
 
 
 class Options:
@@ -67,9 +68,9 @@ class Options:
         self.target = target
         self.folders: list[str] = []
         self.first_headers: list[str] = []
-        self.definitions: list[str] = []
-        # Why nvcc might give another result, although NVRTC can go on.
-        self.differences: list[str] = []
+        # -D and -U, as directives.
+        self.definitions = ""
+        self.is_quiet = False
         self._passed: list[str] = []
         self._settings: dict[str, str] = {}
         if target not in ("cubin", "ptx"):
@@ -98,36 +99,45 @@ class Options:
 
     def _add(self, name: str, value: str) -> None:
         if name in _SETTINGS:
-            if self._settings.get(name, value) != value or value == "c++03":
-                self.differences.append(f"the option {name}={value}")
             self._settings[name] = value
+        elif name == "--disable-warnings":
+            self.is_quiet = True
         elif name in _SWITCHES:
-            if name == "--device-debug":
-                self.differences.append("a debugger needs nvcc's files")
             if name not in self._passed:
                 self._passed.append(name)
         elif name in ("--define-macro", "--undefine-macro"):
-            if name == "--undefine-macro" or not _PLAIN_DEFINITION.fullmatch(value):
-                self.differences.append(f"the option {name}={value}")
-            self.definitions.append(value)
-            self._passed.append(f"{name}={value}")
+            for item in _LIST_ITEM.findall(value):
+                self._add_macro(name, _as_the_shell_reads(item))
         elif name == "--include-path":
-            self.folders += map(self._absolute, [value] if os.path.isdir(value) else value.split(","))
+            self.folders += [value] if os.path.isdir(value) else value.split(",")
         elif name == "--pre-include":
             self.first_headers += value.split(",")
         elif name in ("--ptxas-options", "--diag-suppress"):
-            self._passed += [f"{name}={word}" for word in re.findall(r"[^,\s]+", value)]
-        elif _ABOUT_NVCC_ITSELF.fullmatch(name):
-            if "compiler" in name:
-                self.differences.append("a host compiler was chosen")
-        elif name not in _NO_EFFECT:
+            words = re.findall(r"[^,\s]+", value)
+            self._passed += [f"{name}={word}" for word in words if word != _UNKNOWN_ATTRIBUTE]
+        elif not (name in _NO_EFFECT or _ABOUT_NVCC_ITSELF.fullmatch(name)):
             raise Unsupported(f"it has no option {name}")
 
-    def _absolute(self, folder: str) -> str:
-        if os.path.isabs(folder):
-            return folder
-        self.differences.append(f"nvcc runs in a folder of its own, and -I{folder} is relative")
-        return os.path.join(os.getcwd(), folder)
+    def _add_macro(self, option: str, text: str) -> None:
+        """The macro is defined in the kernel's text, where the corrections for NVRTC can see it."""
+        head, equals, body = text.partition("=")
+        name = head.partition("(")[0].strip()
+        if option == "--undefine-macro":
+            self.definitions += f"#undef {name}\n"
+        else:
+            self.definitions += f"#define {head} {body if equals else 1}\n"
+        if name == "NDEBUG":
+            # NVRTC's built-in `assert` is defined before the kernel's text is read.
+            self._passed.append(f"{option}={name}")
+
+
+def _as_the_shell_reads(definition: str) -> str:
+    """nvcc passes a definition to a shell, in double quotes, except on Windows."""
+    if sys.platform == "win32":
+        return definition
+    if re.search(r"[$`\n]", definition):
+        raise Unsupported(f"nvcc would have a shell expand the definition {definition!r}")
+    return re.sub(r"\\(.)", r"\1", definition)
 
 
 def _pairs(options: Sequence[str]) -> Iterator[tuple[str, str]]:

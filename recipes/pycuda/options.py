@@ -30,7 +30,7 @@ class PyCudaOptions(Options):
         sticky=True,
         shapes_wheel=False,
         earlier="nvcc",
-        help="What compiles kernels. auto uses NVRTC, and nvcc for what only that can.",
+        help="The compiler for kernels. auto uses nvcc for your kernels and NVRTC for PyCUDA's own.",
     )
 
     @classmethod

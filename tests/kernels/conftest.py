@@ -3,6 +3,8 @@
 import contextlib
 import json
 import subprocess
+import sys
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -136,3 +138,28 @@ def with_record(first_build, tmp_path):
         return {"PYTHONPATH": tmp_path / "site"}
 
     return copy
+
+
+_NVRTC_WHEELS = {
+    "11.8": "nvidia-cuda-nvrtc-cu11==11.8.89",
+    "12.4": "nvidia-cuda-nvrtc-cu12==12.4.127",
+    "12.9": "nvidia-cuda-nvrtc-cu12==12.9.86",
+}
+
+
+@pytest.fixture
+def with_nvrtc(with_record, record, cache):
+    """Return the variables that import a PyCUDA with no nvcc, and with NVRTC of a given version."""
+
+    def variables(version):
+        library = record["nvrtc"]
+        if version in _NVRTC_WHEELS:
+            folder = cache / f"nvrtc-{version}"
+            if not folder.exists():
+                sh(sys.executable, "-m", "pip", "download", "--no-deps", "-d", folder, _NVRTC_WHEELS[version])
+                with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+                    wheel.extractall(folder)
+            library = next(folder.glob("nvidia/cuda_nvrtc/lib/libnvrtc.so.*"))
+        return with_record(record | {"nvrtc": library, "nvcc": None, "host_compiler": None})
+
+    return variables

@@ -1,5 +1,6 @@
 """Who compiles a kernel in each mode, and what a caller sees when nobody can."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -13,9 +14,11 @@ pytestmark = pytest.mark.slow
 
 KERNEL = 'extern "C" __global__ void fill(int *out) { *out = 7; }\n'
 WRONG = "\n" + KERNEL.replace("7", "seven")
+OWN_KERNELS = {"add", "power", "tanh", "dot", "max", "sum", "take", "generator"}
+CALLERS_KERNELS = {"SourceModule", "ElementwiseKernel", "ReductionKernel", "scan", "sizeof", "allocator"}
 
 
-@pytest.mark.parametrize(("mode", "by"), [("auto", "nvrtc"), ("nvrtc", "nvrtc"), ("nvcc", "nvcc")])
+@pytest.mark.parametrize(("mode", "by"), [("auto", "nvcc"), ("nvrtc", "nvrtc"), ("nvcc", "nvcc")])
 def test_the_mode_chooses_the_compiler(compiler, mode, by):
     result = compiler(KERNEL, mode)
     assert result.by == by and result.binary.startswith(b"\x7fELF") and result.warnings == []
@@ -26,9 +29,31 @@ def test_an_unknown_mode_is_refused(compiler):
     assert "auto, nvrtc or nvcc, not 'fast'" in compiler(KERNEL, "fast").error["text"]
 
 
-def test_all_kinds_of_pycudas_own_kernels_go_through_nvrtc(run_program):
-    steps = run_program("own_kernels.py", env={"GPUBUILD_KERNELS": "auto"}).splitlines()
-    assert len(steps) >= 12 and all(step.startswith("nvrtc:") for step in steps), steps
+def test_pycudas_own_kernels_go_to_nvrtc_and_the_callers_text_to_nvcc(run_program):
+    compilers = json.loads(run_program("who_compiles.py", "own", "callers", env={"GPUBUILD_KERNELS": "auto"}))
+    assert {name for name, used in compilers.items() if used == ["nvrtc"]} == OWN_KERNELS
+    assert {name for name, used in compilers.items() if used == ["nvcc"]} == CALLERS_KERNELS
+
+
+@pytest.mark.parametrize("variable", ["PYCUDA_DEFAULT_NVCC_FLAGS", "NVCC_APPEND_FLAGS"])
+def test_flags_from_a_variable_are_the_callers_text(run_program, variable):
+    compilers = json.loads(run_program("who_compiles.py", "sum", env={variable: "-DA=1"}))
+    assert compilers == {"sum": ["nvcc"]}
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["echo 'Cuda compilation tools, release 10.1'", "echo 'release 13.0'; [ $1 = --version ]", "exit 1"],
+    ids=["of another CUDA", "compiles nothing", "does not start"],
+)
+def test_nvrtc_takes_over_from_an_nvcc_that_does_not_work(
+    new_compiler, with_record, record, tmp_path, script
+):
+    nvcc = write_tree(tmp_path, {"cuda/bin/nvcc": f"#!/bin/sh\n{script}\n"}) / "cuda/bin/nvcc"
+    nvcc.chmod(0o755)
+    compiler = new_compiler(with_record(record | {"nvcc": nvcc}))
+    assert compiler(KERNEL, "auto").by == "nvrtc"
+    assert compiler(KERNEL, "auto").processes == []
 
 
 @pytest.mark.parametrize(
@@ -43,7 +68,7 @@ def test_all_kinds_of_pycudas_own_kernels_go_through_nvrtc(run_program):
     ids=str,
 )
 def test_nvrtc_takes_the_usual_options(compiler, arguments):
-    result = compiler("#include <stdint.h>\n#include <cmath>\n" + KERNEL, "auto", **arguments)
+    result = compiler("#include <stdint.h>\n#include <cmath>\n" + KERNEL, "nvrtc", **arguments)
     assert result.by == "nvrtc" and b"fill" in result.binary and result.warnings == []
 
 
@@ -67,36 +92,6 @@ def test_what_nvrtc_cannot_compile_goes_to_nvcc_or_names_it(compiler, case):
     refused = compiler(mode="nvrtc", **NEEDING_NVCC[case])
     assert refused.error["type"] == "CompileError" and "--kernels nvcc" in refused.error["text"]
     assert refused.processes == []
-
-
-TREATED_DIFFERENTLY = {
-    "host's macro": {"source": "#ifdef __GNUC__\n#endif\n" + KERNEL},
-    "host's macro, by another name": {"source": "#define NEW (__GLIBC__ > 1)\n#if NEW\n#endif\n" + KERNEL},
-    "C library's macro": {"source": "#ifndef PATH_MAX\n#endif\n" + KERNEL},
-    "question about a header": {"source": "#if __has_include(<unistd.h>)\n#endif\n" + KERNEL},
-    "unknown pragma": {"source": "#pragma GCC push_options\n" + KERNEL},
-    "function with no qualifier": {"source": "int twice(int x) { return 2 * x; }\n" + KERNEL},
-    "libcu++ and int64_t": {"source": "#include <cuda/std/cstdint>\n__device__ int64_t n;\n" + KERNEL},
-    "flags in a variable": {"source": KERNEL, "env": {"NVCC_APPEND_FLAGS": "-DA=1"}},
-    "relative folder": {"source": KERNEL, "include_dirs": ["."]},
-}
-
-
-@pytest.mark.parametrize("case", TREATED_DIFFERENTLY)
-def test_what_nvrtc_might_treat_differently_goes_to_nvcc_if_it_may(compiler, case):
-    assert compiler(mode="auto", cache_dir=False, **TREATED_DIFFERENTLY[case]).by == "nvcc"
-    assert compiler(mode="nvrtc", **TREATED_DIFFERENTLY[case]).by == "nvrtc"
-
-
-def test_every_macro_that_only_nvcc_defines_is_known(run_program):
-    assert int(run_program("unnoticed_macros.py")) > 30
-
-
-def test_guards_and_macros_that_both_compilers_have_stay_with_nvrtc(compiler, tmp_path):
-    question = "#if __CUDA_ARCH__ >= 800 && defined(M_PI) && SIZE\n#endif\n"
-    header = f"#ifndef _OWN_H_\n#define _OWN_H_\n{question}#endif\n"
-    write_tree(tmp_path, {"own.h": header})
-    assert compiler('#include "own.h"\n' + KERNEL, "auto", include_dirs=[tmp_path]).by == "nvrtc"
 
 
 @pytest.mark.parametrize("mode", ["auto", "nvrtc"])
@@ -137,7 +132,8 @@ def test_nvrtcs_error_gives_the_callers_line(compiler):
 
 
 def test_a_warning_reaches_the_caller(compiler):
-    result = compiler(KERNEL.replace("{", "{ int idle;"), "auto")
+    assert compiler(KERNEL.replace("{", "{ int idle;"), "nvrtc", options=["-w"]).warnings == []
+    result = compiler(KERNEL.replace("{", "{ int idle;"), "nvrtc")
     assert (
         result.by == "nvrtc" and "succeeded, but said" in result.warnings[0] and "idle" in result.warnings[0]
     )
@@ -162,6 +158,5 @@ def test_default_flags_apply_only_where_the_caller_gives_none(new_compiler):
 
 def test_ptx_that_the_driver_cannot_load_is_not_passed_off(new_compiler, first_build, tmp_path):
     compiler = new_compiler(stand_in_driver(tmp_path / "driver", 12080, symbols=first_build.driver_calls))
-    assert compiler(KERNEL, "auto").by == "nvrtc"
-    assert compiler(KERNEL, "auto", target="ptx", cache_dir=False).by == "nvcc"
+    assert compiler(KERNEL, "nvrtc").warnings == []
     assert "for CUDA 12.8, cannot load PTX" in compiler(KERNEL, "nvrtc", target="ptx").warnings[0]

@@ -1,5 +1,6 @@
 """Where NVRTC and nvcc are found: by the record, or as for a wheel that pip installed."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -29,16 +30,16 @@ def test_with_no_nvrtc_auto_goes_on_with_nvcc(new_compiler, with_record, record)
     assert new_compiler(with_record(record | {"nvrtc": None}))(KERNEL, "auto", cache_dir=False).by == "nvcc"
 
 
-def test_an_nvrtc_that_does_not_load_is_passed_over(new_compiler, with_record, record, tmp_path):
+def test_an_nvrtc_that_does_not_load_is_passed_over(new_compiler, run_program, with_record, record, tmp_path):
     (tmp_path / "libnvrtc.so.13").write_text("cut short")
-    compiler = new_compiler(with_record(record | {"nvrtc": tmp_path / "libnvrtc.so.13"}))
-    assert compiler(KERNEL, "auto", cache_dir=False).by == "nvcc"
-    assert "libnvrtc.so.13" in compiler(KERNEL, "nvrtc").error["text"]
+    variables = with_record(record | {"nvrtc": tmp_path / "libnvrtc.so.13"})
+    assert "nvcc" in json.loads(run_program("who_compiles.py", "power", env=variables))["power"]
+    assert "libnvrtc.so.13" in new_compiler(variables)(KERNEL, "nvrtc").error["text"]
 
 
 def test_with_no_nvcc_auto_does_all_it_can_with_nvrtc(new_compiler, with_record, record):
     compiler = new_compiler(with_record(record | {"nvcc": None, "host_compiler": None}))
-    assert compiler("#ifdef __GNUC__\n#endif\n" + KERNEL, "auto").by == "nvrtc"
+    assert compiler(KERNEL, "auto").by == "nvrtc"
     refused = compiler(FOR_NVCC, "auto")
     assert "--kernels nvcc" in refused.error["text"] and refused.processes == []
 
@@ -50,7 +51,7 @@ def test_a_moved_environment_uses_its_own_toolkit(new_compiler, with_record, rec
     (tmp_path / "site/cuda").symlink_to(root)
     moved = (tmp_path / "site").rename(tmp_path / "moved")
     compiler = new_compiler({"PYTHONPATH": moved})
-    assert compiler(KERNEL, "auto").steps[-1].startswith(f"nvrtc: {moved}/cuda/")
+    assert compiler(KERNEL, "nvrtc").steps[-1].startswith(f"nvrtc: {moved}/cuda/")
     assert compiler(KERNEL, "nvcc", cache_dir=False).steps[-1] == f"nvcc: {moved}/cuda/bin/nvcc"
 
 

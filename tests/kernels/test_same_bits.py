@@ -17,11 +17,16 @@ def machine_code(cubin):
     return ELFFile(io.BytesIO(cubin)).get_section_by_name(".text.run").data()
 
 
-# NVRTC reaches shared memory by other instructions, so that sample is compared on a GPU only.
+# NVRTC uses other instructions for shared memory and for libcu++'s complex numbers, so those two samples are
+# compared on a GPU only.
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        *((file.name, "") for file in SAMPLES if file.name not in ("together.cu", "random.cu")),
+        *(
+            (file.name, "")
+            for file in SAMPLES
+            if file.name not in ("together.cu", "random.cu", "libcuxx_complex.cu")
+        ),
         pytest.param("random.cu", "", marks=pytest.mark.extended),
         *(pytest.param("functions.cu", each, marks=pytest.mark.extended) for each in OPTIONS[1:]),
     ],
@@ -29,7 +34,7 @@ def machine_code(cubin):
 def test_both_compilers_write_the_same_machine_code(compiler, name, options):
     file = SAMPLES[0].with_name(name)
     arguments = {"options": options.split(), "include_dirs": [file.parent], "cache_dir": False}
-    ours, nvccs = (compiler(file.read_text(), mode, **arguments) for mode in ("auto", "nvcc"))
+    ours, nvccs = (compiler(file.read_text(), mode, **arguments) for mode in ("nvrtc", "nvcc"))
     assert (ours.by, nvccs.by, ours.warnings) == ("nvrtc", "nvcc", [])
     assert machine_code(ours.binary) == machine_code(nvccs.binary)
 

@@ -28,6 +28,14 @@ def released_program(release, folder):
     return [sys.executable, "-c", start]
 
 
+def released_file(release, path):
+    """Return the text of a file of the checkout, as that release had it."""
+    shown = attempt("git", "show", f"{RELEASES[release]}:{path}", cwd=CHECKOUT)
+    if shown.status:
+        pytest.skip(f"needs a clone whose history has {RELEASES[release]}")
+    return shown.stdout
+
+
 def recorded(release, name):
     return json.loads((RECORDS / release / f"{name}.json").read_text())
 

@@ -24,7 +24,9 @@ int cuDeviceGetAttribute(int *value, int which, int device) {
   return 0;
 }
 int cuGetErrorString(int status, const char **text) {
-  *text = status == 200 ? "device kernel image is invalid" : "the stand-in driver does nothing";
+  *text = status == 200 ? "device kernel image is invalid"
+      : status == 222 ? "the provided PTX was compiled with an unsupported toolchain."
+      : "the stand-in driver does nothing";
   return 0;
 }
 int cuGetErrorName(int status, const char **text) { *text = "CUDA_ERROR_NOT_SUPPORTED"; return 0; }

@@ -5,20 +5,23 @@ share one in each worker, until one fails. Those that are about contexts keep th
 
 The longest tests would end the run alone, so here they start first.
 
-With nvcc, PyCUDA preprocesses each kernel only to name it in its cache, in case a header has changed. This
-cache lasts for one run, in which none does. The smoke checks take the usual way.
+With nvcc, PyCUDA preprocesses each kernel only to learn when its cached copy is out of date. This cache
+lasts for one run, in which no header changes. The smoke checks take the usual way.
 
-It also fits the suite to a build for CUDA 11, under a driver of any age.
+It also skips the tests that this toolkit or this driver cannot run.
 """
 
 from __future__ import annotations
 
-from typing import Any
+import contextlib
+import importlib
+from typing import Any, Iterator
 
 import pytest
 from pycuda import compiler, driver, tools
 
 _LONGEST = ("test_curand_wrappers", "test_scan", "test_struct_reduce")
+_PTX_TOO_NEW = "PTX was compiled with an unsupported toolchain"
 
 _make_context = tools.make_default_context
 _add_stdlib = compiler.DynamicModule.add_stdlib
@@ -54,6 +57,16 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
             item.add_marker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=False))
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call: Any) -> Iterator[None]:
+    """A driver runs the kernels of a later minor version of CUDA, but cannot compile its PTX."""
+    error = call.excinfo.value if call.excinfo else None
+    if isinstance(error, driver.Error) and _PTX_TOO_NEW in str(error):
+        reason = "the toolkit is newer than the driver, which cannot load its PTX"
+        call.excinfo = pytest.CallInfo.from_call(lambda: pytest.skip(reason), call.when).excinfo
+    yield
+
+
 def _add_stdlib_or_skip(module: Any, name: str) -> Any:
     try:
         return _add_stdlib(module, name)
@@ -62,6 +75,9 @@ def _add_stdlib_or_skip(module: Any, name: str) -> Any:
 
 
 compiler.preprocess_source = lambda source, options, nvcc: source
+with contextlib.suppress(ImportError):
+    # Only a PyCUDA that gpubuild built has this module.
+    vars(importlib.import_module("pycuda._kernels_nvcc"))["_watch_headers"] = lambda kernel: None
 
 _major, _minor = driver.get_version()[:2]
 if _major < 12:

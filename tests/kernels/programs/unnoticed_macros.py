@@ -1,29 +1,38 @@
-"""Fails if NVRTC is left a kernel that tests a macro which only nvcc defines. Prints how many both define."""
+"""Prints each macro that nvcc defines, and that a kernel compiled by NVRTC would take for undefined.
+
+It checks the compiler's own macros and all public names, but not the private names of the system's headers.
+"""
 
 import os
 import re
 import subprocess
-from unittest import mock
 
-from pycuda import _toolkit, compiler
+from pycuda import _toolkit, compiler, driver
 
 HEADERS = "".join(f"#include <{name}.h>\n" for name in ("stdint", "float", "inttypes", "stdarg", "stdbool"))
 
-nvcc, options = _toolkit.nvcc_command("nvcc", ["-E", "-x", "cu", "-Xcompiler", "-dM", "-"])
-defined = subprocess.run([nvcc, *options], input=HEADERS, capture_output=True, text=True, check=True).stdout
-names = re.findall(r"^#define ([A-Za-z]\w*)", defined, re.MULTILINE)
-assert "M_PI" in names and "PATH_MAX" in names
 
-os.environ["GPUBUILD_KERNELS"] = "auto"
-with (
-    mock.patch("pycuda._kernels_nvcc.compile_watching_headers", return_value=b""),
-    mock.patch("pycuda._nvrtc_library.Nvrtc.compile", return_value=(b"taken", "")),
-):
-    taken = [
-        name for name in names if compiler.compile(f"#ifdef {name}\n#endif", arch="sm_80", cache_dir=False)
-    ]
+def macros(command, text=""):
+    defined = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+    return set(re.findall(r"^#define (\w+)", defined, re.MULTILINE))
+
+
+nvcc, options = _toolkit.nvcc_command("nvcc", ["-E", "-x", "cu", "-Xcompiler", "-dM", "-"])
+of_compiler = macros([_toolkit.find_host_compiler(), "-E", "-dM", "-xc++", "-"])
+names = sorted(name for name in macros([nvcc, *options], HEADERS) if name in of_compiler or name[0] != "_")
+assert {"M_PI", "PATH_MAX", "__GNUC__"} <= set(names)
 
 os.environ["GPUBUILD_KERNELS"] = "nvrtc"
-questions = "".join(f"#ifndef {name}\n#error {name}\n#endif\n" for name in taken)
-compiler.compile(questions, arch="sm_80", cache_dir=False)
-print(len(taken))
+# NVRTC stops after 100 errors. A test that is refused divides by zero.
+for start in range(0, len(names), 40):
+    questions = "".join(
+        f"#ifndef {name}\n#error undefined {name}\n#endif\n" for name in names[start : start + 40]
+    )
+    try:
+        compiler.compile(HEADERS + questions, arch="sm_80", cache_dir=False)
+    except driver.CompileError as error:
+        refused = {int(line) for line in re.findall(r"\((\d+)\): error: division by zero", error.stderr)}
+        for line, name in re.findall(r"\((\d+)\): .*directive: undefined (\w+)", error.stderr):
+            if int(line) - 1 not in refused:
+                print(name)
+print("checked", len(names))

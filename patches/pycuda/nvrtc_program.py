@@ -1,0 +1,238 @@
+"""Prepares a kernel for NVRTC: its options, its corrected text, and its headers.
+
+gpubuild adds this module to PyCUDA.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import pathlib
+import re
+import shlex
+import tempfile
+from typing import Iterator, NamedTuple
+
+from pycuda import _nvrtc_layout, _nvrtc_macros, _toolkit
+from pycuda._kernel_cache import Watched
+from pycuda._kernel_headers import Headers, read_text
+from pycuda._kernels import NVCC_VARIABLES, PREPROCESSOR_VARIABLES, Kernel
+from pycuda._nvrtc_options import Options
+from pycuda._nvrtc_source import Macros, Source, Unsupported, header_names
+
+_OWN_FOLDER = os.path.join(os.path.dirname(os.path.realpath(__file__)), "cuda")
+_OVERLOADS = "nvrtc-overloads.hpp"
+_FIRST_HEADERS = ("nvrtc-prelude.hpp", "nvrtc-limits.hpp", "nvrtc-math.hpp", _OVERLOADS)
+# Each of C's headers, with the file that stands in for it. The prelude already has all that the others give.
+_C_HEADERS = {
+    **{name: f"nvrtc-{name}.hpp" for name in ("assert", "float", "inttypes", "stdint")},
+    **dict.fromkeys(("limits", "math", "stdarg", "stdbool", "stddef", "stdio", "stdlib", "string", "time")),
+}
+_C_NAMES = {
+    **{spelling: file for name, file in _C_HEADERS.items() for spelling in (f"{name}.h", f"c{name}")},
+    "memory.h": None,
+}
+_STAND_INS = {**_C_NAMES, **{name: name for name in _FIRST_HEADERS}}
+_WIDE_TYPES = [
+    f"{sign}int{width}_t"
+    for sign in ("", "u")
+    for width in ("64", "ptr", "max", "_least64", "_fast16", "_fast32", "_fast64")
+]
+
+
+class Inputs(NamedTuple):
+    source: bytes
+    headers_in_memory: dict[str, bytes]
+    folders: list[str]
+
+
+class Program:
+    def __init__(self, kernel: Kernel, library: str) -> None:
+        """Raise Unsupported if the kernel differs between the compilers in a way that cannot be corrected."""
+        if kernel.nvcc != "nvcc":
+            raise Unsupported(f"the caller asked for {kernel.nvcc}")
+        if "\0" in kernel.source:
+            raise Unsupported("the source has a zero byte")
+        self.options = Options(_with_variables(kernel.options), kernel.target)
+        self.watched = Watched()
+        self._find_folders(library)
+        self._stand_ins = {name: self._own_header(file) if file else b"" for name, file in _STAND_INS.items()}
+        overloads = re.findall(r"(?m)^#define ([a-z]\w*) (\w+)$", self._stand_ins[_OVERLOADS].decode())
+        # The functions that our header replaces, each with its new name.
+        self.renamed_functions = dict(overloads)
+
+        self._definitions = Source("<options>", self.options.definitions)
+        first = "".join(f'#include "{name}"\n' for name in self.options.first_headers)
+        self._first, self._kernel = Source("<options>", first), Source("kernel.cu", kernel.source)
+        self._headers = Headers(self._folders, self._is_stood_in_for, self.watched)
+        self._files: dict[str, Source] = {}
+        self._read_headers()
+
+        self._preamble = ""
+        macros = Macros(self._sources)
+        self._correct_macros(macros)
+        self.needs_alignment_check = _nvrtc_layout.correct_layouts(self._sources, macros)
+
+    @property
+    def can_be_cached(self) -> bool:
+        """Whether every file that the kernel could read is known."""
+        texts = [read_text(_encode(source.original)) for source in (self._definitions, self._kernel)]
+        return not any(text.unsure for text in (*texts, *self._headers.texts.values()))
+
+    @property
+    def names_wide_types(self) -> bool:
+        pattern = r"int(64|ptr|max|_fast\d+|_least64)_t|INT(64|PTR|MAX)_|SIZE_MAX|PTRDIFF_|##\s*_t\b"
+        return any(re.search(pattern, source.original) for source in self._sources)
+
+    @property
+    def pastes_names(self) -> bool:
+        return any("##" in source.original for source in self._sources)
+
+    def keep_own_wide_types(self) -> None:
+        """Keep int64_t and similar types as nvcc has them, although libcu++ declares them differently."""
+        used = _nvrtc_macros.rename(self._sources, {name: f"_pycuda_{name}" for name in _WIDE_TYPES})
+        for name in used:
+            declaration = f"typedef {'unsigned ' if name[0] == 'u' else ''}long _pycuda_{name};"
+            # libcu++ keeps its names in an inline namespace of cuda::std, so these do not clash with them.
+            self._preamble += f"{declaration} namespace std {{ {declaration} }}\n"
+            self._preamble += f"namespace cuda {{ namespace std {{ {declaration} }} }}\n"
+
+    def rename_calls_only(self) -> None:
+        """Rename a mathematical function only where it is called, and not in `PASTE(sin, _kernel)`."""
+        for name, new_name in self.renamed_functions.items():
+            self._preamble += f"#undef {name}\nnamespace std {{ using ::{name}; }}\n"
+            self._preamble += f"#define {name}(...) {new_name}(__VA_ARGS__)\n"
+
+    @contextlib.contextmanager
+    def inputs(self, for_check: bool = False) -> Iterator[Inputs]:
+        """Yield what NVRTC is to compile. With `for_check`, that is the text for the alignment check.
+
+        A header in memory hides every file of its name, even libcu++'s "cstddef" from the header beside it.
+        So a stand-in that has a namesake becomes a file. So do the caller's headers, if any was corrected.
+        """
+        shared = self._headers.found.intersection(_C_NAMES)
+        in_memory = {name: data for name, data in self._stand_ins.items() if name not in shared}
+        copies_headers = any(source.is_changed for source in self._files.values())
+        with (
+            tempfile.TemporaryDirectory() if shared or copies_headers else contextlib.nullcontext("")
+        ) as scratch:
+            for name in shared:
+                pathlib.Path(scratch, name).write_bytes(self._stand_ins[name])
+            folders = self._folders
+            if copies_headers:
+                self._copy_headers(scratch, for_check)
+                folders = [_copy_of(f, scratch) if self._is_callers(f) else f for f in folders]
+            position = self._toolkit_position
+            folders = [*folders[:position], *([scratch] if shared else []), *folders[position:]]
+            yield Inputs(_encode(self._text(for_check)), in_memory, folders)
+
+    @property
+    def _sources(self) -> list[Source]:
+        return [self._definitions, self._first, self._kernel, *self._files.values()]
+
+    def _text(self, for_check: bool) -> str:
+        definitions, first, kernel = (source.render(for_check) for source in self._sources[:3])
+        start, end = (_nvrtc_layout.CHECK_START, _nvrtc_layout.CHECK_END) if for_check else ("", "")
+        prelude = f"#include <{_FIRST_HEADERS[0]}>\n{self._preamble}{start}"
+        return f'{self._platform_macros}{definitions}{prelude}{first}#line 1 "kernel.cu"\n{kernel}\n\n{end}'
+
+    def _find_folders(self, library: str) -> None:
+        """List the folders to search, in nvcc's order.
+
+        nvcc runs in a folder of its own, and finds nothing in a relative one. So those come last, and cannot
+        hide a header that nvcc would take. Folders are resolved through `watched`, so that the cache notices
+        when a relative name or a link leads somewhere else.
+        """
+        given = [folder for folder in self.options.folders if os.path.isabs(folder)]
+        relative = [folder for folder in self.options.folders if not os.path.isabs(folder)]
+        toolkit = list(_toolkit.include_folders(library))
+        of_variables = [
+            f for name in PREPROCESSOR_VARIABLES for f in os.environ.get(name, "").split(os.pathsep)
+        ]
+        folders = [*given, *toolkit, *filter(os.path.isabs, of_variables), *relative]
+        self._folders = list(map(self.watched.resolve, folders))
+        self._toolkit_position = len(given)
+        self._toolkit = tuple(os.path.join(os.path.realpath(folder), "") for folder in toolkit)
+
+    def _is_callers(self, path: str) -> bool:
+        return not os.path.join(path, "").startswith((*self._toolkit, os.path.join(_OWN_FOLDER, "")))
+
+    def _is_stood_in_for(self, folder: str, name: str) -> bool:
+        """The toolkit's folder may be /usr/include, whose C headers NVRTC cannot read."""
+        return name in _STAND_INS and os.path.join(folder, "") in self._toolkit
+
+    def _read_headers(self) -> None:
+        """Read every header that the caller's text could include, and parse those that are the caller's."""
+        for source in self._sources:
+            text = read_text(_encode(source.original))
+            self._headers.follow([*text.included, *text.asked_about])
+        while True:
+            for path in self._headers.texts:
+                if self._is_callers(path) and path not in self._files:
+                    self._files[path] = Source(
+                        path, self._headers.data[path].decode("utf-8", "surrogateescape")
+                    )
+            count = len(self._headers.texts)
+            self._follow_computed_names()
+            if len(self._headers.texts) == count:
+                return
+
+    def _follow_computed_names(self) -> None:
+        """Follow `#include NAME`. If the name cannot be read from the macro, that line becomes an error."""
+        macros = Macros(self._sources)
+        for source in self._sources:
+            for keyword, arguments in source.directives:
+                if keyword.word != "include" or not arguments or arguments[0].word[0] in '"<':
+                    continue
+                names = header_names(arguments, macros)
+                if names:
+                    self._headers.follow(names, os.path.dirname(source.name))
+                else:
+                    keyword.text = "error NVRTC cannot check a header whose name is computed by"
+
+    def _correct_macros(self, macros: Macros) -> None:
+        sources = self._sources
+        self._platform_macros = _nvrtc_macros.define_platform_macros(sources)
+        # For nvcc, functions such as `isnan` are not macros. Under their new names, that holds here too.
+        tested = _nvrtc_macros.tested_or_undefined(sources)
+        _nvrtc_macros.rename(
+            sources, {old: new for old, new in self.renamed_functions.items() if old in tested}
+        )
+        self.guards = _nvrtc_macros.guard_conditions(sources, macros, self._headers.found, _C_NAMES)
+
+    def _copy_headers(self, scratch: str, for_check: bool) -> None:
+        """Write the caller's corrected headers below `scratch`, each under its own full path."""
+        for source in self._sources:
+            for keyword, arguments in source.directives:
+                name = arguments[0].word[1:-1] if keyword.word == "include" and arguments else ""
+                if name in self._files:
+                    arguments[0].text = f'"{_copy_of(name, scratch)}"'
+        for path, source in self._files.items():
+            copy = _copy_of(path, scratch)
+            os.makedirs(os.path.dirname(copy), exist_ok=True)
+            text = f"#line 1 {json.dumps(path, ensure_ascii=False)}\n{source.render(for_check)}\n"
+            pathlib.Path(copy).write_bytes(_encode(text))
+
+    def _own_header(self, file: str) -> bytes:
+        data = self.watched.read(os.path.join(_OWN_FOLDER, file))
+        if data is None:
+            raise Unsupported(f"PyCUDA's {file} is missing")
+        return data
+
+
+def _copy_of(path: str, scratch: str) -> str:
+    drive, rest = os.path.splitdrive(path)
+    return os.path.join(scratch, "headers", re.sub(r"\W", "", drive), rest.lstrip("/\\"))
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def _with_variables(options: list[str]) -> list[str]:
+    try:
+        before, after = (shlex.split(os.environ.get(name, "")) for name in NVCC_VARIABLES[:2])
+    except ValueError as error:
+        raise Unsupported(f"the flags in {' or '.join(NVCC_VARIABLES[:2])}: {error}") from None
+    return [*before, *options, *after]
