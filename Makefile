@@ -27,7 +27,7 @@ GL_FLAG = $(if $(call is_off,GL),--no-gl,--gl)
 PREBUILT_FLAG = $(if $(call is_off,PREBUILT),,--prebuilt)
 PYTEST = $(DEV) -m pytest -n 2
 
-.PHONY: help pycuda libgpuarray wheels portable-wheels doctor test-gpu test test-quick test-all test-windows test-upstream lint bench matrix docs
+.PHONY: help pycuda libgpuarray wheels portable-wheels doctor test-gpu test test-quick test-all test-windows test-upstream test-downstream lint bench matrix docs
 .DELETE_ON_ERROR:
 
 help: ## Show this list
@@ -91,6 +91,9 @@ test-windows: $(DEV_READY) ## Run those for Windows, under Wine
 test-upstream: $(DEV_READY) ## Build libgpuarray from its real tarballs; needs GitHub
 	scripts/install-test-programs
 	$(DEV) -m pytest -m upstream
+
+test-downstream: $(DEV_READY) ## Run other projects' test suites on gpubuild's PyCUDA; needs a GPU
+	$(DEV) scripts/downstream.py $(ARGS)
 
 lint: $(DEV_READY) ## Run ruff and mypy
 	$(DEV) -m ruff check .
