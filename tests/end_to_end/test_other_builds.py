@@ -113,3 +113,14 @@ def test_the_oldest_and_newest_python(first_build, tmp_path, python, version):
         "pycuda", "--python", environment, "--cuda-root", first_build.toolkit, "--test", "smoke", "--json"
     )
     assert result.json["version"] == version
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("backend", ["cmake", "setuptools"])
+def test_gcc_7_builds_pycuda(venv, tmp_path, backend):
+    """GCC 7 is the default compiler of SLES 15 and Ubuntu 18.04."""
+    tools = make_conda(tmp_path / "gcc", "gxx_impl_linux-64=7").root
+    compiler = tools / "bin/x86_64-conda-linux-gnu-g++"
+    options = ["--backend", backend, "--compiler", compiler, "--cuda", "13.0", "--kernels", "nvrtc"]
+    gpubuild("pycuda", "--python", venv, *options, "--force", "--test", "none")
+    assert b") 7.5.0" in venv.pycuda_extension.read_bytes()

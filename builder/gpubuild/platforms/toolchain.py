@@ -16,6 +16,8 @@ _EXTENSION_FLAGS = ("-O2", "-DNDEBUG", "-fwrapv", "-pthread", "-pipe", "-w")
 _GCC_FLAGS = ("-ftrack-macro-expansion=0",)
 # Calls within an extension then skip the loader's table, as pip's do on Debian. No export is lost.
 _EXTENSION_LINK_FLAGS = ("-Wl,-Bsymbolic-functions",)
+# The first major version of each compiler that accepts -ffile-prefix-map.
+_FILE_PREFIX_MAP_SINCE = {"gcc": 8, "clang": 10}
 _EMPTY_SOURCE = ("-nostdlib", "-s", "-x", "c", os.devnull, "-x", "none")
 
 # Preprocessing runs the compiler proper, which a gcc without its C++ package does not have.
@@ -53,8 +55,9 @@ class Compiler:
         return replace(self, root=root, path=root / self.path.relative_to(self.root))
 
     def code_flags(self, scratch: Path) -> list[str]:
-        """For both compiling and linking an extension. No path below `scratch` gets into it."""
-        return [*_EXTENSION_FLAGS, *(_GCC_FLAGS if self.family == "gcc" else []), without_paths_in(scratch)]
+        """Return the flags for both compiling and linking an extension in the `scratch` folder."""
+        family_flags = _GCC_FLAGS if self.family == "gcc" else ()
+        return [*_EXTENSION_FLAGS, *family_flags, self._prefix_map_flag(scratch)]
 
     def extension_link_flags(self, folders: Iterable[str], libraries: Iterable[str]) -> list[str]:
         places = [f"-L{folder}" for folder in folders]
@@ -71,7 +74,7 @@ class Compiler:
             "CC": start + shlex.quote(str(self.for_c)),
             "CXX": start + program,
             **dict.fromkeys(("LDSHARED", "LDCXXSHARED"), link),
-            "CPPFLAGS": " ".join(["-w", *preprocessor_flags((), includes), without_paths_in(scratch)]),
+            "CPPFLAGS": " ".join(["-w", *preprocessor_flags((), includes), self._prefix_map_flag(scratch)]),
         }
 
     def library_commands(self, output: Path, soname: str, source: Path, macro: str) -> list[Arguments]:
@@ -84,6 +87,14 @@ class Compiler:
         search = [rpath_flag(*folders)] if folders else []
         return self._shared(output, *_EMPTY_SOURCE, *search, "-Wl,--no-as-needed", needed)
 
+    def _prefix_map_flag(self, folder: Path) -> str:
+        """Return the flag that keeps the folder's path out of the compiled code.
+
+        Older compilers can only remove the path from debugging information, so `__FILE__` may still hold it.
+        """
+        kind = "file" if self.major >= _FILE_PREFIX_MAP_SINCE[self.family] else "debug"
+        return f"-f{kind}-prefix-map={folder}/="
+
     def _shared(self, output: Path, *arguments: str | Path) -> Arguments:
         return [self.path, *self.link_flags, "-shared", "-fPIC", *arguments, "-o", output]
 
@@ -95,7 +106,3 @@ def preprocessor_flags(macros: Iterable[str], includes: Iterable[str]) -> list[s
 def rpath_flag(*folders: str) -> str:
     """An RPATH, since a RUNPATH would lose to LD_LIBRARY_PATH."""
     return "-Wl,--disable-new-dtags,-rpath," + ":".join(folders)
-
-
-def without_paths_in(folder: Path) -> str:
-    return f"-ffile-prefix-map={folder}/="
