@@ -1,7 +1,9 @@
 """conda-forge is reached as the user's conda reaches it, here at a mirror on loopback."""
 
 import shutil
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +13,7 @@ from support.servers import LOGIN_PAGE, Proxy, Site, tar_of
 pytestmark = pytest.mark.slow
 MICROMAMBA = shutil.which("micromamba")
 PACKAGE = "demo-1-0.tar.bz2"
+SUBDIRS = ("linux-64", "linux-aarch64")
 
 
 @pytest.fixture
@@ -67,3 +70,55 @@ def test_files_gathered_offline_include_the_solution(conda_user, site):
     site.publish_conda("demo")
     conda_user.set(CONDA_CHANNEL_ALIAS=site.url)
     assert conda_user.get(gather) == conda_user.get(gather, offline=True)
+
+
+@pytest.fixture(params=["sha256", "md5"])
+def namesakes(request, conda_user, site):
+    """A user whose channel has a different file under the same name for each of two platforms."""
+    site.publish_conda("demo", algorithm=request.param, subdirs=SUBDIRS)
+    conda_user.set(CONDA_CHANNEL_ALIAS=site.url)
+    return conda_user
+
+
+def installed_subdir(user, subdir, gather_in=None, **options):
+    """Install the package for a platform, and return the platform that its content names."""
+
+    def install(fetcher, step):
+        conda, folder = fetcher.conda_forge.for_platform(subdir), Path(tempfile.mkdtemp(dir=user.home))
+        conda.install(conda.download(["demo"], bool, step), folder, step)
+        if gather_in:
+            fetcher.downloader.gather(gather_in)
+        return (folder / "subdir.txt").read_text()
+
+    return user.get(install, **options)
+
+
+def test_the_cache_keeps_the_packages_of_two_platforms_that_share_a_name(namesakes):
+    for subdir in SUBDIRS:
+        assert installed_subdir(namesakes, subdir) == subdir
+    for subdir in SUBDIRS:
+        assert installed_subdir(namesakes, subdir, offline=True) == subdir
+
+
+def test_one_folder_can_be_gathered_for_two_platforms(namesakes, tmp_path):
+    bundle = tmp_path / "bundle"
+    for subdir in SUBDIRS:
+        installed_subdir(namesakes, subdir, gather_in=bundle)
+        shutil.rmtree(namesakes.downloads)
+    for subdir in SUBDIRS:
+        assert installed_subdir(namesakes, subdir, offline=True, find_links=[bundle]) == subdir
+
+
+def test_another_platforms_package_in_a_find_links_folder_is_skipped(namesakes, tmp_path):
+    bundle = tmp_path / "bundle"
+    installed_subdir(namesakes, "linux-64", gather_in=bundle)
+    assert installed_subdir(namesakes, "linux-aarch64", find_links=[bundle]) == "linux-aarch64"
+
+
+def test_offline_an_altered_package_in_a_find_links_folder_is_named(namesakes, tmp_path):
+    bundle = tmp_path / "bundle"
+    installed_subdir(namesakes, "linux-64", gather_in=bundle)
+    shutil.rmtree(namesakes.downloads)
+    (bundle / PACKAGE).write_bytes(tar_of({"altered": ""}, "bz2"))
+    finding = namesakes.refused(installed_subdir, namesakes, "linux-64", offline=True, find_links=[bundle])
+    assert finding.code == "hash-mismatch"

@@ -77,6 +77,22 @@ def test_a_pinned_file_that_never_arrived_is_told_from_one_that_was_altered(user
     assert not list(user.downloads.iterdir())
 
 
+def test_two_addresses_that_end_in_one_name_are_both_cached(user, site):
+    archives = {f"/{fork}/main.tar.gz": tar_of({"x/setup.py": fork}) for fork in ("ours", "theirs")}
+    for path, content in archives.items():
+        user.file(site.put(path, content), sha256(content))
+    for path, content in archives.items():
+        assert user.file(site.url + path, sha256(content), offline=True).read_bytes() == content
+
+
+def test_a_damaged_download_is_replaced_under_its_own_name(user, site):
+    archive = tar_of({"x/setup.py": ""})
+    url = site.put("/x.tar.gz", archive)
+    user.file(url, sha256(archive)).write_bytes(b"damaged")
+    assert user.file(url, sha256(archive)) == user.downloads / "x.tar.gz"
+    assert (user.downloads / "x.tar.gz").read_bytes() == archive
+
+
 def test_junk_in_the_cache_is_fetched_again(user, site, wheel, junk):
     site.publish(wheel, algorithm=None)
     cached_unchecked(user, wheel.name, junk)

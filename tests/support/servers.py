@@ -107,15 +107,20 @@ class Site(_Server):
             self.put("/links/" if form == "links" else f"/simple/{project}/", page.encode(), "text/html")
         return self.put(path, served or body)
 
-    def publish_conda(self, name, *, algorithm="sha256", served=None):
-        record = {"name": name, "version": "1", "build": "0", "build_number": 0, "depends": []}
-        record |= {"subdir": "noarch", "noarch": "generic"}
-        body, file = tar_of({"info/index.json": json.dumps(record)}, "bz2"), f"{name}-1-0.tar.bz2"
-        record |= {algorithm: hashlib.new(algorithm, body).hexdigest(), "size": len(body)}
-        for subdir, packages in {"noarch": {file: record}, "linux-64": {}, "linux-aarch64": {}}.items():
+    def publish_conda(self, name, *, algorithm="sha256", served=None, subdirs=("noarch",)):
+        """Publish one file name in each of the `subdirs`. The package's `subdir.txt` says which it is."""
+        file = f"{name}-1-0.tar.bz2"
+        for subdir in ("noarch", "linux-64", "linux-aarch64"):
+            record = {"name": name, "version": "1", "build": "0", "build_number": 0, "depends": []}
+            record |= {"subdir": subdir, **({"noarch": "generic"} if subdir == "noarch" else {})}
+            members = {"info/index.json": json.dumps(record), "info/files": "subdir.txt"}
+            body = tar_of({**members, "subdir.txt": subdir}, "bz2")
+            record |= {algorithm: hashlib.new(algorithm, body).hexdigest(), "size": len(body)}
+            packages = {file: record} if subdir in subdirs else {}
             listing = json.dumps({"info": {"subdir": subdir}, "packages": packages})
             self.put(f"/conda-forge/{subdir}/repodata.json", listing.encode(), "application/json")
-        self.put(f"/conda-forge/noarch/{file}", served or body)
+            if packages:
+                self.put(f"/conda-forge/{subdir}/{file}", served or body)
 
 
 class _ProxyHandler(_Handler):

@@ -12,12 +12,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 from gpubuild.core import fs
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.obtain.conda_config import CHANNEL, CondaSettings, read_conda_settings
-from gpubuild.obtain.download import Downloader, NotOffered
+from gpubuild.obtain.download import Downloader, NotOffered, Origin
 from gpubuild.runtime import probing
 from gpubuild.runtime.monitor import Step
 from gpubuild.runtime.wheels import flat_scheme, unpack_wheel
@@ -45,14 +45,18 @@ class CondaForge:
         name = f"conda-solution-{identity}.json"
         if self._downloader.index.offline:
             files = self._kept_solution(name, specs)
-            return [self._downloader.file(f"offline:///{file}", files[file], step) for file in files]
+            return [
+                self._downloader.file(f"offline:///{file}", sha256, step, origin=Origin.CHANNEL)
+                for file, sha256 in files.items()
+            ]
 
         packages = [package for package in self._solution(specs, step) if wanted(package["name"])]
         paths, files = [], {}
         for package in packages:
             url = f"{self._with_credentials(package['url'])}#{urlencode(package['hashes'])}"
-            paths.append(path := self._downloader.file(url, None, step, self._settings.connection))
-            files[path.name] = package["hashes"].get("sha256") or fs.file_sha256(path)
+            path = self._downloader.file(url, None, step, self._settings.connection, Origin.CHANNEL)
+            paths.append(path)
+            files[_file_name(package)] = package["hashes"].get("sha256") or fs.file_sha256(path)
         kept = self._downloader.cache.downloads / name
         with self._downloader.cache.locked(name, step):
             kept.write_text(json.dumps({"format": 1, "specs": list(specs), "files": files}, indent=1))
@@ -62,10 +66,8 @@ class CondaForge:
     def size(self, specs: Sequence[str], wanted: Callable[[str], bool], step: Step) -> int:
         """The bytes that `download` would fetch."""
         packages = [] if self._downloader.index.offline else self._solution(specs, step)
-        files = {
-            each["url"].rpartition("/")[2]: each["size"] or 0 for each in packages if wanted(each["name"])
-        }
-        return sum(size for name, size in files.items() if not self._downloader.has(name))
+        files = {_file_name(package): package["size"] or 0 for package in packages if wanted(package["name"])}
+        return sum(size for name, size in files.items() if not self._downloader.has(name, size))
 
     def file(self, path: str, sha256: str, step: Step) -> Path:
         """One file, by its path in the channel."""
@@ -172,3 +174,7 @@ class CondaForge:
         return probing.ask(
             python, script, *arguments, layers=[layer], isolated=True, timeout=1800, env=env, log=step.log
         )
+
+
+def _file_name(package: dict[str, Any]) -> str:
+    return unquote(package["url"].rpartition("/")[2])

@@ -7,6 +7,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urldefrag, urlsplit
@@ -15,7 +16,7 @@ from gpubuild.core.errors import UnsupportedError
 from gpubuild.obtain.connection import Connection, usable_url
 from gpubuild.obtain.index import IndexSettings, local_path
 from gpubuild.obtain.integrity import Hashes, damage, hash_difference, mismatch, promised, require_sound
-from gpubuild.obtain.kept import KeptDownloads
+from gpubuild.obtain.kept import KeptDownloads, free_place, namesakes
 from gpubuild.runtime import process
 from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.monitor import Step
@@ -34,6 +35,17 @@ class NotOffered(UnsupportedError):
     """Every place answered, and none has what was asked for."""
 
 
+class Origin(Enum):
+    """Where a file comes from, which decides what another file of the same name means."""
+
+    # A name identifies one file, so a namesake in the cache is replaced.
+    INDEX = auto()
+    # Two addresses may end in one name. A namesake in a find-links folder is still reported as altered.
+    ADDRESS = auto()
+    # Each platform has its own file under the same name, so namesakes are expected everywhere.
+    CHANNEL = auto()
+
+
 class Downloader:
     def __init__(
         self, index: IndexSettings, cache: Cache, scratch: Path | None = None, platforms: Sequence[str] = ()
@@ -43,6 +55,7 @@ class Downloader:
         self.kept = KeptDownloads(cache)
         # Every file that was handed out, for --download-only to gather.
         self.used: set[Path] = set()
+        self._from_channel: set[Path] = set()
         self._scratch, self._platforms = scratch, platforms
         self._clients: dict[Connection, PyPIClient] = {}
 
@@ -127,28 +140,43 @@ class Downloader:
         return 0
 
     def gather(self, folder: Path) -> list[Path]:
-        """Copy there every file that was handed out."""
+        """Copy every file that was handed out into the folder, which may serve other platforms too."""
         folder.mkdir(parents=True, exist_ok=True)
-        for file in self.used:
-            if not (folder / file.name).exists() or not file.samefile(folder / file.name):
-                shutil.copyfile(file, folder / file.name)
-        return [folder / file.name for file in sorted(self.used)]
+        copies = []
+        for file in sorted(self.used):
+            copy = free_place(file, folder / file.name) if file in self._from_channel else folder / file.name
+            if not copy.exists() or not file.samefile(copy):
+                shutil.copyfile(file, copy)
+            copies.append(copy)
+        return copies
 
-    def has(self, name: str) -> bool:
-        return any((folder / name).is_file() for folder in self.local_folders)
+    def has(self, name: str, size: int) -> bool:
+        """Return whether a local folder has a file of that name and size. Its hash is not checked."""
+        files = (file for folder in self.local_folders for file in namesakes(folder, name))
+        return any(file.stat().st_size == size for file in files)
 
-    def file(self, url: str, sha256: str | None, step: Step, connection: Connection | None = None) -> Path:
+    def file(
+        self,
+        url: str,
+        sha256: str | None,
+        step: Step,
+        connection: Connection | None = None,
+        origin: Origin = Origin.ADDRESS,
+    ) -> Path:
         """A file by its address. With a hash to go by, a copy in a find-links folder or the cache will do."""
         if "://" in url or url.startswith("file:"):
             url = usable_url(url)
             hashes = promised(sha256, url)
         else:
             hashes = promised(sha256)
-        return self._handed_out(self._obtain(url, hashes, step, connection or self.index.connection))
+        file = self._obtain(url, hashes, origin, step, connection or self.index.connection)
+        if origin is Origin.CHANNEL:
+            self._from_channel.add(file)
+        return self._handed_out(file)
 
     def nearby(self, name: str, sha256: str, step: Step) -> Path | None:
         """The file, if a find-links folder or the cache has it."""
-        found = self._nearby(name, promised(sha256), step)
+        found = self._nearby(name, promised(sha256), Origin.ADDRESS, step)
         return found and self._handed_out(found)
 
     @property
@@ -160,7 +188,8 @@ class Downloader:
         yield from search.links(self.index_urls, are_indexes=True)
 
     def _linked(self, link: unearth.Link, sha256: str | None, step: Step) -> Path:
-        file = self._obtain(link.url, promised(sha256, link.url, link.hashes), step, self.index.connection)
+        hashes = promised(sha256, link.url, link.hashes)
+        file = self._obtain(link.url, hashes, Origin.INDEX, step, self.index.connection)
         self.kept.mark_checked(file)
         return self._handed_out(file)
 
@@ -175,21 +204,34 @@ class Downloader:
             self.kept.mark_checked(file)
         return self._linked(link, None, step) if link and not file else file
 
-    def _nearby(self, name: str, hashes: Hashes, step: Step) -> Path | None:
-        for file in (folder / name for folder in self.find_links_folders):
-            if file.is_file() and not self.kept.owns(file):
-                require_sound(file, hashes)
+    def _nearby(self, name: str, hashes: Hashes, origin: Origin, step: Step) -> Path | None:
+        """Return the file from a find-links folder or the cache. Raise if the user's copy was altered."""
+        offered = [
+            file
+            for folder in self.find_links_folders
+            for file in namesakes(folder, name)
+            if not self.kept.owns(file)
+        ]
+        for file in offered:
+            if not hash_difference(file, hashes):
+                require_sound(file, ())
                 return file
-        return self.kept.find(name, hashes, step)
+        find = self.kept.find if origin is Origin.INDEX else self.kept.find_by_hash
+        cached = find(name, hashes, step)
+        # A channel's namesake may be for another platform. It is only an error if nothing can replace it.
+        is_harmless = origin is Origin.CHANNEL and (cached or not self.index.offline)
+        if offered and not is_harmless:
+            require_sound(offered[0], hashes)
+        return cached
 
-    def _obtain(self, url: str, hashes: Hashes, step: Step, connection: Connection) -> Path:
+    def _obtain(self, url: str, hashes: Hashes, origin: Origin, step: Step, connection: Connection) -> Path:
         if local := local_path(url):
             if not os.path.exists(local):
                 raise UnsupportedError("download-failed", f"{local} does not exist", remedy=self.remedy)
             require_sound(local, hashes)
             return local
         name = Path(unquote(urlsplit(url).path)).name.replace("\0", "").lstrip(".") or "download"
-        if hashes and (nearby := self._nearby(name, hashes, step)):
+        if hashes and (nearby := self._nearby(name, hashes, origin, step)):
             return nearby
         if self.index.offline:
             raise UnsupportedError("download-failed", f"{name} is not available offline", "", self.remedy)
@@ -204,7 +246,10 @@ class Downloader:
                     raise self._failure(name, url, reason)
                 if difference:
                     raise mismatch(url, difference)
-                return self.kept.add(partial, name) or self._for_this_run(partial, name)
+                # A file with no hash is never looked up again, so it need not be kept beside another.
+                keep_namesake = bool(hashes) and origin is not Origin.INDEX
+                cached = self.kept.add(partial, name, keep_namesake=keep_namesake)
+                return cached or self._for_this_run(partial, name)
             finally:
                 partial.unlink(missing_ok=True)
 

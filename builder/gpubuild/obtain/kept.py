@@ -1,8 +1,13 @@
-"""The cache's downloads. The folder may hold the user's files too: ours have a `.NAME.sha256` beside them."""
+"""The cache's downloads. The folder may hold the user's files too: ours have a `.NAME.sha256` beside them.
+
+On a package index a name identifies one file. Elsewhere it does not: conda-forge uses the same name for
+different platforms. The first such file gets the plain name, and later files get `HASH-NAME`.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +15,8 @@ from gpubuild.core import fs
 from gpubuild.obtain.integrity import Hashes, damage, hash_difference
 from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.monitor import Step
+
+_HASH_DIGITS = 12
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,24 @@ class KeptDownloads:
                 each.unlink(missing_ok=True)
             return None
 
-    def add(self, partial: Path, name: str) -> Path | None:
-        """To be called under the name's lock. None if the name is taken by a file that is not ours."""
+    def find_by_hash(self, name: str, hashes: Hashes, step: Step) -> Path | None:
+        """Return the file that was downloaded as `name` and has the hashes. Remove damaged namesakes."""
+        for file in namesakes(self.cache.downloads, name):
+            with self.cache.locked(file.name, step):
+                if file.is_file() and not hash_difference(file, hashes):
+                    return file
+            # Without hashes, this compares the file with its own note, so a sound namesake stays.
+            self.find(file.name, (), step)
+        return None
+
+    def add(self, partial: Path, name: str, *, keep_namesake: bool) -> Path | None:
+        """Move a finished download into the cache. The caller must hold the name's lock.
+
+        Return None if the name is taken by a file that is not ours.
+        """
         file = self.cache.downloads / name
+        if keep_namesake and self.owns(file):
+            file = free_place(partial, file)
         if fs.exists(file) and not self.owns(file):
             return None
         _note(file, "sha256").write_text(fs.file_sha256(partial))
@@ -55,6 +77,22 @@ class KeptDownloads:
         with contextlib.suppress(PermissionError):
             if self.owns(file):
                 _note(file, "checked").write_text(fs.read_text(_note(file, "sha256")))
+
+
+def namesakes(folder: Path, name: str) -> list[Path]:
+    """List the files in the folder that were downloaded as `name`, with the plain name first."""
+    with_hash = fs.children(folder, rf"[0-9a-f]{{{_HASH_DIGITS}}}-{re.escape(name)}\Z")
+    return [file for file in (folder / name, *with_hash) if file.is_file()]
+
+
+def free_place(file: Path, destination: Path) -> Path:
+    """Return the destination or, if a different file is there, a name that starts with the file's hash."""
+    if not destination.is_file():
+        return destination
+    sha256 = fs.file_sha256(file)
+    if fs.file_sha256(destination) == sha256:
+        return destination
+    return destination.with_name(f"{sha256[:_HASH_DIGITS]}-{destination.name}")
 
 
 def _note(file: Path, kind: str) -> Path:
