@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name
 
 from gpubuild.build.job import BuildJob
 from gpubuild.build.stub import TEMPLATES
-from gpubuild.platforms.toolchain import preprocessor_flags, rpath_flag
+from gpubuild.platforms.toolchain import Compiler, preprocessor_flags, rpath_flag
 from gpubuild.recipe.project import Extension, Project, Schedule
 from gpubuild.runtime import probing
 
@@ -58,10 +58,12 @@ def declared_requirements(job: BuildJob, project: Project) -> list[str]:
     return list({canonicalize_name(Requirement(text).name): text for text in requirements}.values())
 
 
-def units_of(extension: Extension, schedule: Schedule, folder: Path, to_tree: str) -> list[str]:
+def units_of(
+    extension: Extension, schedule: Schedule, compiler: Compiler, folder: Path, to_tree: str
+) -> list[str]:
     """What to compile, in order, by paths from the folder. Units that join several sources are put there."""
     sources = sorted(posixpath.join(to_tree, source.replace("\\", "/")) for source in extension.sources)
-    for number, pattern in enumerate(schedule.together):
+    for number, pattern in enumerate(schedule.together if compiler.can_join_sources else ()):
         if together := [source for source in sources if re.search(pattern, source)]:
             unit = folder / f"{extension.name.rpartition('.')[2]}-together-{number}.cpp"
             unit.write_text("".join(f'#include "{source}"\n' for source in together), "utf-8")
@@ -94,7 +96,7 @@ def _write_target(
         "name": name,
         "folder": package.replace(".", "/") or ".",
         "suffix": job.plan.target.extension_suffix,
-        "sources": ";".join(units_of(extension, schedule, folder, _TO_TREE)),
+        "sources": ";".join(units_of(extension, schedule, job.compiler, folder, _TO_TREE)),
     }
 
 

@@ -32,7 +32,7 @@ def build_for_windows(job: BuildJob, compiler: MinGw, project: Project, schedule
         name = extension.name.replace(".", "/") + job.plan.target.extension_suffix
         includes = [*extension.include_dirs, *job.includes]
         flags = [*preprocessor_flags(extension.macros, includes), *extension.extra_compile_args]
-        units = units_of(extension, schedule, job.tree, ".")
+        units = units_of(extension, schedule, job.compiler, job.tree, ".")
         objects = [f"{INPUTS}/objects/{extension.name}-{number}.o" for number in range(len(units))]
         compiles += [compiler.compile_command(*pair, flags) for pair in zip(units, objects, strict=True)]
         files[name] = job.tree / INPUTS / "objects" / os.path.basename(name)

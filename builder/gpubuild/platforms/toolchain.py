@@ -47,6 +47,15 @@ class Compiler:
         name = self.path.name.replace("clang++", "clang").replace("g++", "gcc").replace("c++", "cc")
         return self.path.with_name(name)
 
+    @property
+    def can_join_sources(self) -> bool:
+        """Return whether several sources can be compiled as one unit.
+
+        GCC before 8 reports two aliases of the same namespace as ambiguous. Joining brings such aliases
+        together.
+        """
+        return self.family != "gcc" or self.major >= 8
+
     def __str__(self) -> str:
         return f"{self.family} {self.major} ({self.path})"
 
