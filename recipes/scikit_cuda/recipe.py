@@ -58,6 +58,7 @@ class ScikitCuda(Recipe):
         Patch("find-libraries.patch"),
         Patch("toolkit.py", adds="skcuda/_toolkit.py"),
         Patch("cusparse.patch"),
+        Patch("runtime-interface.patch"),
         Patch("without-cula.patch"),
         Patch("without_cula.py", adds="skcuda/_without_cula.py"),
         Patch("numpy-aliases.patch"),
