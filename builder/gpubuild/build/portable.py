@@ -6,7 +6,6 @@ import email.policy
 import json
 import re
 import sys
-import tempfile
 import zipfile
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -90,7 +89,7 @@ def platform_tag(wheel: Path, allowed: Collection[str], step: Step) -> str:
 
 
 def _windows_tag(wheel: Path, allowed: Collection[str], step: Step) -> str:
-    with zipfile.ZipFile(wheel) as archive, tempfile.TemporaryDirectory() as folder:
+    with zipfile.ZipFile(wheel) as archive, fs.temporary_folder() as folder:
         files = [archive.extract(name, folder) for name in archive.namelist() if name.endswith(".pyd")]
         needed = {name for file in files for name in read_linkage(Path(file)).needed}
     others = sorted(name for name in needed if not re.fullmatch(SYSTEM_LIBRARIES, name))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from gpubuild.core import fs
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.platforms.system import System
 from gpubuild.platforms.toolchain import Compiler
@@ -32,8 +32,8 @@ def make_forwarder(path: Path, to: str, folders: Sequence[str], compiler: Compil
     beside the name that they were loaded by.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        needed = Path(scratch, to)
+    with fs.temporary_folder(path.parent) as scratch:
+        needed = scratch / to
         _link(needed, compiler.empty_library_command(needed, to), step)
         _link(path, compiler.forwarder_command(path, needed, folders), step)
 

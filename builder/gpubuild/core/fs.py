@@ -8,13 +8,23 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+import tempfile
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from gpubuild.core import scope
 
+T = TypeVar("T")
+
 _LARGE = 1 << 20
 _JUNCTION = 0xA0000003
+# What Windows reports while another program, such as a virus scanner, has a file open: access denied, sharing
+# violation, lock violation, and "not empty" for a folder whose deleted files are still open.
+_BUSY_WINDOWS_ERRORS = (5, 32, 33, 145)
+# In seconds. They add up to ten.
+_RETRY_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.75, *[1.0] * 8, 0.5)
 
 
 def exists(path: Path) -> bool:
@@ -135,12 +145,44 @@ def remove(path: Path) -> None:
             path.chmod(0o700)
         for name in os.listdir(path):
             remove(path / name)
-        path.rmdir()
+        retry_while_busy(path.rmdir)
     elif exists(path):
         # Windows deletes no file that is marked read-only.
         if getattr(path.lstat(), "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_READONLY:
             path.chmod(0o600)
-        path.unlink()
+        retry_while_busy(lambda: path.unlink(missing_ok=True))
+
+
+def replace(source: Path, destination: Path) -> Path:
+    """Rename a file, overwriting any file at the destination, and return the destination."""
+    retry_while_busy(lambda: os.replace(source, destination))
+    return destination
+
+
+@contextlib.contextmanager
+def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Create a folder for the block. Unlike TemporaryDirectory, wait for busy files when removing it."""
+    folder = Path(tempfile.mkdtemp(prefix="gpubuild-", dir=parent))
+    try:
+        yield folder
+    finally:
+        remove(folder)
+
+
+def _is_busy(error: OSError) -> bool:
+    return getattr(error, "winerror", None) in _BUSY_WINDOWS_ERRORS
+
+
+def retry_while_busy(action: Callable[[], T], is_busy: Callable[[OSError], bool] = _is_busy) -> T:
+    """Run the action, and retry it for ten seconds while Windows reports that a file is in use."""
+    for pause in _RETRY_PAUSES:
+        try:
+            return action()
+        except OSError as error:
+            if not is_busy(error):
+                raise
+        time.sleep(pause)
+    return action()
 
 
 def located(path: Path) -> Path:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urldefrag, urlsplit
 
+from gpubuild.core import fs
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.obtain.connection import Connection, usable_url
 from gpubuild.obtain.index import IndexSettings, local_path
@@ -251,11 +252,11 @@ class Downloader:
                 cached = self.kept.add(partial, name, keep_namesake=keep_namesake)
                 return cached or self._for_this_run(partial, name)
             finally:
-                partial.unlink(missing_ok=True)
+                fs.remove(partial)
 
     def _for_this_run(self, partial: Path, name: str) -> Path:
         folder = Path(tempfile.mkdtemp(prefix="download-", dir=self._scratch))
-        shutil.move(partial, folder / name)
+        shutil.copyfile(partial, folder / name)
         return folder / name
 
     def _download(self, client: PyPIClient, url: str, destination: Path, name: str, step: Step) -> None:

@@ -41,8 +41,8 @@ class KeptDownloads:
             if not (hash_difference(file, expected) or damage(file, name, thorough=thorough)):
                 return file
             step.announce(f"the cached {name} is damaged, and is fetched again")
-            for each in (file, _note(file, "checked"), _note(file, "sha256")):
-                each.unlink(missing_ok=True)
+            for path in (file, _note(file, "checked"), _note(file, "sha256")):
+                fs.remove(path)
             return None
 
     def find_by_hash(self, name: str, hashes: Hashes, step: Step) -> Path | None:
@@ -66,7 +66,7 @@ class KeptDownloads:
         if fs.exists(file) and not self.owns(file):
             return None
         _note(file, "sha256").write_text(fs.file_sha256(partial))
-        return partial.replace(file)
+        return fs.replace(partial, file)
 
     def is_checked(self, file: Path) -> bool:
         """Whether it has been compared with its index. Earlier versions of gpubuild did not always do so."""

@@ -53,9 +53,9 @@ def obtain_python_headers(fetcher: Fetcher, step: Step) -> Path:
 
     def fill(folder: Path) -> None:
         fetcher.conda_forge.extract(download_python(fetcher, step), folder / "python", step)
-        next(folder.glob("python/include/**/Python.h")).parent.rename(folder / "include")
+        host.rename(next(folder.glob("python/include/**/Python.h")).parent, folder / "include")
         for import_libraries in folder.glob("python/libs"):
-            import_libraries.rename(folder / "libs")
+            host.rename(import_libraries, folder / "libs")
         fs.remove(folder / "python")
 
     name = f"python-headers-{target.short_version}-{platform.machine()}"

@@ -181,7 +181,7 @@ def _unpack_wheels(wheels: list[Path], folder: Path, fetcher: Fetcher, step: Ste
             # The `.alt` libraries are a second build of NVRTC, which nothing here loads.
             if not fs.is_folder(file) and file.suffix != ".py" and ".alt." not in file.name:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                file.replace(folder / name)
+                fs.replace(file, folder / name)
     fs.remove(unpacked / "site/nvidia")
     # The dist-info folders stay, for the licences in them.
     host.rename(unpacked / "site", folder / "licences")

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from gpubuild.core import shell
+from gpubuild.core import fs, shell
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.platforms.system import System
 
@@ -119,7 +119,7 @@ class Platform:
             os.close(descriptor)
 
     def rename(self, source: Path, destination: Path) -> None:
-        os.rename(source, destination)
+        fs.retry_while_busy(lambda: os.rename(source, destination))
 
     def link(self, source: Path, destination: Path) -> None:
         """Give a file or folder another name, for reading."""

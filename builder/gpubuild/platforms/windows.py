@@ -9,10 +9,8 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from gpubuild.core import fs, shell
 from gpubuild.platforms import win32
@@ -21,12 +19,8 @@ from gpubuild.platforms.system import System
 
 assert sys.platform == "win32"
 
-T = TypeVar("T")
-
 _MACHINES = {"win-amd64": "x86_64", "win-arm64": "aarch64", "win32": "x86"}
 _PROGRAMS = (".dll", ".pyd", ".exe")
-# A virus scanner holds a new file for a moment, and meanwhile its folder cannot be renamed.
-_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 # For a folder, which must leave room for a short name in it.
 _LONGEST_PATH = 247
 
@@ -86,7 +80,10 @@ class Windows(Platform):
         if not (file.exists() or self.may_write(file.parent)):
             yield None
             return
-        descriptor = _patiently(lambda: os.open(file, os.O_RDONLY | os.O_CREAT))
+        # os.open goes through the C library, so its errors carry no Windows error number.
+        descriptor = fs.retry_while_busy(
+            lambda: os.open(file, os.O_RDONLY | os.O_CREAT), lambda error: isinstance(error, PermissionError)
+        )
         try:
             yield descriptor
         finally:
@@ -106,9 +103,6 @@ class Windows(Platform):
         if not path.is_dir() and os.access(path, os.W_OK):
             with path.open("r+b") as file:
                 os.fsync(file.fileno())
-
-    def rename(self, source: Path, destination: Path) -> None:
-        _patiently(lambda: os.rename(source, destination))
 
     def activation(self, venv: Path) -> str:
         return ("" if "PROMPT" in os.environ else "& ") + shell.quote(venv / "Scripts/activate")
@@ -141,11 +135,3 @@ class Windows(Platform):
 
         found = ssl.create_default_context().get_ca_certs(binary_form=True)
         return [ssl.DER_cert_to_PEM_cert(each).strip() for each in found]
-
-
-def _patiently(action: Callable[[], T]) -> T:
-    for pause in _PAUSES:
-        with contextlib.suppress(PermissionError):
-            return action()
-        time.sleep(pause)
-    return action()

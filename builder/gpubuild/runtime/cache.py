@@ -34,6 +34,10 @@ class Cache:
     def locate(cls) -> Cache:
         if chosen := os.environ.get("GPUBUILD_CACHE_DIR"):
             return cls(Path(os.path.abspath(os.path.expanduser(chosen))))
+        if host.system().is_windows:
+            # Microsoft Store Python redirects the files that it writes under AppData, but not the programs
+            # that it starts, so it could not run a compiler from there.
+            return cls(Path.home() / ".cache/gpubuild")
         import platformdirs
 
         return cls(platformdirs.user_cache_path("gpubuild", appauthor=False))
@@ -174,7 +178,7 @@ class Cache:
                 for partial in partials:
                     fs.remove(partial)
                 if partials and not any(fs.exists(self.root / kind / lock.name) for kind in KINDS):
-                    lock.unlink()
+                    fs.remove(lock)
         return stale
 
     def _own(self, kind: str) -> list[Path]:
