@@ -11,6 +11,7 @@ from gpubuild.inspect.target import find_target
 from gpubuild.inspect.toolkits import describe_toolkit, find_toolkits
 from gpubuild.platforms.base import GIB
 from gpubuild.platforms.cgroups import read_resources
+from gpubuild.platforms.system import System
 from support.commands import sh
 from support.environments import write_tree
 from support.stand_ins import stand_in_driver, stand_in_toolkit
@@ -55,6 +56,31 @@ def test_cuda_10_2_has_its_cublas_among_the_systems_libraries(tmp_path, monkeypa
     )
     found = describe_toolkit(stand_in_toolkit(tmp_path / "cuda", "10.2"), "", ToolkitNeeds(("cublas",)))
     assert (found.libraries, found.faults) == ((tmp_path / "usr/lib64/libcublas.so.10",), ())
+
+
+CUDA_H_OF_11_8 = "#define CUDA_VERSION 11080\n"
+
+
+@pytest.mark.parametrize(
+    ("system", "files", "version"),
+    [
+        ("linux", {"lib64/libcudart.so.11.0": "", "lib64/libcudart.so.11.8.89": ""}, "11.8"),
+        ("linux", {"lib64/libcudart.so.11.0": "", "lib64/libcudart.so.11.0.221": ""}, "11.0"),
+        ("linux", {"lib/libcudart.so.11.0": "", "include/cuda.h": CUDA_H_OF_11_8}, "11.8"),
+        (
+            "linux",
+            {"cuda_runtime/lib/libcudart.so.11.0": "", "cuda_runtime/include/cuda.h": CUDA_H_OF_11_8},
+            "11.8",
+        ),
+        ("linux", {"lib/libcudart.so.11.0": ""}, "11.0"),
+        ("windows", {"bin/cudart64_110.dll": "", "include/cuda.h": CUDA_H_OF_11_8}, "11.8"),
+    ],
+)
+def test_the_name_that_every_cuda_11_runtime_has_is_not_taken_for_its_version(
+    tmp_path, system, files, version
+):
+    root = write_tree(tmp_path / "nvidia", files)
+    assert str(describe_toolkit(root, "", ToolkitNeeds(("cudart",)), System(system)).version) == version
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,18 @@ OLDEST_ARCHITECTURE = {10: 30, 11: 35, 12: 50, 13: 75}
 
 # The first release whose nvcc knows an architecture.
 ARCHITECTURE_SINCE = {
+    30: CudaVersion(4, 2),
+    32: CudaVersion(6, 0),
+    35: CudaVersion(5, 0),
+    37: CudaVersion(6, 5),
+    50: CudaVersion(6, 0),
+    52: CudaVersion(6, 5),
+    53: CudaVersion(7, 0),
+    60: CudaVersion(8, 0),
+    61: CudaVersion(8, 0),
+    62: CudaVersion(8, 0),
+    70: CudaVersion(9, 0),
+    72: CudaVersion(9, 1),
     75: CudaVersion(10, 0),
     80: CudaVersion(11, 0),
     86: CudaVersion(11, 1),
@@ -82,10 +94,14 @@ ARCHITECTURE_SINCE = {
     100: CudaVersion(12, 8),
     101: CudaVersion(12, 8),
     103: CudaVersion(12, 9),
+    107: CudaVersion(13, 4),
     110: CudaVersion(13, 0),
     120: CudaVersion(12, 8),
     121: CudaVersion(12, 9),
 }
+
+# The cuDNN releases that dropped GPUs, each with the oldest architecture that it still supports.
+CUDNN_OLDEST_ARCHITECTURE = {(9, 0): 50, (9, 11): 75}
 
 # Entry points that CUDA 13's headers call, and the first driver that has each. They date a driver
 # library that does not tell its version, as NVIDIA's stubs do not.
@@ -115,6 +131,11 @@ def oldest_architecture(version: CudaVersion) -> int:
 
 
 def knows_architecture(version: CudaVersion, architecture: int) -> bool:
-    unlisted = OBTAINABLE[0] if architecture > max(ARCHITECTURE_SINCE) else version
-    since = ARCHITECTURE_SINCE.get(architecture, unlisted)
+    """Return whether the release compiles for the architecture. An unlisted one needs the newest release."""
+    since = ARCHITECTURE_SINCE.get(architecture, OBTAINABLE[0])
     return architecture >= oldest_architecture(version) and version >= since
+
+
+def oldest_cudnn_architecture(cudnn: tuple[int, int]) -> int:
+    """Return the oldest architecture that a cuDNN release supports, or 0 if no limit is known."""
+    return max((oldest for since, oldest in CUDNN_OLDEST_ARCHITECTURE.items() if cudnn >= since), default=0)

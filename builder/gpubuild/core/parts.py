@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from gpubuild.core.cuda import CudaVersion
 
 _OLDEST_IN_WHEELS = CudaVersion(11, 8)
+_NO_ARM_WHEELS = (CudaVersion(12, 0), CudaVersion(12, 1), CudaVersion(12, 2))
 _FIRST_WHEEL_WITH_NVCC = CudaVersion(13, 0)
 
 
@@ -27,11 +28,11 @@ def _library(name: str, conda_package: str, *headers: str) -> Part:
     return Part(headers, (name,), (name,), (conda_package,))
 
 
-# cuDNN is no part of NVIDIA's cuda-toolkit wheel. By CUDA's major version; 9.11 dropped GPUs before sm_75.
+# The cuDNN that gpubuild downloads for each major version of CUDA. 9.11 dropped the GPUs before sm_75.
+CUDNN_VERSIONS = {11: (9, 10), 12: (9, 10), 13: (9, 19)}
+# cuDNN is not part of NVIDIA's cuda-toolkit wheel.
 CUDNN_WHEELS = {
-    11: "nvidia-cudnn-cu11==9.10.*",
-    12: "nvidia-cudnn-cu12==9.10.*",
-    13: "nvidia-cudnn-cu13==9.19.*",
+    cuda: f"nvidia-cudnn-cu{cuda}=={major}.{minor}.*" for cuda, (major, minor) in CUDNN_VERSIONS.items()
 }
 _RUNTIME_HEADERS = ("cuda_runtime.h", "crt/host_config.h")
 PARTS = {
@@ -54,7 +55,7 @@ PARTS = {
     "cufft": _library("cufft", "libcufft"),
     "cusparse": Part((), ("cusparse",), ("cusparse", "nvjitlink"), ("libcusparse",)),
     "cusolver": Part((), ("cusolver",), ("cusolver", "cusparse", "nvjitlink", "cublas"), ("libcusolver",)),
-    "cudnn": Part(("cudnn.h",), ("cudnn",), ("cudnn",)),
+    "cudnn": Part(("cudnn.h",), ("cudnn",), ("cudnn",), obtainable_since=CudaVersion(11, 0)),
 }
 
 
@@ -98,9 +99,11 @@ class ToolkitNeeds:
             self, parts=kept, alternatives=tuple(name for name in self.alternatives if name in wanted)
         )
 
-    def obtainable(self, version: CudaVersion) -> ToolkitNeeds | None:
-        """Less the alternatives that cannot be had for that CUDA; None if what is left would not do."""
-        left = self.only(name for name in self.parts if version >= PARTS[name].obtainable_since)
+    def obtainable(self, version: CudaVersion, installed: Collection[str] = ()) -> ToolkitNeeds | None:
+        """Return the parts that are installed or can be downloaded, or None if they are not enough."""
+        left = self.only(
+            name for name in self.parts if name in installed or version >= PARTS[name].obtainable_since
+        )
         if self.wheels_only and version < _FIRST_WHEEL_WITH_NVCC:
             left = left.only(set(left.parts) - {"nvcc"})
         lost = set(self.parts) - set(left.parts)
@@ -108,6 +111,11 @@ class ToolkitNeeds:
 
     def at_least(self) -> ToolkitNeeds:
         return self.only(name for name in self.parts if name not in self.alternatives[1:])
+
+
+def has_wheels(version: CudaVersion, machine: str) -> bool:
+    """Return whether NVIDIA publishes that CUDA as wheels for the processor architecture."""
+    return version >= _OLDEST_IN_WHEELS and not (machine == "aarch64" and version in _NO_ARM_WHEELS)
 
 
 def _joined(lists: Iterable[tuple[str, ...]]) -> tuple[str, ...]:

@@ -6,11 +6,11 @@ import glob
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpubuild.core.cuda import CudaVersion
+from gpubuild.core.cuda import OBTAINABLE, CudaVersion
 from gpubuild.core.fs import read_text
 from gpubuild.core.parts import PARTS, ToolkitNeeds
 from gpubuild.inspect.distributions import distributions_in
@@ -30,6 +30,9 @@ _OLDEST_NVRTC_WITH_HEADERS = CudaVersion(11, 8)
 # In turn: CUDA 13's installer and wheels, and the earlier ones.
 _DLL_FOLDERS = ("bin/x64", "bin/x86_64", "bin")
 _SYSTEM_LIBRARIES = Path("/usr")
+# Every CUDA 11 has libcudart.so.11.0 or cudart64_110.dll, so this version in a file's name is a last resort.
+_CUDART_OF_ANY_11 = "11.0"
+_LACKS = "lacks "
 _WHEELS_THAT_MUST_MATCH = ("nvidia-cuda-nvcc", "nvidia-nvvm", "nvidia-cuda-crt")
 
 
@@ -48,6 +51,8 @@ class CudaToolkit:
     # The parts that it lacks, alternatives included; and whether obtained ones can be laid over it.
     missing: tuple[str, ...] = ()
     can_be_completed: bool = False
+    # The major and minor version of its cuDNN, if cuDNN is needed and its headers give them.
+    cudnn_version: tuple[int, int] | None = None
 
     def __str__(self) -> str:
         return f"CUDA {self.version} in {self.root}" if self.version else str(self.root)
@@ -55,6 +60,15 @@ class CudaToolkit:
     def library(self, name: str) -> Path | None:
         """By the name that a linker takes, such as "curand"."""
         return next((path for path in self.libraries if library_of(path) == name), None)
+
+    def for_fewer_parts(self, needs: ToolkitNeeds) -> CudaToolkit:
+        """Return the description for a package that needs only some of the parts that were looked for."""
+        missing = tuple(name for name in self.missing if name in needs.parts)
+        faults = self.faults
+        if missing != self.missing and not _required(missing, needs):
+            faults = tuple(fault for fault in faults if not fault.startswith(_LACKS))
+        cudnn_version = self.cudnn_version if "cudnn" in needs.parts else None
+        return replace(self, missing=missing, faults=faults, cudnn_version=cudnn_version)
 
     def moved_to(self, root: Path) -> CudaToolkit:
         def moved(path: Path) -> Path:
@@ -127,12 +141,17 @@ def describe_toolkit(
     libraries = {name: _find_library(name, folders, system) for name in needs.libraries}
     version = _header_version(include)
     if not needs.headers:
-        version = _library_version(folders, system) or version
+        version = _version_of_libraries(root, folders, system, version)
     if needs.headers and "nvrtc" in libraries and version and version < _OLDEST_NVRTC_WITH_HEADERS:
         libraries["nvrtc"] = None
+    system_folders = [_SYSTEM_LIBRARIES / name for name in (f"lib/{machine}-linux-gnu", "lib64")]
     if version in _CUBLAS_APART and libraries.get("cublas", root) is None:
-        apart = [_SYSTEM_LIBRARIES / name for name in (f"lib/{machine}-linux-gnu", "lib64")]
-        libraries["cublas"] = _find_library("cublas", apart, system, "10")
+        libraries["cublas"] = _find_library("cublas", system_folders, system, "10")
+    if libraries.get("cudnn", root) is None and _may_use_system_cudnn(version, system):
+        libraries["cudnn"] = _find_library("cudnn", system_folders, system)
+    cudnn_library = libraries.get("cudnn")
+    if cudnn_library and cudnn_library.parent in system_folders:
+        includes += [_SYSTEM_LIBRARIES / name for name in ("include", f"include/{machine}-linux-gnu")]
 
     def lacking_of(name: str) -> list[str]:
         part = PARTS[name]
@@ -143,8 +162,7 @@ def describe_toolkit(
         return files + [f"{each}64_*.dll" if system.is_windows else f"lib{each}" for each in absent]
 
     missing = {name: files for name in needs.parts if (files := lacking_of(name))}
-    spared = needs.alternatives if set(needs.alternatives) - set(missing) else ()
-    lacking = [file for name, files in missing.items() if name not in spared for file in files]
+    lacking = [file for name in _required(missing, needs) for file in missing[name]]
     faults = []
     if include and not version:
         faults.append("has a cuda.h that names no version")
@@ -170,10 +188,35 @@ def describe_toolkit(
         include=include,
         libraries=tuple(path for path in libraries.values() if path),
         library_folder=next((file.parent for file in archives if os.path.isfile(file)), None),
-        faults=(*(["lacks " + ", ".join(dict.fromkeys(lacking))] if lacking else []), *faults),
+        faults=(*([_LACKS + ", ".join(dict.fromkeys(lacking))] if lacking else []), *faults),
         missing=tuple(missing),
         can_be_completed=bool(can_be_completed and not faults and "nvcc" not in missing),
+        cudnn_version=_cudnn_version(includes) if cudnn_library else None,
     )
+
+
+def _required(missing: Collection[str], needs: ToolkitNeeds) -> list[str]:
+    """Return the missing parts, except those for which an alternative is present."""
+    replaceable = needs.alternatives if set(needs.alternatives) - set(missing) else ()
+    return [name for name in missing if name not in replaceable]
+
+
+def _may_use_system_cudnn(version: CudaVersion | None, system: System) -> bool:
+    """Return whether to look for cuDNN in /usr, where JetPack and NVIDIA's system packages put it.
+
+    Its files do not say which CUDA it was built for, so a toolkit that gpubuild can download does not use it.
+    """
+    return system.is_jetson or (version is not None and version < min(OBTAINABLE))
+
+
+def _cudnn_version(includes: Iterable[Path]) -> tuple[int, int] | None:
+    """Read the version from cudnn_version.h or, before cuDNN 8, from cudnn.h."""
+    for include in includes:
+        text = read_text(include / "cudnn_version.h") or read_text(include / "cudnn.h")
+        numbers = dict(re.findall(r"#\s*define\s+CUDNN_(MAJOR|MINOR)\s+([0-9]+)", text))
+        if len(numbers) == 2:
+            return int(numbers["MAJOR"]), int(numbers["MINOR"])
+    return None
 
 
 def _candidate_roots(target: Target, needs: ToolkitNeeds, earlier: Path | None) -> Iterator[tuple[Path, str]]:
@@ -223,15 +266,24 @@ def _header_version(include: Path | None) -> CudaVersion | None:
     return CudaVersion.from_number(int(match[1])) if match else None
 
 
-def _library_version(folders: list[Path], system: System) -> CudaVersion | None:
-    """Most libraries are numbered apart from the toolkit. These two are not."""
+def _version_of_libraries(
+    root: Path, folders: list[Path], system: System, of_headers: CudaVersion | None
+) -> CudaVersion | None:
+    """Return the CUDA version from the names of the two libraries that carry it, or else from cuda.h."""
     names = ("nvrtc-builtins", "cudart")
     versions = [
         each for name in names for folder in folders for each in versioned_libraries(folder, name, system)
     ]
     if system.is_windows:
         versions = [f"{each[:-1]}.{each[-1]}" for each in versions if len(each) == 3]
-    return next(filter(None, map(CudaVersion.parse, versions)), None)
+    candidates = [
+        *(CudaVersion.parse(version) for version in versions if version != _CUDART_OF_ANY_11),
+        of_headers,
+        # Before CUDA 13, the runtime's wheel has a folder of its own.
+        _header_version(root / "cuda_runtime/include"),
+        *map(CudaVersion.parse, versions),
+    ]
+    return next(filter(None, candidates), None)
 
 
 def _find_library(name: str, folders: list[Path], system: System, major: str = "") -> Path | None:

@@ -152,10 +152,14 @@ def wheel_pins(order: Order, fetcher: Fetcher, step: Step) -> list[str]:
     if "crt" in extras and order.version.major < _FIRST_MAJOR_IN_ONE_FOLDER:
         # There, that wheel has those headers, and no program.
         extras.add("nvcc")
-    wheel = fetcher.downloader.package(f"cuda-toolkit=={order.version}.*", step)
-    wanted = parse_requirements(metadata_values(wheel, "Requires-Dist"))
-    pins = {f"{r.name}{r.specifier}" for r in wanted if any(applies(r, fetcher.target, e) for e in extras)}
-    return sorted(pins | ({CUDNN_WHEELS[order.version.major]} if "cudnn" in extras else set()))
+    pins = {CUDNN_WHEELS[order.version.major]} if "cudnn" in extras else set()
+    # cuDNN alone needs no cuda-toolkit wheel, and there is none before CUDA 11.8.
+    if extras - {"cudnn"}:
+        wheel = fetcher.downloader.package(f"cuda-toolkit=={order.version}.*", step)
+        for requirement in parse_requirements(metadata_values(wheel, "Requires-Dist")):
+            if any(applies(requirement, fetcher.target, extra) for extra in extras):
+                pins.add(f"{requirement.name}{requirement.specifier}")
+    return sorted(pins)
 
 
 def _size(order: Order, fetcher: Fetcher, step: Step) -> int:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -129,11 +130,41 @@ def make_plan(
         survey=survey,
         selection=selection,
         source=source,
-        toolkit=choose_toolkit(request, survey, again, optional=bool(selection.without_toolkit)),
+        toolkit=_choose_toolkit(request, variant, survey, again, optional=bool(selection.without_toolkit)),
         missing_requirements=missing_requirements(variant, machine, constraints, alongside),
         jobs=request.jobs or fit_jobs(machine.resources, recipe.job_memory),
         constraints=tuple(constraints),
     )
+
+
+def _choose_toolkit(
+    request: Request, variant: Variant, survey: Survey, again: Request, *, optional: bool
+) -> ToolkitChoice:
+    """Choose the toolkit. If none fits, add to the remedy each option whose removal would let one fit."""
+    try:
+        return choose_toolkit(request, survey, again, optional=optional)
+    except UnsupportedError as error:
+        fixes = [error.finding.remedy]
+        for name, lesser_survey in _surveys_with_one_option_off(variant, survey):
+            with contextlib.suppress(UnsupportedError):
+                choose_toolkit(request, lesser_survey, again, optional=optional)
+                options = {**again.options, name: False}
+                fixes.append(
+                    str(replace(again, options=options, cuda=request.cuda, cuda_root=request.cuda_root))
+                )
+        error.finding = replace(error.finding, remedy="\nor ".join(fixes))
+        raise
+
+
+def _surveys_with_one_option_off(variant: Variant, survey: Survey) -> Iterator[tuple[str, Survey]]:
+    """Yield each enabled switch that needs parts of CUDA, with the survey as it would be without them."""
+    for name in variant.options.public():
+        if getattr(variant.options, name) is True:
+            lesser = replace(variant, options=replace(variant.options, **{name: False}))
+            needs = survey.needs.only(lesser.toolkit_needs.parts)
+            if needs != survey.needs:
+                toolkits = tuple(toolkit.for_fewer_parts(needs) for toolkit in survey.toolkits)
+                yield name, replace(survey, needs=needs, toolkits=toolkits)
 
 
 def with_variant(plan: Plan, variant: Variant, survey: Survey) -> Plan:

@@ -8,8 +8,9 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from gpubuild.core.cuda import CudaVersion
+from gpubuild.core.cuda import CUDNN_OLDEST_ARCHITECTURE, OBTAINABLE, CudaVersion, oldest_architecture
 from gpubuild.core.errors import GpubuildError, UnsupportedError
+from gpubuild.core.parts import has_wheels
 from gpubuild.core.request import Request
 from gpubuild.inspect.compilers import OBTAIN, Compilers
 from gpubuild.inspect.constraints import Constraint
@@ -45,6 +46,8 @@ def portable_plan(
             remedy="leave out the option that asks for nvcc; a machine that has one can still use it",
         )
     needs = needs.only(set(needs.parts) - {"nvcc"})
+    if needs and request.cuda_version:
+        _require_wheels(request.cuda_version, system, needs.writes_ptx)
     machine = Machine(system, target, {}, Driver(), Compilers(), host.resources())
     request, survey = replace(request, compiler=OBTAIN), Survey(machine, needs, ())
     try:
@@ -57,12 +60,31 @@ def portable_plan(
         }
         error.finding = replace(error.finding, remedy=remedies.get(error.finding.code, error.finding.remedy))
         raise
-    if plan.pinned_wheel:
-        cuda = str(plan.toolkit.orders[0].version) if plan.toolkit.orders else None
-        require_pin_suits(plan.pinned_wheel, Request(request.package, cuda=cuda), variant)
     # Only the first: the wheel's version must not depend on what a mirror happens to have.
-    orders = tuple(replace(each, in_wheels=True) for each in plan.toolkit.orders[:1])
-    return replace(plan, toolkit=replace(plan.toolkit, orders=orders), portable=True)
+    orders = [order for order in plan.toolkit.orders if has_wheels(order.version, system.machine)][:1]
+    if plan.pinned_wheel:
+        cuda = str(orders[0].version) if orders else None
+        require_pin_suits(plan.pinned_wheel, Request(request.package, cuda=cuda), variant)
+    in_wheels = tuple(replace(order, in_wheels=True) for order in orders)
+    return replace(plan, toolkit=replace(plan.toolkit, orders=in_wheels), portable=True)
+
+
+def _require_wheels(version: CudaVersion, system: System, writes_ptx: bool) -> None:
+    """Raise unless NVIDIA publishes wheels of that CUDA, since a portable wheel is built from them."""
+    if has_wheels(version, system.machine):
+        return
+    available = sorted(other for other in OBTAINABLE if has_wheels(other, system.machine))
+    same_major = [other for other in available if other.major == version.major]
+    fixes = ["run gpubuild on the machine that has that CUDA"]
+    # A driver cannot load PTX from a later minor version.
+    if same_major and not writes_ptx:
+        fixes.insert(0, f"use --cuda {same_major[0]}, whose wheel is for every CUDA {version.major} driver")
+    raise UnsupportedError(
+        "toolkit-unobtainable",
+        f"NVIDIA publishes no CUDA {version} wheels for {system.label}, so no portable wheel can be built",
+        f"it publishes {', '.join(map(str, available))}",
+        "\nor ".join(fixes),
+    )
 
 
 def local_version(plan: Plan, cuda: CudaVersion | None, nvidia_wheels: bool) -> str:
@@ -72,15 +94,26 @@ def local_version(plan: Plan, cuda: CudaVersion | None, nvidia_wheels: bool) -> 
 
 
 def nvidia_requirements(plan: Plan, pins: Iterable[str]) -> list[str]:
-    """Each allows its whole major version, and so whichever minor one PyTorch pins.
+    """Widen each pin to its whole major version, so that it accepts the minor version that PyTorch pins.
 
-    A package that hands PTX to the driver takes no NVRTC newer than the one that was asked for.
+    There are two limits. A package that hands PTX to the driver takes no NVRTC newer than the pinned one.
+    No cuDNN is allowed that drops a GPU which both the pinned cuDNN and the wheel's CUDA support.
     """
     ranges = []
     for pin in map(Requirement, pins):
         version = min(Version(each.version.removesuffix(".*")) for each in pin.specifier)
-        is_capped = plan.survey.needs.writes_ptx and "nvrtc" in pin.name
-        end = f"{version.major}.{version.minor + 1}" if is_capped else version.major + 1
+        end = str(version.major + 1)
+        if "nvrtc" in pin.name and plan.survey.needs.writes_ptx:
+            end = f"{version.major}.{version.minor + 1}"
+        elif "cudnn" in pin.name:
+            end = _first_cudnn_to_drop_a_gpu(version, plan.toolkit.orders[0].version) or end
         if _ONLY_TO_BUILD not in pin.name:
             ranges.append(f"{pin.name}>={version.major},<{end}")
     return ranges
+
+
+def _first_cudnn_to_drop_a_gpu(pinned: Version, cuda: CudaVersion) -> str | None:
+    for (major, minor), oldest in sorted(CUDNN_OLDEST_ARCHITECTURE.items()):
+        if major == pinned.major and minor > pinned.minor and oldest > oldest_architecture(cuda):
+            return f"{major}.{minor}"
+    return None

@@ -9,7 +9,7 @@ from gpubuild.core import cuda
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.findings import Finding
-from gpubuild.core.parts import PARTS, ToolkitNeeds
+from gpubuild.core.parts import CUDNN_VERSIONS, PARTS, ToolkitNeeds
 from gpubuild.core.request import Request
 from gpubuild.inspect.compilers import AUTO, OBTAIN, Compilers
 from gpubuild.inspect.machine import Survey
@@ -76,9 +76,9 @@ def _with_lesser(orders: list[Order]) -> tuple[Order, ...]:
 
 def _completing(toolkit: CudaToolkit, needs: ToolkitNeeds) -> list[Order]:
     version = toolkit.version
-    if not (version and version in cuda.OBTAINABLE and toolkit.can_be_completed):
+    if not (version and version in cuda.NEWEST_HOST_COMPILER and toolkit.can_be_completed):
         return []
-    parts = needs.obtainable(version)
+    parts = needs.obtainable(version, installed=set(needs.parts) - set(toolkit.missing))
     return [Order(version, needs, toolkit)] if parts and set(toolkit.missing) & set(parts.parts) else []
 
 
@@ -114,11 +114,12 @@ def _choose(request: Request, survey: Survey, again: Request, optional: bool) ->
     if optional and not request.cuda:
         return ToolkitChoice(NO_TOOLKIT, (), passed_over)
     if is_jetson:
+        lacks_cudnn = any("cudnn" in toolkit.missing for toolkit in survey.toolkits)
         raise UnsupportedError(
             "cuda-headers-missing",
             "no complete JetPack toolkit was found, and no other works on a Jetson",
             "\n".join(passed_over),
-            "sudo apt install nvidia-cuda-dev",
+            f"sudo apt install {'nvidia-jetpack' if lacks_cudnn else 'nvidia-cuda-dev'}",
         )
     asked = request.cuda_version
     orders = [
@@ -129,7 +130,10 @@ def _choose(request: Request, survey: Survey, again: Request, optional: bool) ->
         )
         for order in _completing(each, needs)
     ][:1]
-    orders += whole_orders(_asked_for(asked, survey, again) if asked else obtainable_versions(survey), needs)
+    if not asked:
+        orders += whole_orders(obtainable_versions(survey), needs)
+    elif needs.obtainable(asked) or not orders:
+        orders += whole_orders(_asked_for(asked, survey, again), needs)
     if not orders:
         raise _nothing_fits(survey, passed_over)
     return ToolkitChoice(None, _with_lesser(orders), passed_over)
@@ -142,12 +146,15 @@ def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
         exact = survey.needs.writes_ptx or version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
         driver = None if exact else cuda.OLDEST_DRIVER.get(version.major)
         needs = f"driver {driver}" if driver else f"a driver for CUDA {version}"
+        oldest_gpu = cuda.oldest_architecture(version)
+        if cudnn := _cudnn_to_obtain(version, survey.needs):
+            oldest_gpu = max(oldest_gpu, cuda.oldest_cudnn_architecture(cudnn))
         return [
             Finding(
                 "no-driver-to-follow",
                 "info",
                 f"with no driver to follow, this build needs {needs} or newer, "
-                f"and a GPU of sm_{cuda.oldest_architecture(version)} or newer",
+                f"and a GPU of sm_{oldest_gpu} or newer",
                 remedy="to suit other machines, choose the toolkit with --cuda X.Y",
             )
         ]
@@ -171,9 +178,41 @@ def _object_to(toolkit: CudaToolkit, wanted: CudaVersion | None, survey: Survey)
     if wanted and toolkit.version != wanted:
         return Objection("cuda-version-mismatch", f"is not CUDA {wanted}")
     objection = object_to_version(toolkit.version, survey, has_nvcc="nvcc" not in toolkit.missing)
-    if objection is None and toolkit.faults:
+    if objection:
+        return objection
+    if toolkit.faults:
         return Objection("cuda-headers-missing", " and ".join(toolkit.faults))
-    return objection
+    if "cudnn" in toolkit.missing:
+        return _object_to_obtained_cudnn(toolkit.version, survey)
+    return object_to_cudnn(toolkit.cudnn_version, survey)
+
+
+def object_to_cudnn(cudnn: tuple[int, int] | None, survey: Survey, verb: str = "has") -> Objection | None:
+    """Return an objection if that cuDNN release has dropped one of the machine's GPUs."""
+    if cudnn is None:
+        return None
+    name, oldest = f"cuDNN {cudnn[0]}.{cudnn[1]}", cuda.oldest_cudnn_architecture(cudnn)
+    for gpu in survey.machine.driver.gpus:
+        if gpu.architecture < oldest:
+            return Objection(
+                "gpu-arch-unsupported",
+                f"{verb} {name}, which is too new for the {gpu.name}",
+                f"{name} needs sm_{oldest} or newer, and that GPU is sm_{gpu.architecture}",
+                f"install a cuDNN that supports sm_{gpu.architecture} into a toolkit, and use --cuda-root",
+            )
+    return None
+
+
+def _cudnn_to_obtain(version: CudaVersion, needs: ToolkitNeeds) -> tuple[int, int] | None:
+    return CUDNN_VERSIONS.get(version.major) if "cudnn" in needs.parts else None
+
+
+def _object_to_obtained_cudnn(version: CudaVersion, survey: Survey) -> Objection | None:
+    return object_to_cudnn(_cudnn_to_obtain(version, survey.needs), survey, "would get")
+
+
+def _object_to_obtaining(version: CudaVersion, survey: Survey) -> Objection | None:
+    return object_to_version(version, survey) or _object_to_obtained_cudnn(version, survey)
 
 
 def object_to_version(
@@ -216,7 +255,7 @@ def object_to_version(
 
 
 def _suitable(versions: Iterable[CudaVersion], survey: Survey) -> tuple[CudaVersion, ...]:
-    return tuple(v for v in versions if survey.needs.obtainable(v) and object_to_version(v, survey) is None)
+    return tuple(v for v in versions if survey.needs.obtainable(v) and not _object_to_obtaining(v, survey))
 
 
 def obtainable_versions(survey: Survey) -> tuple[CudaVersion, ...]:
@@ -243,7 +282,7 @@ def _asked_for(version: CudaVersion, survey: Survey, again: Request) -> tuple[Cu
             f"it can obtain {known}",
             "choose one of those, or install that toolkit and name it with --cuda-root",
         )
-    if objection := object_to_version(version, survey):
+    if objection := _object_to_obtaining(version, survey):
         raise _refusal(f"CUDA {version}", objection, survey, again)
     return (version,)
 
@@ -259,19 +298,35 @@ def _refusal(name: str, objection: Objection, survey: Survey, again: Request) ->
     return UnsupportedError(objection.code, f"{name} {objection.reason}", objection.evidence, remedy)
 
 
+def _incomplete(toolkit: CudaToolkit, survey: Survey, passed_over: tuple[str, ...]) -> UnsupportedError:
+    """Return the error for a toolkit that matches the driver, but lacks parts that cannot be downloaded."""
+    assert toolkit.version
+    parts = " and ".join(name for name in toolkit.missing if name not in survey.needs.alternatives[1:])
+    objection = _object_to_obtained_cudnn(toolkit.version, survey)
+    return UnsupportedError(
+        "toolkit-unobtainable",
+        f"{toolkit} lacks {parts}, which gpubuild cannot download for this machine",
+        "\n".join([*passed_over, *([objection.evidence] if objection else [])]),
+        f"install NVIDIA's {parts} for CUDA {toolkit.version}",
+    )
+
+
 def _nothing_fits(survey: Survey, passed_over: tuple[str, ...]) -> UnsupportedError:
     ceiling = survey.machine.driver.ceiling or max(
         v for v in cuda.OBTAINABLE if v.major == _MAJOR_WITH_NO_DRIVER
     )
     allowed = [each for each in cuda.OBTAINABLE if each <= ceiling and survey.needs.obtainable(each)]
     if not allowed:
+        for toolkit in survey.toolkits:
+            if toolkit.missing and toolkit.version and not object_to_version(toolkit.version, survey):
+                return _incomplete(toolkit, survey, passed_over)
         return UnsupportedError(
             "toolkit-unobtainable",
             f"no installed toolkit suits this driver ({ceiling}), and none that old can be obtained",
             "\n".join(passed_over),
             f"install NVIDIA's CUDA {ceiling} toolkit, or a driver of {cuda.OLDEST_DRIVER[12]} or newer",
         )
-    objection = object_to_version(allowed[0], survey)
+    objection = _object_to_obtaining(allowed[0], survey)
     assert objection
     fixes = [objection.other_fix, *(f"use --cuda {v}" for v in _suitable(cuda.OBTAINABLE, survey)[-1:])]
     return UnsupportedError(
