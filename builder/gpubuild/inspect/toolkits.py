@@ -30,7 +30,7 @@ _OLDEST_NVRTC_WITH_HEADERS = CudaVersion(11, 8)
 # In turn: CUDA 13's installer and wheels, and the earlier ones.
 _DLL_FOLDERS = ("bin/x64", "bin/x86_64", "bin")
 _SYSTEM_LIBRARIES = Path("/usr")
-# Every CUDA 11 has libcudart.so.11.0 or cudart64_110.dll, so this version in a file's name is a last resort.
+# The runtime library of every CUDA 11 has this version in its name, so it is used only as a last resort.
 _CUDART_OF_ANY_11 = "11.0"
 _LACKS = "lacks "
 _WHEELS_THAT_MUST_MATCH = ("nvidia-cuda-nvcc", "nvidia-nvvm", "nvidia-cuda-crt")
