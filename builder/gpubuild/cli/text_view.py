@@ -69,6 +69,8 @@ def aftermath(result: Result) -> str:
     )
     if installed := [build.title for build in builds if build.installed]:
         return f"{' and '.join(installed)} {'stays' if len(installed) == 1 else 'stay'} installed."
+    if result.kept_environment:
+        return f"The new environment in {result.kept_environment} stays."
     if not result.changed:
         return "Your environment was not changed."
     if isinstance(result, RollbackResult):

@@ -40,7 +40,7 @@ def plan(request: Request, *, reporter: Reporter | None = None) -> BuildResult:
     """Decide all that `install` would do, and change nothing. The result's `plan` tells."""
     with (
         begin(BuildResult(package=request.package), reporter) as session,
-        new_environment(session, [request], only_to_look=True),
+        new_environment(session, [request], temporary=True),
     ):
         plan_in(session, request)
     return session.result
@@ -50,7 +50,7 @@ def download(request: Request, folder: StrPath, *, reporter: Reporter | None = N
     """Gather all that the request needs where there is no network."""
     with (
         begin(BuildResult(package=request.package), reporter) as session,
-        new_environment(session, [request], only_to_look=True, gather_in=folder),
+        new_environment(session, [request], temporary=True, gather_in=folder),
     ):
         download_in(session, request, folder)
     return session.result

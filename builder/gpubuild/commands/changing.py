@@ -22,6 +22,9 @@ def changing(session: Session[Any], target: Target, break_system_packages: bool)
     access.require_permission(target, break_system_packages)
     access.require_writable(target)
     with access.locked(target, session.monitor):
+        if not target.python.exists():
+            summary = f"the environment in {target.root} was removed while gpubuild waited for it"
+            raise UnsupportedError("python-unusable", summary, remedy="make it again, and repeat the command")
         try:
             for change in unfinished_changes(target):
                 if abandoned := recover(target, change, session.monitor):

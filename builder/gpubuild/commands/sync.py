@@ -58,10 +58,8 @@ def sync(
         uv = None if any(each.create for each in requests) else _uv_for(requests, session)
         installs = not dry_run and download_to is None and all(each.install for each in requests)
         with (
-            made_environment(session, uv, only_to_look=not installs)
-            if uv
-            else contextlib.nullcontext() as made,
-            new_environment(session, requests, only_to_look=not installs, gather_in=download_to),
+            made_environment(session, uv, temporary=not installs) if uv else contextlib.nullcontext() as made,
+            new_environment(session, requests, temporary=not installs, gather_in=download_to),
         ):
             if made:
                 by_name = {name: replace(each, python=made) for name, each in by_name.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import platform
 import re
 import shutil
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpubuild.commands.session import Session
+from gpubuild.commands.venvs import NewVenv, is_free, new_venv, temporary_venv
 from gpubuild.core import fs
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding, first_few
@@ -24,6 +26,8 @@ from gpubuild.runtime import probing, process
 from gpubuild.runtime.monitor import Monitor
 
 _TIMEOUT = 3600
+# The files that uv adds to a venv: one hides the venv from git, and uv locks the other.
+_UV_FILES = {".gitignore": "*\n", ".lock": ""}
 
 
 @dataclass(frozen=True)
@@ -49,30 +53,31 @@ class Uv:
 
 
 @contextlib.contextmanager
-def made_environment(session: Session[SyncResult], uv: Uv, *, only_to_look: bool) -> Iterator[Path | None]:
-    """Yields one to use in its place, if it is `only_to_look` at. A new one goes if no build entered it."""
+def made_environment(session: Session[SyncResult], uv: Uv, *, temporary: bool) -> Iterator[Path | None]:
+    """Make the project's environment if it has none. A failure removes it, unless a build has changed it.
+
+    With `temporary`, make a stand-in in a scratch folder instead, and yield that folder.
+    """
     folder = uv.project.environment
+
+    def has_a_build() -> bool:
+        return any(build.changed for build in session.result.builds)
+
     if interpreter_in(folder):
         yield None
-    elif only_to_look:
+    elif temporary:
         session.monitor.say("would make", str(folder))
-        with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch:
-            yield _make(uv, Path(scratch, "venv"))
-    elif fs.exists(folder) and (fs.children(folder) or not folder.is_dir()):
+        with temporary_venv() as venv:
+            _set_up(venv, uv)
+            yield venv.folder
+    elif not is_free(folder):
         summary = f"the project's environment, {folder}, holds no working Python"
         raise UnsupportedError("python-unusable", summary, remedy="move it away, or mend it with `uv venv`")
     else:
-        was_there = folder.exists()
-        try:
-            session.monitor.say("made", str(_make(uv, folder)))
+        with new_venv(session, folder, is_worth_keeping=has_a_build) as venv:
+            _set_up(venv, uv)
+            session.monitor.say("made", str(folder))
             yield None
-        except BaseException:
-            if not any(build.changed for build in session.result.builds):
-                for path in fs.children(folder) if was_there else [folder]:
-                    fs.remove(path)
-                session.monitor.say("removed", str(folder))
-                session.update(changed=False)
-            raise
 
 
 def is_empty(target: Target) -> bool:
@@ -117,15 +122,35 @@ def check(uv: Uv, needed: Collection[str]) -> list[Finding]:
     return found
 
 
-def _make(uv: Uv, folder: Path) -> Path:
+def _set_up(venv: NewVenv, uv: Uv) -> None:
+    base = _python_for_project(uv)
+    with uv.monitor.step("python") as step:
+        venv.create(base, step)
+    for name, text in _UV_FILES.items():
+        if not fs.exists(venv.folder / name):
+            with venv.recording(name):
+                (venv.folder / name).write_text(text)
+
+
+def _python_for_project(uv: Uv) -> Path:
+    """Return the Python that uv chooses for the project, or gpubuild's own if there is no uv."""
     summary = f"the project's environment, {uv.project.environment}, could not be made"
-    if uv.program:
-        result = uv.run("venv", folder)
-    elif uv.project.allows_python(platform.python_version()):
-        result = process.run([sys.executable, "-m", "venv", "--without-pip", folder], timeout=_TIMEOUT)
-    else:
+    remedy = "make it with `uv venv`"
+    if not uv.program:
+        if uv.project.allows_python(platform.python_version()):
+            return Path(sys.executable)
         evidence = f"uv is not on PATH, and the project does not take Python {platform.python_version()}"
-        raise UnsupportedError("python-not-found", summary, evidence, "make it with `uv venv`")
+        raise UnsupportedError("python-not-found", summary, evidence, remedy)
+    find = ("python", "find", "--system")
+    result = uv.run(*find)
     if not result.ok:
-        raise UnsupportedError("python-not-found", summary, result.tail(3), "make it with `uv venv`")
-    return folder
+        # Only `uv venv` downloads the Python that a project needs, and only if the user's settings allow it.
+        with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch:
+            result = uv.run("venv", Path(scratch, "venv"))
+        if result.ok:
+            result = uv.run(*find)
+    # The output may also hold warnings.
+    found = [line for line in result.output.splitlines() if os.path.isfile(line)]
+    if not (result.ok and found):
+        raise UnsupportedError("python-not-found", summary, result.tail(3), remedy)
+    return Path(found[-1])

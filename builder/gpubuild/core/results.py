@@ -24,6 +24,8 @@ class Result:
     changed: bool = False
     # Whether a change was left half made, for a rollback to undo.
     unfinished: bool = False
+    # A new environment that a failed call could not remove, usually because another program uses it.
+    kept_environment: Path | None = None
 
     @property
     def ok(self) -> bool:

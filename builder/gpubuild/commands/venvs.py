@@ -1,0 +1,191 @@
+"""Makes a new venv for a command, and removes it again if the command fails.
+
+The venv's folder may be the user's working folder, and other programs may use the venv while a build runs.
+So gpubuild records each file that it makes there, and removes only those.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from gpubuild.commands.session import Session
+from gpubuild.core import fs, scope, shell
+from gpubuild.core.errors import GpubuildError, UnsupportedError, UsageError
+from gpubuild.core.findings import Finding
+from gpubuild.core.results import BuildResult, SyncResult
+from gpubuild.inspect.distributions import distributions_in
+from gpubuild.inspect.target import interpreter_in
+from gpubuild.install.journal import read_changes
+from gpubuild.install.transaction import undo
+from gpubuild.runtime import locks, probing, process
+from gpubuild.runtime.monitor import Step
+
+_SETTINGS_FILE = "pyvenv.cfg"
+# The names that `python -m venv` may write at the top of the folder, on any system.
+VENV_ENTRIES = (_SETTINGS_FILE, ".gitignore", "bin", "include", "lib", "lib64", "Include", "Lib", "Scripts")
+_SITE_PATTERNS = ("lib/*/site-packages", "Lib/site-packages")
+
+
+class _InUse(Exception):
+    """The venv is no longer gpubuild's alone. The message gives the evidence."""
+
+
+class NewVenv:
+    """A folder that this command has claimed for a venv, and the files that the command has made in it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._made: dict[Path, tuple[int, ...]] = {}
+
+    def claim(self) -> None:
+        """Take the folder by creating the venv's settings file, which only one of several runs can do."""
+        settings = self.folder / _SETTINGS_FILE
+        with scope.current().uninterrupted():
+            try:
+                settings.touch(exist_ok=False)
+            except FileExistsError:
+                summary = f"another program is making an environment in {self.folder}"
+                remedy = "wait for it to finish, or name another folder"
+                raise UsageError("folder-not-empty", summary, remedy=remedy) from None
+            self._made[settings] = _state_of(settings)
+
+    def create(self, base: Path, step: Step) -> Path:
+        """Make a venv of the Python `base`, with no pip, and return its interpreter."""
+        command: list[str | Path] = [base, "-m", "venv", "--without-pip", self.folder]
+        with self.recording(*VENV_ENTRIES):
+            ended = process.run(command, timeout=300, env=probing.environment_without("PYTHON"), log=step.log)
+            python = interpreter_in(self.folder)
+            if not (ended.ok and python):
+                summary = f"no venv could be made in {self.folder}"
+                remedy = "choose another folder, or make the environment yourself and name it with --python"
+                raise UnsupportedError("python-unusable", summary, ended.tail(2), remedy)
+            if base.is_relative_to(self.folder) and python.is_symlink():
+                self._make_movable()
+        return python
+
+    @contextlib.contextmanager
+    def recording(self, *names: str) -> Iterator[None]:
+        """Record as gpubuild's own the files that the block makes under these top-level names."""
+        others = {path for path, state in self._states(names).items() if self._made.get(path) != state}
+        try:
+            yield
+        finally:
+            with scope.current().uninterrupted():
+                self._made |= {path: s for path, s in self._states(names).items() if path not in others}
+
+    def remove(self, own_changes: int) -> None:
+        """Undo this command's installs and delete the recorded files. Raise _InUse if others use the venv."""
+
+        def refuse_to_wait() -> NoReturn:
+            raise _InUse("another gpubuild is using it")
+
+        if not (self._made and self.folder.is_dir()):
+            return
+        with locks.flocked(self.folder, refuse_to_wait):
+            changes = read_changes(self.folder)
+            if len(changes) != own_changes:
+                raise _InUse("its journal has a change that this command did not complete")
+            ours = {*self._made, *(swap.path for change in changes for swap in change.swaps)}
+            sites = [site for pattern in _SITE_PATTERNS for site in self.folder.glob(pattern)]
+            for distribution in (found for site in sites for found in distributions_in(site)):
+                if distribution.metadata not in ours:
+                    raise _InUse(f"another program has installed {distribution.name} in it")
+            for change in reversed(changes):
+                undo(change)
+            self._delete_recorded_files()
+
+    def _delete_recorded_files(self) -> None:
+        """Delete the files that are unchanged, and then the folders that hold nothing else."""
+        # In reverse order, the contents of a folder come before the folder.
+        for path in sorted(self._made, reverse=True):
+            if _state_of(path) != self._made[path]:
+                continue
+            if not fs.is_folder(path) or all(child.name == "__pycache__" for child in fs.children(path)):
+                fs.remove(path)
+
+    def _states(self, names: Sequence[str]) -> dict[Path, tuple[int, ...]]:
+        tops = [path for path in fs.children(self.folder) if path.name in names]
+        return {path: _state_of(path) for top in tops for _, path in fs.walk(top)}
+
+    def _make_movable(self) -> None:
+        """Remove the venv's own path from its links and settings, for a base Python that is inside the venv.
+
+        Without a `home` setting, Python finds its base by following the links.
+        """
+        for link in self.folder.glob("bin/*"):
+            if link.is_symlink() and (destination := link.readlink()).is_absolute():
+                link.unlink()
+                link.symlink_to(os.path.relpath(destination, link.parent))
+        settings = self.folder / _SETTINGS_FILE
+        lines = settings.read_bytes().splitlines(keepends=True)
+        settings.write_bytes(b"".join(line for line in lines if not line.startswith(b"home")))
+
+
+def is_free(folder: Path) -> bool:
+    """Return whether the path is absent, an empty folder, or a link to an empty folder."""
+    return not fs.exists(folder) or (folder.is_dir() and not os.listdir(folder))
+
+
+def builds_of(result: BuildResult | SyncResult) -> list[BuildResult]:
+    """Return the results of the requested builds, without the packages that were built ahead of them."""
+    return list(result.builds) if isinstance(result, SyncResult) else [result]
+
+
+@contextlib.contextmanager
+def temporary_venv() -> Iterator[NewVenv]:
+    """Yield a place for a venv that stands in for the real one, in a command that installs nothing."""
+    with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch:
+        yield NewVenv(Path(scratch, "venv"))
+
+
+@contextlib.contextmanager
+def new_venv(session: Session[Any], folder: Path, is_worth_keeping: Callable[[], bool]) -> Iterator[NewVenv]:
+    """Claim a free folder for a venv. If the block fails, remove the venv unless it is worth keeping."""
+    # `python -m venv` refuses a link.
+    venv = NewVenv(Path(os.path.realpath(folder)))
+    new_folders = [path for path in (venv.folder, *venv.folder.parents) if not fs.exists(path)]
+    try:
+        venv.folder.mkdir(parents=True, exist_ok=True)
+        venv.claim()
+        yield venv
+    except BaseException:
+        if not is_worth_keeping():
+            with scope.current().uninterrupted():
+                _discard(session, venv, new_folders)
+        raise
+
+
+def _discard(session: Session[Any], venv: NewVenv, new_folders: Sequence[Path]) -> None:
+    builds = [build for result in builds_of(session.result) for build in (*result.built_first, result)]
+    try:
+        venv.remove(own_changes=sum(build.installed == "new" for build in builds))
+    except (_InUse, GpubuildError, OSError) as reason:
+        summary = f"the new environment in {venv.folder} was not removed"
+        remedy = f"to use it, add: --python {shell.quote(venv.folder)}"
+        session.note(Finding("environment-kept", "warning", summary, str(reason), remedy))
+        session.update(changed=True, kept_environment=venv.folder)
+        return
+    for folder in new_folders:
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+    session.update(changed=False, unfinished=False)
+    if isinstance(session.result, SyncResult):
+        session.update(builds=())
+    else:
+        session.update(built_first=(), environment=None)
+
+
+def _state_of(path: Path) -> tuple[int, ...]:
+    """Return values that change when a file is edited or replaced. All folders have the same state."""
+    if fs.is_folder(path):
+        return ()
+    try:
+        status = path.lstat()
+    except OSError:
+        return (-1,)
+    return (status.st_ino, status.st_size, status.st_mtime_ns)
