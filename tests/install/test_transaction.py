@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from gpubuild.install.backups import merge_old_backups
 from gpubuild.install.journal import Heading, read_changes
-from gpubuild.install.transaction import Move, prune, transact
+from gpubuild.install.transaction import Move, transact
 from gpubuild.platforms import host
 from support.commands import gpubuild
 from support.environments import Environment, mounted, snapshot, write_tree
@@ -102,14 +103,15 @@ def test_backups_are_bounded_for_each_package_and_can_be_pruned(old, tmp_path):
     change(old, tmp_path, "only", package="other")
     for number in range(5):
         change(old, tmp_path, str(number))
-    prune(old.root, keep=3)
+    merge_old_backups(old.root)
     assert [each.heading.title for each in read_changes(old.root)] == [
         "other only",
+        "pycuda 1",
         "pycuda 2",
         "pycuda 3",
         "pycuda 4",
     ]
-    assert len(gpubuild("cache", "prune", "--backups", "--python", old, "--json").json["removed"]) == 4
+    assert len(gpubuild("cache", "prune", "--backups", "--python", old, "--json").json["removed"]) == 5
     assert content(old) == "4" and not (old.root / "share").exists()
 
 

@@ -11,8 +11,8 @@ from gpubuild.core.request import StrPath
 from gpubuild.core.results import CacheEntry, CacheResult
 from gpubuild.inspect.target import find_target
 from gpubuild.install import access
+from gpubuild.install.backups import delete_backups
 from gpubuild.install.journal import read_changes
-from gpubuild.install.transaction import prune
 from gpubuild.platforms import host
 from gpubuild.runtime.cache import DAY, Cache
 
@@ -48,6 +48,6 @@ def prune_backups(
                 CacheEntry("backups", c.folder, c.size, time.time() - c.age)
                 for c in read_changes(target.root)
             ]
-            session.note(*prune(target.root, keep=0, min_age=days * DAY if days else None))
+            session.note(*delete_backups(target.root, min_age=days * DAY if days else None))
         session.update(folder=target.root, entries=tuple(each for each in before if not each.path.exists()))
     return session.result

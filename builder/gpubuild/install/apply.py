@@ -11,11 +11,12 @@ from gpubuild.core.findings import Finding
 from gpubuild.inspect.copies import Copy, PackageNames, copies_inside
 from gpubuild.inspect.target import Target
 from gpubuild.install import access
+from gpubuild.install.backups import merge_old_backups
 from gpubuild.install.journal import Heading
 from gpubuild.install.moves import plan_moves
 from gpubuild.install.removal import Removal, plan_removal
 from gpubuild.install.stage import Stage
-from gpubuild.install.transaction import KEPT_BACKUPS, prune, transact
+from gpubuild.install.transaction import transact
 from gpubuild.runtime.monitor import Monitor
 
 
@@ -64,4 +65,4 @@ def apply(
         access.require_writable(target, *{move.path.parent for move in moves})
         applied = Applied(tuple(copies), tuple(move.path for move in moves if fs.exists(move.path)))
         transact(target.root, change.heading, moves, check, lambda: done(applied))
-    return prune(target.root, KEPT_BACKUPS)
+    return merge_old_backups(target.root)

@@ -1,10 +1,11 @@
-"""The stored form of a change: a plan that never changes, a state, and slots that hold the backup."""
+"""The stored form of a change: a plan, a state, and slots that hold the backup."""
 
 from __future__ import annotations
 
 import contextlib
 import hashlib
 import json
+import os
 import re
 import secrets
 import time
@@ -113,21 +114,32 @@ class Change:
         return swaps
 
     def begin(self) -> None:
-        assert self.heading
         self.folder.mkdir(parents=True)
         (self.folder / State.STAGING.value).touch()
+        for name in _PLAN_FILES:
+            self._write_plan(self.folder / name)
+        for folder in (self.folder, *(f for f in self.folder.parents if f.is_relative_to(self.root))):
+            host.flush(folder)
+
+    def replace_plan(self) -> None:
+        """Store this plan in place of the stored one, atomically. The change keeps its age."""
+        made, partial = time.time() - self.age, self.folder / "plan.partial"
+        # Readers prefer the first file, so replacing it last is what makes the new plan take effect.
+        for name in reversed(_PLAN_FILES):
+            self._write_plan(partial)
+            os.utime(partial, (made, made))
+            partial.replace(self.folder / name)
+            host.flush(self.folder)
+
+    def _write_plan(self, file: Path) -> None:
+        assert self.heading
         plan = {
             "heading": {key: getattr(self.heading, key) for key in _HEADING_KEYS},
             "action": self.heading.action,
             "entries": [{key: getattr(entry, key) for key in _ENTRY_KEYS} for entry in self.entries],
         }
-        for name in _PLAN_FILES:
-            (self.folder / name).write_text(
-                json.dumps({"format": FORMAT, "sha256": _checksum(plan), "plan": plan})
-            )
-            host.flush(self.folder / name)
-        for folder in (self.folder, *(f for f in self.folder.parents if f.is_relative_to(self.root))):
-            host.flush(folder)
+        file.write_text(json.dumps({"format": FORMAT, "sha256": _checksum(plan), "plan": plan}))
+        host.flush(file)
 
     def enter(self, state: State) -> None:
         current = self.state

@@ -13,6 +13,7 @@ from gpubuild.core.request import Rollback
 from gpubuild.inspect.copies import PackageNames, copies_inside
 from gpubuild.inspect.target import Target
 from gpubuild.install import access, bystanders
+from gpubuild.install.backups import finish_pruning
 from gpubuild.install.journal import (
     UNFINISHED,
     Change,
@@ -122,10 +123,9 @@ def _set_aside(
 
 
 def _last_change(target: Target, package: str | None) -> Change:
+    finish_pruning(target.root)
     for change in reversed(read_changes(target.root)):
-        if change.state == State.PRUNED:
-            change.delete()
-        elif change.state == State.COMMITTED and (
+        if change.state == State.COMMITTED and (
             change.heading is None or package in (None, change.heading.package)
         ):
             return change

@@ -8,15 +8,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild.core import fs, scope, shell
+from gpubuild.core import fs, scope
 from gpubuild.core.errors import SHORTER_PATHS, UnsupportedError
-from gpubuild.core.findings import Finding, first_few
+from gpubuild.core.findings import first_few
 from gpubuild.install.access import require_unloaded
-from gpubuild.install.journal import Change, Entry, Heading, State, journal_folder, new_change, read_changes
+from gpubuild.install.journal import Change, Entry, Heading, State, journal_folder, new_change
 from gpubuild.install.swap import Swap
 from gpubuild.platforms import host
-
-KEPT_BACKUPS = 3
 
 
 @dataclass(frozen=True)
@@ -118,27 +116,6 @@ def files_changed(change: Change, paths: Sequence[Path], remedy: str = "") -> Un
 
 def _swaps_without(change: Change, keep: Collection[Entry]) -> list[Swap]:
     return [swap for entry, swap in zip(change.entries, change.swaps, strict=True) if entry not in keep]
-
-
-def prune(root: Path, keep: int, min_age: float | None = None) -> list[Finding]:
-    """Delete all but the newest `keep` backups of each package, sparing any under `min_age` seconds old."""
-    seen: dict[str | None, int] = {}
-    stuck = []
-    for change in reversed(read_changes(root)):
-        if change.state in (State.COMMITTED, State.ABANDONED):
-            package = change.package
-            seen[package] = seen.get(package, 0) + 1
-            if seen[package] > keep and (min_age is None or change.age > min_age):
-                change.enter(State.PRUNED)
-        if change.state == State.PRUNED:
-            stuck += change.delete()
-    if not stuck:
-        return []
-    summary, remedy = "an old backup holds files that only root can delete", f"sudo rm -r {shell.join(stuck)}"
-    if host.system().is_windows:
-        summary = "an old backup holds files that are in use, or that only an administrator can delete"
-        remedy = f"close every program of this environment, and delete {shell.join(stuck)}"
-    return [Finding("backup-needs-root", "warning", summary, "", remedy)]
 
 
 def _entry(root: Path, move: Move) -> Entry:

@@ -1,0 +1,89 @@
+"""Limits the number of backups without losing a file that gpubuild did not install.
+
+Rollback undoes changes newest first, and each change must find the hashes that it left behind. Dropping a
+change from the middle would break that chain. So an old change is merged into the change before it: the
+earlier change keeps its backup and takes over the later change's hashes, and one rollback undoes both.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from gpubuild.core import shell
+from gpubuild.core.findings import Finding
+from gpubuild.install.journal import Change, State, read_changes
+from gpubuild.platforms import host
+
+# The number of each package's newest changes that are never merged.
+SEPARATE_CHANGES = 3
+
+
+def merge_old_backups(root: Path) -> list[Finding]:
+    """Merge each older change into the one before it, if its backup holds only what that one installed."""
+    findings = finish_pruning(root)
+    committed = [change for change in read_changes(root) if change.state == State.COMMITTED]
+    for package in {change.package for change in committed}:
+        for change in [change for change in committed if change.package == package][:-SEPARATE_CHANGES]:
+            if _merged_with_previous(change):
+                change.enter(State.PRUNED)
+                findings = finish_pruning(root)
+    return findings
+
+
+def delete_backups(root: Path, min_age: float | None = None) -> list[Finding]:
+    """Delete the backups, including original copies, except those younger than `min_age` seconds."""
+    for change in read_changes(root):
+        if change.state in (State.COMMITTED, State.ABANDONED) and (min_age is None or change.age > min_age):
+            change.enter(State.PRUNED)
+    return finish_pruning(root)
+
+
+def finish_pruning(root: Path) -> list[Finding]:
+    """Merge and delete the changes that are marked as pruned. After a crash, this repeats safely."""
+    stuck = []
+    for change in read_changes(root):
+        if change.state == State.PRUNED:
+            if merged := _merged_with_previous(change):
+                merged.replace_plan()
+            stuck += change.delete()
+    if not stuck:
+        return []
+    summary, remedy = "an old backup holds files that only root can delete", f"sudo rm -r {shell.join(stuck)}"
+    if host.system().is_windows:
+        summary = "an old backup holds files that are in use, or that only an administrator can delete"
+        remedy = f"close every program of this environment, and delete {shell.join(stuck)}"
+    return [Finding("backup-needs-root", "warning", summary, "", remedy)]
+
+
+def _merged_with_previous(change: Change) -> Change | None:
+    """Return the package's previous change, extended to cover this change. None if that would lose files."""
+    previous = _previous_change(change)
+    if not (change.heading and previous and previous.heading and previous.state == State.COMMITTED):
+        return None
+    # A slot is named after the position of its entry, so the previous change's entries keep their order.
+    entries = {Path(entry.path): entry for entry in previous.entries}
+    for entry in change.entries:
+        path = Path(entry.path)
+        earlier = entries.get(path)
+        if entry.old is not None and not (earlier and earlier.new == entry.old):
+            return None
+        if earlier:
+            entries[path] = replace(earlier, new=entry.new)
+        elif any(path.is_relative_to(other) or other.is_relative_to(path) for other in entries):
+            # The hash of the outer folder would no longer describe what a rollback finds.
+            return None
+        else:
+            entries[path] = entry
+    heading = replace(change.heading, present=previous.heading.present)
+    return replace(previous, heading=heading, entries=tuple(entries.values()))
+
+
+def _previous_change(change: Change) -> Change | None:
+    previous = None
+    for other in read_changes(change.root):
+        if other.folder == change.folder:
+            break
+        if other.package == change.package and other.state != State.PRUNED:
+            previous = other
+    return previous
