@@ -32,7 +32,7 @@ def test_it_is_replaced_by_the_gl_build_and_rolled_back_byte_for_byte(conda, bui
     result = build()
     assert any("conda-meta/pycuda-" in path for path in result.json["removed"])
     assert conda.run("import pycuda.gl; print(pycuda.VERSION_TEXT)", env=loadable) == "2026.1"
-    assert conda_listing(conda) == {name: version for name, version in listed.items() if name != "pycuda"}
+    assert conda_listing(conda) == listed
     assert (
         json.loads(conda.pip("list", "--format", "json")).count({"name": "pycuda", "version": "2026.1"}) == 1
     )
@@ -41,14 +41,14 @@ def test_it_is_replaced_by_the_gl_build_and_rolled_back_byte_for_byte(conda, bui
     assert conda_listing(conda) == listed
 
 
-def test_pip_over_conda_loses_both_records(conda, build, tmp_path):
+def test_pip_over_conda_loses_both_copies(conda, build, tmp_path):
     saved = [*conda.site.glob("pycuda*")]
     sh("cp", "-al", *saved, tmp_path)
     conda.pip("install", "--no-index", "--no-deps", stand_in_wheel(tmp_path, "pycuda", "9.0"))
     mixed = conda.snapshot()
     build()
     assert [path.name for path in conda.site.glob("pycuda-*")] == ["pycuda-2026.1.dist-info"]
-    assert "pycuda" not in conda_listing(conda)
+    assert json.loads(next(conda.root.glob("conda-meta/pycuda-*")).read_text())["files"] == []
     gpubuild("rollback", "--python", conda)
     assert conda.snapshot() == mixed
     sh("rm", "-r", *conda.site.glob("pycuda*"))
@@ -83,7 +83,7 @@ def test_status_sees_conda_put_its_copy_back_and_a_build_repairs_it(first_build,
     conda = make_conda(tmp_path / "env", "python=3.12", "pycuda")
     build = [*(word for word in first_build.again if word != "--offline"), "--python", conda]
     gpubuild(*build)
-    micromamba("install", conda, "pycuda")
+    micromamba("install", conda, "--force-reinstall", "pycuda")
     assert gpubuild("status", "--python", conda, "--json", expect=1).codes[:2] == [
         "files-changed",
         "conflicting-copy",

@@ -79,7 +79,7 @@ def test_the_printed_command_goes_past_changed_files_and_keeps_them(
 def test_a_restored_conda_package_whose_libraries_are_gone_is_pointed_out(
     first_build, conda_pycuda, tmp_path
 ):
-    """Taking Boost's record away stands in for `conda update --all`, which no longer has to keep it."""
+    """Taking Boost's record away stands in for a forced update of Boost."""
     conda = conda_pycuda.clone(tmp_path / "env")
     build = [*(word for word in first_build.again if word != "--offline"), "--python", conda]
     gpubuild(*build)

@@ -27,7 +27,7 @@ def test_condas_broken_pygpu_is_replaced_and_comes_back(broken_pygpu, tmp_path):
     result = gpubuild(*MATCH, "--python", conda, "--junit", tmp_path / "junit.xml")
     assert "0.7.6, that of the installed pygpu" in result.stderr
     assert conda.run(COMPUTE) == "0.7.6 [0. 1. 4. 9.]"
-    assert not {"pygpu", "libgpuarray"} & set(conda_listing(conda))
+    assert {"pygpu", "libgpuarray"} <= set(conda_listing(conda))
     assert [path.name for path in conda.root.glob("lib/libgpuarray*")] == ["libgpuarray.so"]
 
     tests = result.json["tests"]
@@ -129,7 +129,8 @@ def test_with_no_dependent_numpy_is_held_and_a_pin_added_since_survives_a_rollba
     conda = make_conda(tmp_path / "env", "python=3.10", "numpy=1.23", "pygpu")
     gpubuild(*MATCH, "--python", conda, "--test", "none")
     micromamba("update", conda, "--all")
-    assert conda.run(COMPUTE) == "0.7.6 [0. 1. 4. 9.]" and "pygpu" not in conda_listing(conda)
+    assert conda.run(COMPUTE) == "0.7.6 [0. 1. 4. 9.]"
+    assert "pygpu" in conda_listing(conda)
     with (conda.root / "conda-meta/pinned").open("a") as pinned:
         pinned.write("toolz <1\n")
     gpubuild("rollback", "--python", conda)

@@ -45,7 +45,7 @@ def uninstall(
         session.monitor.say("target", str(target))
         with contextlib.nullcontext() if dry_run else changing(session, target, break_system_packages):
             copies, toolkits = copies_inside(target, recipe.names), _unused_toolkits(target, recipe)
-            if not (copies or toolkits):
+            if not (copies or toolkits or conda_pins.is_held(target, recipe.names)):
                 raise _not_installed(recipe, target)
             removal = require_removable(target, recipe.names)
             dependents = _dependents(target, recipe, session.registry) if copies else ()

@@ -1,13 +1,17 @@
-"""Keeps conda's solver from undoing an install, by files that enter with the same change."""
+"""Keeps conda's solver from undoing an install.
+
+Each conda package that gpubuild replaces keeps a placeholder: its record, with its dependencies but with no
+files. The placeholder is pinned. Both are staged, so they are part of the same change as the install.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -47,40 +51,46 @@ def is_pixis(target: Target) -> bool:
 
 
 def hold(stage: Stage, names: PackageNames, requirements: Sequence[str]) -> Held:
-    """Stage what takes the place of conda's own records of the package, if it has any."""
+    """Stage a placeholder and pins for each conda package that this install, or an earlier one, replaces."""
     target, records = stage.target, conda_records(stage.target.prefix)
-    going = [each for each in records if each.name in names.conda_packages and not each.is_placeholder]
-    if not going:
+    replaced_names, earlier_pins = {*names.conda_packages, *stage.distributions()}, _own_pins(target, names)
+    replaced = [r for r in records if r.name in replaced_names or _exact_pin(r) in earlier_pins]
+    if not replaced:
         return Held()
+    own = [record for record in replaced if record.name in names.conda_packages]
     dependents = tuple(
-        each.name
-        for each in records
-        if each.name not in names.conda_packages and set(names.conda_packages) & set(each.depends_on())
+        record.name
+        for record in records
+        if record not in own and {package.name for package in own} & set(record.depends_on())
     )
-    pins = _ranges(going, requirements, set(stage.distributions()))
-    # Without a record, a dependent brings the package back, and so does pixi's lock.
-    staying = going if dependents or is_pixis(target) else []
-    for record in staying:
-        emptied = {"files": [], "paths_data": {"paths": [], "paths_version": 1}, PLACEHOLDER_KEY: FORMAT}
-        _stage(stage, record.path, json.dumps(record.stored() | emptied, indent=2))
-        pins.append(" ".join(record.path.stem.rsplit("-", 2)))
+    required = {canonicalize_name(Requirement(text).name) for text in requirements}
+    required_from_conda = [record.name for record in records if record.name in required]
+    for record in replaced:
+        placeholder = _placeholder(record, required_from_conda if record in own else [])
+        _stage(stage, record.path, json.dumps(placeholder, indent=2))
+    # A placeholder has the version of conda's copy, which a range for the installed copy may exclude.
+    unbounded = {r.name for r in records if r in replaced or (r.name in required and r.is_placeholder)}
+    pins = [*_ranges(own, requirements, unbounded | replaced_names), *map(_exact_pin, replaced)]
 
     file = pinned_file(target)
     can_write = not (file.is_symlink() or is_pixis(target)) and (
         not file.exists() or os.access(file, os.W_OK)
     )
-    if pins and can_write:
+    if can_write:
         _stage(stage, file, "".join(f"{line}\n" for line in [*_others_lines(target, names), *pins]))
         _stage(stage, list_of_pins(target, names), json.dumps({"format": FORMAT, "pins": pins}, indent=1))
-    return Held(tuple(pins), can_write, dependents, tuple(f"{each.name} {each.version}" for each in staying))
+    return Held(tuple(pins), can_write, dependents, tuple(f"{r.name} {r.version}" for r in replaced))
+
+
+def is_held(target: Target, names: PackageNames) -> bool:
+    """Return whether the package has a placeholder or pins, which outlast `pip uninstall`."""
+    return bool(_placeholders(target, names)) or list_of_pins(target, names).exists()
 
 
 def release(stage: Stage, names: PackageNames) -> list[Path]:
     """Stage the pinned file without the package's lines. Returns the files that are to go."""
     target, file = stage.target, pinned_file(stage.target)
-    going = [
-        r.path for r in conda_records(target.prefix) if r.name in names.conda_packages and r.is_placeholder
-    ]
+    going = [record.path for record in _placeholders(target, names)]
     if not list_of_pins(target, names).exists():
         return going
     going.append(list_of_pins(target, names))
@@ -91,26 +101,47 @@ def release(stage: Stage, names: PackageNames) -> list[Path]:
     return going if others else [*going, file]
 
 
-def _ranges(going: Sequence[CondaRecord], requirements: Sequence[str], replaced: set[str]) -> list[str]:
-    """Only those with an upper bound, which an update could break."""
+def _placeholders(target: Target, names: PackageNames) -> list[CondaRecord]:
+    return [r for r in conda_records(target.prefix) if r.name in names.conda_packages and r.is_placeholder]
+
+
+def _placeholder(record: CondaRecord, required: Sequence[str]) -> dict[str, Any]:
+    """Return the record with no files, and with the `required` packages among its dependencies."""
+    depends = [*record.depends(), *(name for name in required if name not in record.depends_on())]
+    no_files = {"files": [], "paths_data": {"paths": [], "paths_version": 1}}
+    return record.stored() | no_files | {"depends": depends, PLACEHOLDER_KEY: FORMAT}
+
+
+def _exact_pin(record: CondaRecord) -> str:
+    return " ".join(record.path.stem.rsplit("-", 2))
+
+
+def _ranges(records: Sequence[CondaRecord], requirements: Sequence[str], excluded: set[str]) -> list[str]:
+    """Return pins for the dependencies that have an upper bound, which an update could exceed."""
     own = list(map(Requirement, requirements))
     binding = {*_STILL_BINDING, *(canonicalize_name(each.name) for each in own)}
-    carried = [spec.split()[:2] for record in going for spec in record.depends()]
-    wanted = [(each[0], each[1]) for each in carried if each[1:] and each[0] in binding - replaced]
+    carried = [spec.split()[:2] for record in records for spec in record.depends()]
+    wanted = [(each[0], each[1]) for each in carried if each[1:] and each[0] in binding]
     wanted += [(canonicalize_name(each.name), str(each.specifier)) for each in own]
     ranges: dict[str, list[str]] = {}
     for name, versions in wanted:
-        if "<" in versions and "|" not in versions:
+        if "<" in versions and "|" not in versions and name not in excluded:
             ranges.setdefault(name, []).extend(versions.split(","))
     return [f"{name} {','.join(dict.fromkeys(parts))}" for name, parts in ranges.items()]
 
 
+def _own_pins(target: Target, names: PackageNames) -> list[str]:
+    try:
+        return list(json.loads(read_text(list_of_pins(target, names)))["pins"])
+    except (ValueError, KeyError, TypeError):
+        return []
+
+
 def _others_lines(target: Target, names: PackageNames) -> list[str]:
     lines = read_text(pinned_file(target)).splitlines()
-    with contextlib.suppress(ValueError, KeyError, TypeError):
-        for pin in json.loads(read_text(list_of_pins(target, names)))["pins"]:
-            if pin in lines:
-                lines.remove(pin)
+    for pin in _own_pins(target, names):
+        if pin in lines:
+            lines.remove(pin)
     return lines
 
 
