@@ -175,3 +175,7 @@ def test_the_users_pip_conf_counts_when_the_named_file_does_not_exist(user, site
     user.set(PIP_CONFIG_FILE=user.home / "absent.conf", PIP_NO_INDEX=1)
     assert str(wheel.parent) in sh(sys.executable, "-m", "pip", "config", "list")
     assert os.path.samefile(user.package(), wheel)
+
+
+def test_no_requirements_need_no_resolver_and_no_network(user):
+    assert user.get(lambda fetcher, step: fetcher.wheels([], step)) == []

@@ -34,6 +34,12 @@ def test_a_toy_is_built_with_its_option_and_with_no_compiler_numpy_or_toolkit(ru
 
 
 @pytest.mark.slow
+def test_a_portable_wheel_is_made_for_a_recipe_with_no_dependencies(run, tmp_path):
+    run("wheel", "toy", "--source", project(tmp_path, "toy"), "--out", "wheels")
+    assert len(list(tmp_path.glob("wheels/toy-1*.whl"))) == 1
+
+
+@pytest.mark.slow
 def test_sync_builds_a_recipe_after_the_one_that_it_needs(run, tmp_path):
     for name, code in (("toy", ""), ("box", "import toy")):
         project(tmp_path / "projects", name, code)

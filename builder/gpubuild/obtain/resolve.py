@@ -53,6 +53,9 @@ class Resolver:
         self, requirements: Sequence[str], step: Step, *, beside_installed: bool, constrained: bool = True
     ) -> list[str]:
         """Exact pins. With `beside_installed`, only for what the target lacks: what fits is left alone."""
+        # pip and uv both fail when they are given nothing to install.
+        if not requirements:
+            return []
         step.progress("resolving " + ", ".join(requirements))
         resolve = functools.partial(self._resolve, beside_installed, step)
         configured = self._constraints() if constrained else ()
