@@ -14,7 +14,7 @@ from gpubuild.core.errors import UsageError
 from gpubuild.core.request import PackageSources
 from gpubuild.obtain.connection import Connection, proxies_of_environment, proxy_url, usable_url
 from gpubuild.obtain.pip_config import read_pip_settings
-from gpubuild.obtain.uv_config import UvSettings, read_uv_settings
+from gpubuild.obtain.uv_config import FIRST_INDEX, FIRST_MATCH, UvSettings, read_uv_settings
 from gpubuild.platforms import host
 
 # pip's settings that bear on logging in and on which releases may be had, and need no translating.
@@ -32,6 +32,8 @@ class IndexSettings:
     constraints: tuple[str, ...] = ()
     pip_options: Mapping[str, str] = field(default_factory=dict)
     offline: bool = False
+    # How uv chooses among the indexes, as its --index-strategy.
+    strategy: str = FIRST_INDEX
 
 
 def require_find_links(sources: PackageSources) -> None:
@@ -50,11 +52,7 @@ def read_index_settings(prefix: Path, sources: PackageSources) -> IndexSettings:
     pip = read_pip_settings(prefix)
     uv = read_uv_settings() if shutil.which("uv") else UvSettings()
     offline = sources.offline or uv.offline
-    indexes: list[str | None] = [*uv.indexes]
-    if not uv.replaces_default:
-        indexes.append(pip.get("index-url"))
-    if not (uv.indexes or uv.replaces_default):
-        indexes += pip.get("extra-index-url", "").split()
+    indexes, strategy = _indexes_and_strategy(pip, uv)
     if offline or uv.no_index or is_true(pip.get("no-index")):
         indexes = []
     links = _usable([*sources.find_links, *uv.find_links, *pip.get("find-links", "").split()])
@@ -68,7 +66,21 @@ def read_index_settings(prefix: Path, sources: PackageSources) -> IndexSettings:
         constraints=tuple(dict.fromkeys(str(local_path(each) or usable_url(each)) for each in constraints)),
         pip_options={name: pip[name] for name in _PIP_OPTIONS if name in pip},
         offline=offline,
+        strategy=strategy,
     )
+
+
+def _indexes_and_strategy(pip: Mapping[str, str], uv: UvSettings) -> tuple[list[str | None], str]:
+    """Return the indexes in the order of their priority, and the strategy that uv is to use with them."""
+    main_index = [] if uv.replaces_default else [pip.get("index-url")]
+    if uv.indexes or uv.replaces_default:
+        return [*uv.indexes, *main_index], uv.index_strategy or FIRST_INDEX
+    extra_indexes = pip.get("extra-index-url", "").split()
+    if uv.index_strategy == FIRST_INDEX or not extra_indexes:
+        # As in uv's own settings, an extra index has priority, so that the main one cannot shadow it.
+        return [*extra_indexes, *main_index], uv.index_strategy or FIRST_INDEX
+    # pip takes a version from any of its indexes, and configurations that are written for pip rely on that.
+    return [*main_index, *extra_indexes], uv.index_strategy or FIRST_MATCH
 
 
 def _connection(pip: Mapping[str, str], uv: UvSettings) -> Connection:

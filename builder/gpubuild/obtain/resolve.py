@@ -188,7 +188,7 @@ class Resolver:
             "--target",
             str(folder),
         ]
-        command += ["--python", str(self._target.python), "--index-strategy", "unsafe-first-match"]
+        command += ["--python", str(self._target.python), "--index-strategy", index.strategy]
         command += ["--no-index"] * (not urls) + ["--offline"] * index.offline
         output = self._run("UV", [*command, *requirements], env, requirements, constraints, step).output
         return [

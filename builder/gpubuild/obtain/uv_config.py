@@ -15,6 +15,12 @@ from gpubuild.core.configfiles import is_true, malformed, read_toml
 from gpubuild.core.errors import UsageError
 from gpubuild.platforms import host
 
+# uv's default, which guards against dependency confusion: a package comes from the first index that has it.
+FIRST_INDEX = "first-index"
+# A later index is used if no earlier one has a matching version.
+FIRST_MATCH = "unsafe-first-match"
+_STRATEGIES = (FIRST_INDEX, FIRST_MATCH, "unsafe-best-match")
+
 
 @dataclass
 class UvSettings:
@@ -27,6 +33,8 @@ class UvSettings:
     constraints: list[str] = field(default_factory=list)
     proxies: dict[str, str] = field(default_factory=dict)
     no_proxy: list[str] = field(default_factory=list)
+    # None if the user has not chosen one.
+    index_strategy: str | None = None
     no_index: bool = False
     offline: bool = False
 
@@ -51,7 +59,19 @@ def read_uv_settings() -> UvSettings:
         settings.replaces_default = True
     settings.no_index, settings.offline = is_true(single.get("no-index")), is_true(single.get("offline"))
     settings.proxies = {s: str(single[f"{s}-proxy"]) for s in ("http", "https") if f"{s}-proxy" in single}
+    settings.index_strategy = _checked_strategy(single.get("index-strategy"))
     return settings
+
+
+def _checked_strategy(value: object) -> str | None:
+    if value is None:
+        return None
+    # uv accepts this older name too.
+    strategy = FIRST_MATCH if value == "unsafe-any-match" else str(value)
+    if strategy not in _STRATEGIES:
+        remedy = f"set UV_INDEX_STRATEGY, or index-strategy in uv's file, to one of {', '.join(_STRATEGIES)}"
+        raise UsageError("bad-configuration", f"uv has no index strategy {value!r}", remedy=remedy)
+    return strategy
 
 
 def _add_places(
@@ -98,6 +118,7 @@ def _variables() -> dict[str, Any]:
         "extra-index-url": text("UV_EXTRA_INDEX_URL").split(),
         "find-links": list(filter(None, text("UV_FIND_LINKS").split(","))),
         "allow-insecure-host": text("UV_INSECURE_HOST").split(),
+        "index-strategy": text("UV_INDEX_STRATEGY"),
         "offline": text("UV_OFFLINE"),
     }
     return {key: value for key, value in table.items() if value}
