@@ -14,23 +14,16 @@ from gpubuild.core.parts import PARTS
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.plan.plan import Plan
 from gpubuild.platforms import mingw, toolchain
+from gpubuild.recipe import Recipe
+from gpubuild.registry import GROUP
 from gpubuild.runtime import probing
 
 # The compiler reads these itself, and some installations cannot compile without them.
 COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
-# The files and folders, of a recipe and of this folder, that only look at a wheel.
-_ONLOOKERS = (
-    "rules",
-    "probes",
-    "doctor",
-    "verify",
-    "test",
-    "verification",
-    "prober",
-    "failures",
-    "portable",
-    "__pycache__",
-)
+# The modules of this folder that only examine or repack a finished wheel.
+_ENGINE_EXCLUDED = ("verification.py", "prober.py", "failures.py", "portable.py", "__pycache__")
+# The parts of a built-in recipe that only examine a finished wheel. A plug-in may use any name for anything.
+_BUILT_IN_EXCLUDED = ("rules.toml", "probes", "doctor", "doctor.py", "verify.py", "test.py", "__pycache__")
 
 
 def wheel_family(plan: Plan, toolkit: CudaToolkit) -> str:
@@ -67,9 +60,28 @@ def wheel_key(family: str, made_by: Mapping[str, str]) -> str:
 
 
 def _build_code(plan: Plan) -> list[Path]:
-    recipe, module = plan.recipe, sys.modules[type(plan.recipe).__module__]
-    # A recipe that is a lone module has all of site-packages for its folder.
-    own = fs.children(recipe.folder) if module.__package__ else [Path(str(module.__file__))]
-    code = [path for path in (*own, *fs.children(Path(__file__).parent)) if path.stem not in _ONLOOKERS]
-    code += [Path(toolchain.__file__), Path(mingw.__file__), probing.PROBES / "setup_arguments.py"]
-    return code + [recipe.patch_folder / patch.file for patch in plan.variant.patches]
+    """Return the files and folders of the recipe and of gpubuild that can shape the wheel."""
+    recipe = plan.recipe
+    modules = [base.__module__ for base in type(recipe).__mro__ if base not in Recipe.__mro__]
+    return [
+        *dict.fromkeys(path for module in modules for path in _recipe_code(module)),
+        *(path for path in fs.children(Path(__file__).parent) if path.name not in _ENGINE_EXCLUDED),
+        Path(toolchain.__file__),
+        Path(mingw.__file__),
+        probing.PROBES / "setup_arguments.py",
+        *(recipe.patch_folder / patch.file for patch in plan.variant.patches),
+    ]
+
+
+def _recipe_code(module_name: str) -> list[Path]:
+    """Return the code around a module that defines a recipe: for a plug-in, its whole top-level package."""
+    if module_name.startswith(f"{GROUP}."):
+        folder = Path(str(sys.modules[module_name].__file__)).parent
+        return [path for path in fs.children(folder) if path.name not in _BUILT_IN_EXCLUDED]
+    parts = module_name.split(".")
+    for length in range(1, len(parts) + 1):
+        module = sys.modules[".".join(parts[:length])]
+        # A namespace package has no file, and other distributions may share it.
+        if file := getattr(module, "__file__", None):
+            return [Path(file).parent if module.__package__ else Path(file)]
+    return []
