@@ -1,7 +1,12 @@
+import os
+import sysconfig
+
 import pytest
 
 from support.commands import gpubuild
+from support.environments import make_venv, write_tree
 from support.stand_ins import stand_in_toolkit
+from support.toy import plug_in, project
 
 TABLE = """[project]
 name = "é"
@@ -90,3 +95,34 @@ def test_a_bad_value_in_a_later_table_stops_it_before_the_first_build(sync, tabl
 
 def test_a_dry_run_refuses_a_folder_that_the_build_would(sync):
     assert sync(TABLE, "--find-links", "nowhere", expect=2).cause["code"] == "find-links-missing"
+
+
+@pytest.fixture
+def sync_from_own_venv(tmp_path):
+    """Run `sync` in a project that is not uv's, from an ordinary venv that gpubuild is installed in."""
+    own = make_venv(tmp_path / "own")
+    write_tree(own.site, {"dev.pth": f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"})
+    folder = project(tmp_path / "project", "toy").parent
+    write_tree(folder, {"pyproject.toml": '[tool.gpubuild]\ntoy = { source = "toy" }'})
+
+    def run(*options, path=(), expect=0):
+        variables = {"PYTHONPATH": plug_in(tmp_path / "site"), "PATH": ":".join([*path, os.environ["PATH"]])}
+        program = [own.python, "-m", "gpubuild"]
+        arguments = ["sync", "--dry-run", "--json", *options]
+        return gpubuild(*arguments, program=program, env=variables, cwd=folder, expect=expect)
+
+    return run
+
+
+@pytest.mark.parametrize("first_on_path", ["elsewhere", "own/bin"])
+def test_the_projects_venv_wins_over_gpubuilds_own(sync_from_own_venv, tmp_path, first_on_path):
+    venv = make_venv(tmp_path / "project/.venv")
+    assert f"the venv in {venv} " in sync_from_own_venv(path=[str(tmp_path / first_on_path)]).stderr
+
+
+def test_gpubuilds_own_venv_does_not_stand_in_for_a_missing_one(sync_from_own_venv):
+    assert "gpubuild sync --create" in sync_from_own_venv(expect=2).cause["remedy"]
+
+
+def test_gpubuilds_own_venv_can_be_named(sync_from_own_venv, tmp_path):
+    assert f"the venv in {tmp_path / 'own'} " in sync_from_own_venv("--python", tmp_path / "own").stderr

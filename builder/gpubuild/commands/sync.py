@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from gpubuild.commands.creating import new_environment
 from gpubuild.commands.session import Session, begin
 from gpubuild.commands.uv_project import Uv, check, fill, is_empty, made_environment
 from gpubuild.core.errors import GpubuildError, UsageError
-from gpubuild.core.findings import main_cause_first
+from gpubuild.core.findings import command_line, main_cause_first
 from gpubuild.core.reporter import Reporter
 from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import BuildResult, SyncResult
@@ -26,7 +27,7 @@ from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.machine import Machine
 from gpubuild.inspect.project import find_project
-from gpubuild.inspect.target import find_target, uv_project_in_charge
+from gpubuild.inspect.target import find_target, only_own_environment_is_left, uv_project_in_charge
 from gpubuild.plan.dependencies import (
     CONFLICT,
     missing_requirements,
@@ -56,6 +57,8 @@ def sync(
         # Every request is checked before the first build starts.
         variants = [Variant(each, each.options.of(by_name[each.name]), host.system()) for each in recipes]
         uv = None if any(each.create for each in requests) else _uv_for(requests, session)
+        if not uv:
+            _require_project_environment(requests)
         installs = not dry_run and download_to is None and all(each.install for each in requests)
         with (
             made_environment(session, uv, temporary=not installs) if uv else contextlib.nullcontext() as made,
@@ -89,6 +92,21 @@ def _uv_for(requests: Sequence[Request], session: Session[SyncResult]) -> Uv | N
         find_target(*pythons).root == project.environment.resolve()
     )
     return Uv(project, session.monitor, any(each.offline for each in requests)) if is_its_own else None
+
+
+def _require_project_environment(requests: Sequence[Request]) -> None:
+    """Refuse to put a project's packages into gpubuild's own environment for lack of another."""
+    project = find_project()
+    if not project or all(request.python or request.create for request in requests):
+        return
+    if only_own_environment_is_left(project):
+        raise UsageError(
+            "python-not-found",
+            f"the project in {project.folder} has no environment, and none is active",
+            f"{sys.prefix} is gpubuild's own environment",
+            command_line("sync", "--create", project.folder / ".venv")
+            + "\nor activate an environment, or name one with --python",
+        )
 
 
 def _note_what_uv_would_do(session: Session[SyncResult], uv: Uv, variants: Sequence[Variant]) -> None:

@@ -16,6 +16,7 @@ from gpubuild.runtime import probing
 # pipx's, uv's and our Makefile's marks on an environment that exists only to hold a tool.
 _TOOL_MARKERS = ("pipx_metadata.json", "uv-receipt.toml", "gpubuild-tool")
 _ON_PATH = "first on PATH"
+_OWN = "gpubuild is installed in it"
 
 
 @dataclass(frozen=True)
@@ -164,15 +165,11 @@ def _default_interpreter() -> tuple[Path, str]:
 
     if (project := uv_project_in_charge()) and (of_project := interpreter_in(project.environment)):
         return of_project, "the project's"
-    if _is_installed_in_environment():
-        return Path(sys.executable), "gpubuild is installed in it"
-    for folder in upwards():
-        for name in (".venv", ".pixi/envs/default"):
-            if local := interpreter_in(folder / name):
-                return local, f"the {name} of {'this' if folder == Path.cwd() else 'a parent'} folder"
-        # A project's own environment is never above it.
-        if os.path.isfile(folder / PYPROJECT):
-            break
+    nearby = _nearby_interpreter()
+    if _is_installed_in_environment() and not (nearby and find_project()):
+        return Path(sys.executable), _OWN
+    if nearby:
+        return nearby
     if on_path := _python_on_path():
         return on_path, _ON_PATH
     raise UsageError(
@@ -182,12 +179,36 @@ def _default_interpreter() -> tuple[Path, str]:
     )
 
 
+def _nearby_interpreter() -> tuple[Path, str] | None:
+    """Return the Python of an environment in the current folder or above it, and where it was found."""
+    for folder in upwards():
+        for name in (".venv", ".pixi/envs/default"):
+            if local := interpreter_in(folder / name):
+                return local, f"the {name} of {'this' if folder == Path.cwd() else 'a parent'} folder"
+        # A project's own environment is never above it.
+        if os.path.isfile(folder / PYPROJECT):
+            break
+    return None
+
+
 def uv_project_in_charge() -> Project | None:
-    """That of the current folder, unless an environment is active, or gpubuild's own is first on PATH."""
+    """Return the current folder's uv project, if its environment is the default target or is to become it."""
+    project = None if _active_variables() else find_project()
+    if not (project and project.uses_uv):
+        return None
+    return project if interpreter_in(project.environment) or not _own_python_is_on_path() else None
+
+
+def only_own_environment_is_left(project: Project) -> bool:
+    """Return whether the default target is gpubuild's own environment, which the project does not use."""
+    is_the_projects = Path(sys.prefix).resolve().is_relative_to(project.root.resolve())
+    return _default_interpreter()[1] == _OWN and not (is_the_projects or _own_python_is_on_path())
+
+
+def _own_python_is_on_path() -> bool:
+    """Return whether `python` runs gpubuild's environment, as in a container image that activates nothing."""
     on_path = _python_on_path()
-    is_ours = on_path and _is_installed_in_environment() and on_path.parent == Path(sys.executable).parent
-    project = None if _active_variables() or is_ours else find_project()
-    return project if project and project.uses_uv else None
+    return bool(on_path and _is_installed_in_environment() and on_path.parent == Path(sys.executable).parent)
 
 
 def _is_installed_in_environment() -> bool:
