@@ -88,6 +88,8 @@ def test_the_repair_command_for_a_private_source_has_neither_its_secret_nor_a_ma
     file = installed.site / "pycuda-2026.1.dist-info/gpubuild.json"
     stored = json.loads(file.read_text())
     words = [*stored["words"], "--source", "https://****@example.test/pycuda.tar.gz?****"]
+    # An earlier release stored the source only among the words.
+    del stored["source"]
     file.write_text(json.dumps(stored | {"words": words}))
     wanted = f"--source https://example.test/pycuda.tar.gz --sha256 {stored['source_sha256']}"
     assert wanted in status(installed, 1).cause["remedy"]

@@ -1,5 +1,8 @@
 """--source git+URL, from real repositories on this machine."""
 
+import json
+import shlex
+
 import pytest
 
 from support.commands import gpubuild, sh
@@ -69,3 +72,35 @@ def test_a_wrong_address_is_named(repository, build, ending, status, words):
 
 def test_offline_it_says_how_to_clone(build):
     assert "git clone" in build("git+https://example.test/toy", "--offline", expect=3).cause["remedy"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("server", "stored_server"),
+    [
+        ("ssh://git@example.test:2222", "ssh://git@example.test:2222"),
+        ("ssh://deploy-user@example.test", "ssh://deploy-user@example.test"),
+        ("https://me:Xyzzy@example.test:8443", "https://example.test:8443"),
+        ("https://Xyzzy-token@example.test", "https://example.test"),
+    ],
+)
+def test_the_repair_command_works_and_has_no_password(repository, venv, tmp_path, server, stored_server):
+    # git rewrites both addresses to the local repository, so no server is contacted.
+    section = f'[url "{repository}"]\n'
+    rewrites = "".join(f"insteadOf = {name}/team/toy.git\n" for name in (server, stored_server))
+    (tmp_path / "gitconfig").write_text(section + rewrites)
+    variables = {
+        "PYTHONPATH": plug_in(tmp_path / "site"),
+        "VIRTUAL_ENV": venv,
+        "GIT_CONFIG_GLOBAL": tmp_path / "gitconfig",
+        "GIT_ALLOW_PROTOCOL": "file",
+    }
+    path = "/team/toy.git@v1#subdirectory=toy"
+    gpubuild("toy", "--source", f"git+{server}{path}", env=variables)
+    (venv.site / "toy.py").unlink()
+
+    remedy = gpubuild("status", "--json", env=variables, expect=1).cause["remedy"]
+    assert gpubuild(*shlex.split(remedy)[1:], "--json", env=variables).json["changed"]
+    record = (venv.site / "toy-1.dist-info/gpubuild.json").read_text()
+    assert json.loads(record)["source"] == f"git+{stored_server}{path}"
+    assert "Xyzzy" not in record

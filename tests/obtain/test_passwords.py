@@ -64,3 +64,11 @@ def test_one_that_was_never_announced_is_masked_too(password):
 )
 def test_an_address_can_be_stored_without_its_secrets(url, stored):
     assert redact.without_secrets(url) == stored
+
+
+@pytest.mark.parametrize(
+    "userinfo", ["me:Xyzzy", "git:Xyzzy", "Xyzzy", "me:Xy/zzy", "me:12/Xyzzy", "git@Xyzzy:Xyzzy"]
+)
+def test_the_password_in_a_git_address_is_masked(userinfo):
+    masked = redact.redact(f"git+https://{userinfo}@example.test/toy.git")
+    assert masked == "git+https://****@example.test/toy.git"

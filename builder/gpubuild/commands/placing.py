@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpubuild.commands.changing import now
+from gpubuild.core.redact import redact
 from gpubuild.inspect.compilers import AUTO, obtained_compiler_folder
 from gpubuild.inspect.toolkits import CudaToolkit, obtained_folder
-from gpubuild.install.provenance import Provenance, storable_words
+from gpubuild.install.provenance import Provenance, storable_source
 from gpubuild.plan.plan import Plan
 
 if TYPE_CHECKING:
@@ -36,12 +37,17 @@ def placed(plan: Plan, toolkit: CudaToolkit) -> tuple[Plan, CudaToolkit, dict[Pa
 
 def provenance_of(plan: Plan, toolkit: CudaToolkit, built: Built) -> Provenance:
     host_compiler = plan.values(toolkit).host_compiler
+    source, sha256 = None, None
+    if plan.request.source:
+        source, sha256 = storable_source(str(plan.request.source), plan.request.sha256, plan.source.sha256)
+    rebuild = replace(plan.again, source=source, sha256=sha256, python=None, create=None, python_version=None)
     return Provenance(
         version=plan.source.version,
         settings=plan.variant.options.stored(),
-        words=storable_words(
-            replace(plan.again, python=None, create=None, python_version=None).argv(), plan.source.sha256
-        ),
+        words=[word if word == source else redact(word) for word in rebuild.argv()],
+        requested_version=rebuild.version,
+        source=source,
+        archive_sha256=sha256,
         source_sha256=plan.source.sha256,
         patches=[patch.file for patch in plan.variant.patches],
         key=built.key,

@@ -15,6 +15,14 @@ _SERVER = r"(?:localhost|[\w-]+(?:\.[\w-]+)+|\[[0-9a-fA-F:]+\])"
 _SERVER_FIRST = re.compile(
     rf"(?:[^/?#]*@)?(?:{_SERVER}:[0-9]{{1,5}}|[\w.-]+:[0-9]{{1,5}}(?=[^@]*/@))[/?#]|[^/?#]*@{_SERVER}/"
 )
+# The start of a git address that has no secret, although an "@" follows its user or precedes its revision.
+# SSH takes no password in an address, and "git" is the user that hosting services give to everyone.
+_GIT_SCHEME = r"(?:git\+\w+|git|ssh)://"
+_PUBLIC_GIT_SERVER = re.compile(
+    rf"(?:(?:git\+)?ssh://[\w.-]+|{_GIT_SCHEME}git)@(?:{_SERVER}|[\w-]+)(?::[0-9]{{1,5}})?/"
+    rf"|{_GIT_SCHEME}(?:{_SERVER}:[0-9]{{1,5}}/|[\w-]+:[0-9]{{1,5}}/(?=[^\s@]{{1,2048}}\.git@))"
+)
+_PUBLIC_OR_USERINFO = re.compile(rf"(?P<public>{_PUBLIC_GIT_SERVER.pattern})|{_USERINFO.pattern}")
 _CONDA_TOKEN = re.compile(r"(://[^/\s]{1,256}/t/)[^/\s]+")
 _QUERY = re.compile(r"(://[^\s?]{1,2048}\?)[^\s'\"#]+")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -25,6 +33,8 @@ _SHORTEST_BARE_SECRET = 6
 
 def hide_credentials_of(url: str) -> None:
     """Mask this URL's password or token from now on, even where a tool prints it outside a URL."""
+    if _PUBLIC_GIT_SERVER.match(url):
+        return
     _, userinfo, rest = _split(url)
     user, _, password = userinfo.partition(":")
     secret = password or user
@@ -60,7 +70,7 @@ def redact(text: str) -> str:
     for secret in sorted(scope.current().secrets, key=len, reverse=True):
         text = text.replace(secret, _MASK)
     if "://" in text:
-        text = _USERINFO.sub(_MASK + "@", text)
+        text = _PUBLIC_OR_USERINFO.sub(lambda match: match["public"] or f"{_MASK}@", text)
         text = _CONDA_TOKEN.sub(rf"\1{_MASK}", text)
         text = _QUERY.sub(rf"\1{_MASK}", text)
     return text

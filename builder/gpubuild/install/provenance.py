@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from gpubuild import __version__
-from gpubuild.core.redact import redact, without_secrets
+from gpubuild.core.redact import without_secrets
 from gpubuild.core.request import Request, StrPath
 from gpubuild.inspect.distributions import Distribution, distributions_in
 from gpubuild.inspect.target import Target
 from gpubuild.install.journal import State, read_changes
+from gpubuild.obtain import git
 
 FORMAT = 1
 FILE_NAME = "gpubuild.json"
@@ -39,13 +40,15 @@ _LATER_KEYS: dict[str, Any] = {
     "compiler_root": "",
     "portable": False,
 }
+# Each is a string or null. Records of earlier releases lack them, and have these facts only in "words".
+_REQUEST_KEYS = ("requested_version", "source", "archive_sha256")
 
 
 @dataclass(frozen=True)
 class Provenance:
     version: str
     settings: dict[str, Any]
-    # The words after `gpubuild` that build it again, less any password in them.
+    # The words after `gpubuild` that build it again, with no password. They are for display only.
     words: list[str]
     source_sha256: str
     patches: list[str]
@@ -67,6 +70,10 @@ class Provenance:
     compiler_root: str = ""
     # Whether it came in a wheel for any machine. That has no time and no path, and a `python` of two numbers.
     portable: bool = False
+    # The values of --version, --source and --sha256 that build it again.
+    requested_version: str | None = None
+    source: str | None = None
+    archive_sha256: str | None = None
     gpubuild: str = __version__
     format: int = FORMAT
 
@@ -83,12 +90,14 @@ class Provenance:
         return {target.own_folder / root.name for root in roots if root.parent.name == target.own_folder.name}
 
     def request(self, package: str, options: Mapping[str, Any], python: StrPath | None) -> Request:
-        """What builds it again. Format 1 has the release and the source only among its words."""
-        named = dict(itertools.pairwise(self.words))
-        source = named.get("--source")
-        sha256 = named.get("--sha256") if source else None
+        """Return the request that builds the package again."""
         return Request(
-            package, options, version=named.get("--version"), source=source, sha256=sha256, python=python
+            package,
+            options,
+            version=self.requested_version,
+            source=self.source,
+            sha256=self.archive_sha256,
+            python=python,
         )
 
     @classmethod
@@ -100,11 +109,16 @@ class Provenance:
         values = {key: stored.get(key, _LATER_KEYS.get(key)) for key in (*_KEYS, *_LATER_KEYS)}
         if not all(isinstance(values[key], type(default)) for key, default in _LATER_KEYS.items()):
             return None
-        values["words"] = storable_words(list(map(str, values["words"])), values["source_sha256"])
+        if "source" in stored:
+            values |= {key: stored.get(key) for key in _REQUEST_KEYS}
+        else:
+            values |= _read_words(list(map(str, stored["words"])), stored["source_sha256"])
+        if not all(isinstance(values[key], str | None) for key in _REQUEST_KEYS):
+            return None
         return cls(**values)
 
     def as_json(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in (*_KEYS, *_LATER_KEYS)}
+        return {key: getattr(self, key) for key in (*_KEYS, *_LATER_KEYS, *_REQUEST_KEYS)}
 
 
 @dataclass(frozen=True)
@@ -145,9 +159,23 @@ def read_provenance(distribution: Distribution) -> Provenance | None:
         return None
 
 
-def storable_words(words: list[str], sha256: str) -> list[str]:
-    """An address loses its password and query, or the masks for them. Its hash then finds it in the cache."""
-    source = dict(itertools.pairwise(words)).get("--source", "")
-    plain = [without_secrets(word) if word == source and "://" in word else redact(word) for word in words]
-    is_cut = source and source not in plain and "--sha256" not in words
-    return [*plain, "--sha256", sha256] if is_cut else plain
+def storable_source(source: str, given_sha256: str | None, actual_sha256: str) -> tuple[str, str | None]:
+    """Return the values to store for --source and --sha256. The source loses any secret."""
+    if git.is_address(source):
+        return git.without_credentials(source), None
+    public = without_secrets(source)
+    # The archive may be unreachable without its secret, and then its hash finds it in the cache.
+    return public, given_sha256 or (actual_sha256 if public != source else None)
+
+
+def _read_words(words: list[str], source_sha256: str) -> dict[str, Any]:
+    """Return the request's fields and corrected words, for a record that has only a command line."""
+    flags = dict(itertools.pairwise(words))
+    source, sha256 = flags.get("--source"), None
+    if source:
+        source, sha256 = storable_source(source, flags.get("--sha256"), source_sha256)
+        for flag, value in (("--source", source), ("--sha256", sha256)):
+            start = words.index(flag) if flag in flags else len(words)
+            words[start : start + 2] = [flag, value] if value else []
+    version = flags.get("--version")
+    return {"words": words, "requested_version": version, "source": source, "archive_sha256": sha256}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -17,6 +18,23 @@ _BY_HAND = "git clone --recurse-submodules ADDRESS DIR, and use --source DIR"
 
 def is_address(source: str) -> bool:
     return source.startswith(("git+", "git://", "ssh://")) or ("://" in source and source.endswith(".git"))
+
+
+def without_credentials(address: str) -> str:
+    """Return an address that has been cloned, without its password or token, so that it can be stored.
+
+    git could not have cloned an address with an unescaped "/" in its password, so the first "/" ends the
+    server's name. An SSH user is kept, since it selects the account and is not a secret.
+    """
+    address, _, fragment = address.partition("#")
+    scheme, _, rest = address.partition("?")[0].partition("://")
+    authority, slash, path = rest.partition("/")
+    userinfo, _, server = authority.rpartition("@")
+    user = userinfo.partition(":")[0]
+    if user == "git" or (scheme.endswith("ssh") and re.fullmatch(r"[\w.-]+", user)):
+        server = f"{user}@{server}"
+    subdirectory = next((f"#{part}" for part in fragment.split("&") if part.startswith("subdirectory=")), "")
+    return f"{scheme}://{server}{slash}{path}{subdirectory}"
 
 
 def clone(address: str, folder: Path, offline: bool, step: Step) -> Path:
