@@ -19,6 +19,7 @@ from gpubuild.core.findings import Finding
 from gpubuild.core.reporter import Reporter
 from gpubuild.core.request import Request, StrPath, require_text
 from gpubuild.core.results import BuildResult
+from gpubuild.install.overlaps import require_no_overlap
 from gpubuild.plan import view
 from gpubuild.plan.order import lacking_recipes
 from gpubuild.plan.plan import Plan
@@ -104,6 +105,7 @@ def plan_in(session: Session[BuildResult], request: Request, alongside: Sequence
             return session.update(plan=replace(nothing, configuration={}))
         if request.install:
             require_no_pinned_wheel(planned)
+            require_no_overlap(run.target, planned.recipe.names)
         if summary.obtains_toolkit or summary.obtains_compiler:
             size = download_size(planned, run.fetcher, session.monitor, summary.obtains_compiler)
             summary = replace(summary, download_size=size)

@@ -10,6 +10,7 @@ from gpubuild.core.request import Request
 from gpubuild.core.results import BuildResult
 from gpubuild.doctor.drift import drift_findings
 from gpubuild.doctor.package import Package, find_packages
+from gpubuild.install.overlaps import require_no_overlap
 from gpubuild.plan.order import in_order
 from gpubuild.platforms import host
 from gpubuild.runtime.monitor import Monitor
@@ -37,6 +38,8 @@ def needed_builds(
             own = package.repair(None) if package.built else Request(name, options.get(name, {}))
             own_source = replace(shared, version=own.version, source=own.source, sha256=own.sha256)
             requests.append(replace(own_source, package=name, options=own.options))
+    if requests and request.install and not all_of_them:
+        require_no_overlap(run.target, recipe.names)
     return requests
 
 

@@ -14,7 +14,7 @@ from gpubuild.core.findings import Finding, main_cause_first
 from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import PackageReport
 from gpubuild.doctor.context import Examination
-from gpubuild.doctor.drift import drift_findings, journal_findings, shadows
+from gpubuild.doctor.drift import drift_findings, journal_findings, shadows, without_refused_build
 from gpubuild.doctor.package import Package, find_packages
 from gpubuild.explain.catalogue import Catalogue, load_catalogue
 from gpubuild.inspect.driver import Driver
@@ -60,6 +60,7 @@ def diagnose(target: Target, python: StrPath | None, registry: Registry, monitor
         findings.append(
             replace(absence, summary=f"none of gpubuild's packages is installed for {target.python}")
         )
+    findings = [without_refused_build(finding, packages) for finding in findings]
     findings += [*registry.problems, *catalogue.problems]
     return Diagnosis(
         suggested, tuple(each.result()[0] for each in examined), tuple(main_cause_first(findings))

@@ -12,7 +12,7 @@ from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, Severity, command_line, first_few
 from gpubuild.core.numpy_abi import serves
-from gpubuild.core.request import Rollback, StrPath
+from gpubuild.core.request import Request, Rollback, StrPath
 from gpubuild.doctor.package import Package
 from gpubuild.inspect.copies import Copy
 from gpubuild.inspect.distributions import unmet
@@ -53,11 +53,34 @@ def journal_findings(target: Target, python: StrPath | None) -> list[Finding]:
 
 
 def drift_findings(package: Package, python: StrPath | None) -> list[Finding]:
+    """Return what has changed since gpubuild's build, after any other distribution that overlaps it."""
+    findings = _drift(package, package.built, python) if package.built else []
+    if package.overlap is None:
+        return findings
+    # The other distribution is a fault only if it has damaged gpubuild's copy.
+    severity: Severity = "warning" if package.installed else "info"
+    if any(finding.code == "files-changed" for finding in findings):
+        severity = "error"
+    overlap = replace(package.overlap, severity=severity)
+    return [overlap, *(without_refused_build(finding, [package]) for finding in findings)]
+
+
+def without_refused_build(finding: Finding, packages: Iterable[Package]) -> Finding:
+    """Replace a finding's fix with the overlap's remedy, if the fix would overwrite another distribution."""
+    for package in packages:
+        if (
+            package.overlap
+            and isinstance(finding.fix, Request)
+            and finding.fix.package == package.recipe.name
+        ):
+            return replace(finding, fix=None, remedy=package.overlap.remedy)
+    return finding
+
+
+def _drift(package: Package, built: Provenance, python: StrPath | None) -> list[Finding]:
     recipe, copies = package.recipe, package.survey.copies
-    if package.built is None:
-        return []
     if package.installed:
-        found = [*file_drift(recipe, package.installed, copies), *_surrounding_drift(package, package.built)]
+        found = [*file_drift(recipe, package.installed, copies), *_surrounding_drift(package, built)]
     elif others := [str(copy) for copy in copies if copy.place == "environment"]:
         summary = f"the {recipe.title} that gpubuild installed has been replaced"
         found = [Finding("files-changed", "error", summary, "\n".join(others))]
@@ -72,7 +95,7 @@ def drift_findings(package: Package, python: StrPath | None) -> list[Finding]:
     except GpubuildError as refusal:
         # A build would be refused, so what mends that comes first.
         found = [replace(each, remedy=refusal.finding.remedy) for each in found]
-    if package.installed and package.built.portable:
+    if package.installed and built.portable:
         found += filter(None, [lacking_for_wheel(recipe.title, package.installed, package.survey.machine)])
     return found + (shadows(recipe, copies) if package.installed else [])
 

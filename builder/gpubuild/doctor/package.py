@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from gpubuild.core.findings import Finding
 from gpubuild.core.request import Request, StrPath
 from gpubuild.inspect.copies import Copy, usual_winner
 from gpubuild.inspect.machine import Subject, Survey, survey_machine
 from gpubuild.inspect.target import Target
+from gpubuild.install.overlaps import find_overlap
 from gpubuild.install.provenance import Installed, Provenance, find_installed, last_built
 from gpubuild.plan.context import MachineValues
 from gpubuild.plan.variant import Variant
@@ -24,6 +26,8 @@ class Package:
     installed: Installed | None
     # The last build, even if its files have since been replaced.
     built: Provenance | None
+    # Set if another distribution has files in the package's modules, in which case a build is refused.
+    overlap: Finding | None
 
     @property
     def recipe(self) -> Recipe:
@@ -59,6 +63,12 @@ def find_packages(target: Target, recipes: Sequence[Recipe]) -> list[Package]:
     ]
     surveys = survey_machine(target, [Subject(each.recipe.names, each.toolkit_needs) for each in variants])
     return [
-        Package(variant, survey, find_installed(target, variant.recipe.distribution), built)
+        Package(
+            variant,
+            survey,
+            find_installed(target, variant.recipe.distribution),
+            built,
+            find_overlap(target, variant.recipe.names),
+        )
         for variant, survey, built in zip(variants, surveys, builds, strict=True)
     ]

@@ -133,7 +133,7 @@ def _copies_in(folder: Path, place: Place, names: PackageNames) -> list[Copy]:
     if egg and egg.name == name:
         return [_egg(egg, place, names)]
 
-    code = _code_in(folder, names)
+    code = code_in(folder, names)
     copies = []
     for found in distributions_in(folder, name):
         is_egg = found.metadata.suffix == ".egg"
@@ -142,7 +142,7 @@ def _copies_in(folder: Path, place: Place, names: PackageNames) -> list[Copy]:
         copies.append(Copy("bare folder", place, code[0], paths=code, code=code))
     for path in fs.children(folder, name_pattern(name) + r"\.egg-link$"):
         source = Path(os.path.realpath(folder / read_text(path).partition("\n")[0].strip()))
-        linked = _code_in(source, names)
+        linked = code_in(source, names)
         copies.append(Copy("egg-link", place, path, paths=(path,), code=linked, path_entries=(source,)))
     return copies
 
@@ -169,7 +169,7 @@ def _installed(found: Distribution, place: Place, names: PackageNames, code: tup
     if source is None:
         return copy
     entries = tuple(entry for file, _, entry in pth_lines(found.metadata.parent) if file in claimed)
-    linked = [path for folder in entries or (source, source / "src") for path in _code_in(folder, names)]
+    linked = [path for folder in entries or (source, source / "src") for path in code_in(folder, names)]
     return replace(copy, form="editable install", code=(*code, *linked), path_entries=entries)
 
 
@@ -181,7 +181,8 @@ def _editable_source(found: Distribution) -> Path | None:
         return None
 
 
-def _code_in(folder: Path, names: PackageNames) -> tuple[Path, ...]:
+def code_in(folder: Path, names: PackageNames) -> tuple[Path, ...]:
+    """Return the files and folders there that an import of the package's modules could load."""
     return tuple(
         path
         for module in names.modules
@@ -191,7 +192,7 @@ def _code_in(folder: Path, names: PackageNames) -> tuple[Path, ...]:
 
 
 def _origins(target: Target, names: PackageNames, here: Path) -> set[tuple[Path, Path]]:
-    starts = [target.stdlib, here] if _code_in(here, names) else [target.stdlib]
+    starts = [target.stdlib, here] if code_in(here, names) else [target.stdlib]
     return {
         (start, fs.located(Path(origin)))
         for start in starts

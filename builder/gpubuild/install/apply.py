@@ -14,6 +14,7 @@ from gpubuild.install import access
 from gpubuild.install.backups import merge_old_backups
 from gpubuild.install.journal import Heading
 from gpubuild.install.moves import plan_moves
+from gpubuild.install.overlaps import require_no_overlap
 from gpubuild.install.removal import Removal, plan_removal
 from gpubuild.install.stage import Stage
 from gpubuild.install.transaction import transact
@@ -41,6 +42,7 @@ class Applied:
 
 def require_removable(target: Target, names: PackageNames, evicted: Sequence[Copy] = ()) -> Removal:
     """Refuse now what `apply` would refuse later."""
+    require_no_overlap(target, names)
     removal = plan_removal(target, [*copies_inside(target, names), *evicted])
     access.require_writable(target, *{path.parent for path in (*removal.paths, *removal.edits)})
     access.require_unloaded(removal.paths)
@@ -58,6 +60,7 @@ def apply(
     """`check` runs on the changed environment, and may still undo it. `done` runs once it is final."""
     with access.installers_locked_out(target, monitor):
         # Looked for anew: pip takes no lock, and may have run during the build.
+        require_no_overlap(target, change.names)
         copies = [*copies_inside(target, change.names), *change.evicted]
         moves = plan_moves(
             change.stage or Stage(target, scratch / "nothing"), change.names, copies, change.toolkits
