@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 
 import pytest
 
@@ -134,4 +135,11 @@ def test_an_earlier_package_of_the_same_run_goes_with_the_venv(tmp_path, options
     write_tree(tmp_path, {"pyproject.toml": table})
     result = gpubuild("sync", "--create", "env", expect=4, **options)
     assert "Your environment was not changed." in result.stderr
+    assert not (tmp_path / "env").exists()
+
+
+def test_a_downloaded_python_goes_with_the_venv(tmp_path, options):
+    write_tree(tmp_path, {"toy/backend.py": "raise SystemExit('no')"})
+    other_version = "3.12" if sys.version_info[:2] == (3, 11) else "3.11"
+    gpubuild(*BUILD, "--create", "env", "--python-version", other_version, expect=4, **options)
     assert not (tmp_path / "env").exists()
