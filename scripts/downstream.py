@@ -49,6 +49,11 @@ PROJECTS = (
         "bb322818290820d8263beaf4bc0ce68a14b5e065afe7281a90ccf7b4a206df30",
         ("funcsigs", "scipy"),
         ("test", "--api=cuda", "-m", "not perf"),
+        own_failures={
+            r"Thread.array\(\) got an unexpected keyword argument 'data'": (
+                "reikna's test calls reikna with an argument that it has renamed"
+            )
+        },
     ),
     Project(
         "cuvarbase",
@@ -59,13 +64,22 @@ PROJECTS = (
         ("cuvarbase/tests",),
         # Each process sizes its buffers by the GPU's free memory.
         runs_in_parallel=False,
+        own_failures={
+            "'numpy' has no attribute 'int'": "cuvarbase's test uses np.int, which NumPy has removed"
+        },
     ),
     Project(
         "katsdpsigproc",
         "1.10.0",
         "0b7562c764e75dcacf4ef2e7c0c460c91c006ad6ca04dd2e136aec4d03d84ff1",
-        ("appdirs", "decorator", "numba", "pandas", "scipy", "graphviz", "pytest-asyncio"),
+        ("appdirs", "decorator", "numba", "pandas", "scipy", "graphviz", "pytest-asyncio<1"),
         ("test",),
+        own_failures={
+            r"percentile\(\) got an unexpected keyword argument 'interpolation'": (
+                "katsdpsigproc's test passes np.percentile an argument that NumPy has removed"
+            ),
+            "ExecutableNotFound.*'dot'": "katsdpsigproc's test needs Graphviz, which is not installed",
+        },
     ),
 )
 

@@ -62,6 +62,10 @@ class PyCudaOptions(Options):
         return self.kernels == "nvrtc"
 
     @property
+    def may_use_nvrtc(self) -> bool:
+        return self.kernels != "nvcc"
+
+    @property
     def features(self) -> list[str]:
         """As the probes name them."""
         return [name for name in _KEYS_OF_SWITCHES if getattr(self, name)]

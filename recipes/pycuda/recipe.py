@@ -28,7 +28,7 @@ from gpubuild.recipe import (
 from . import doctor, siteconf, test, units, verify, windows
 from .doctor import graphics
 from .options import PyCudaOptions
-from .releases import PATCHES, RELEASES, REQUIRES
+from .releases import KNOWN_DEFECTS, PATCHES, RELEASES, REQUIRES
 
 # Git submodules, which GitHub's archives leave out.
 _SUBMODULE_FILES = ("pycuda/compyte/dtypes.py", "bpl-subset/bpl_subset/boost/version.hpp")
@@ -38,6 +38,7 @@ class PyCuda(Recipe):
     name, title, modules = "pycuda", "PyCUDA", ("pycuda",)
     options = PyCudaOptions
     releases, requires, patches = RELEASES, REQUIRES, PATCHES
+    known_defects = KNOWN_DEFECTS
     build_requires = (
         *cmake_tools(When(option="uses_cmake")),
         *setuptools_tools(When(option="uses_setuptools")),

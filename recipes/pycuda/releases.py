@@ -1,6 +1,6 @@
 """PyCUDA's releases, and what each needs. Every patch opens with its reason."""
 
-from gpubuild.recipe import Patch, Release, Requires, When
+from gpubuild.recipe import KnownDefect, Patch, Release, Requires, When
 
 # 2024.1.1 was withdrawn. 2025.1.3 is 2025.1.2 under another number.
 RELEASES = (
@@ -88,4 +88,19 @@ PATCHES = (
     Patch("numpy-common-type.patch", when=When(version=">=2022.1,<=2024.1")),
     Patch("no-pkg-resources.patch", when=When(version="<=2022.1")),
     Patch("pytools-any.patch", when=When(version="<=2020.1")),
+)
+
+KNOWN_DEFECTS = (
+    KnownDefect(
+        "NVRTC can compile your kernels wrongly, for example an array of aligned structs",
+        "nvrtc_layout.py",
+        When(option="may_use_nvrtc"),
+    ),
+    KnownDefect(
+        "register_host_memory always raises", "register-host-memory.patch", When(version=">=2024.1.2")
+    ),
+    KnownDefect(
+        "register_host_memory leaks its array", "register-host-memory.patch", When(version="<2024.1.2")
+    ),
+    KnownDefect("functions such as mem_alloc refuse NumPy integers", "numpy-integers.patch"),
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gpubuild.recipe import (
     CheckContext,
+    KnownDefect,
     Options,
     Patch,
     PlanContext,
@@ -66,6 +67,12 @@ class ScikitCuda(Recipe):
         Patch("quiet-start-and-exit.patch"),
         Patch("test-tolerance.patch"),
         Patch("suite_conftest.py", adds="tests/conftest.py"),
+    )
+    known_defects = (
+        KnownDefect(
+            "cudaPointerGetAttributes overwrites memory, and CUDA's errors raise the wrong exceptions",
+            "runtime-interface.patch",
+        ),
     )
 
     def source_version(self, tree: Path) -> str | None:

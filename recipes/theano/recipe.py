@@ -54,6 +54,12 @@ class TheanoOptions(Options):
         return () if self.cudnn else ("nocudnn",)
 
 
+def _multiarch_flags(ctx: PlanContext) -> list[str]:
+    """Let a compiler with its own C library find the pyconfig.h that Debian keeps among the system's headers."""
+    needs_them = ctx.host_compiler and ctx.host_compiler.has_own_libc and ctx.python.has_multiarch_headers
+    return [f"-idirafter{ctx.python.include.parent}"] if needs_them else []
+
+
 class Theano(Recipe):
     name, title, modules = "theano", "Theano", ("theano",)
     releases = (
@@ -114,7 +120,7 @@ class Theano(Recipe):
             "cuda_include": located(ctx.toolkit.include),
             "cudnn": located(ctx.toolkit.library("cudnn")),
             "compiler": located(compiler.path if compiler else None),
-            "compiler_flags": list(compiler.link_flags if compiler else ()),
+            "compiler_flags": [*compiler.link_flags, *_multiarch_flags(ctx)] if compiler else [],
         }
         return {_RECORD: json.dumps(record, indent=1)}
 

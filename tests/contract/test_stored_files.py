@@ -88,19 +88,42 @@ def test_conda_pins_and_placeholders_are_read_and_removed(command, records, tmp_
     assert not any("gpubuild_placeholder" in path.read_text() for path in left)
 
 
+@every_release
+@pytest.mark.parametrize("command", ["status", "doctor"])
+def test_an_install_with_known_defects_gets_a_warning(release, command, venv):
+    write_tree(
+        venv.site, {"pycuda/__init__.py": "", "pycuda-2026.1.dist-info/RECORD": "pycuda/__init__.py,,\n"}
+    )
+    shutil.copy(RECORDS / release / "gpubuild.json", venv.site / "pycuda-2026.1.dist-info")
+    finding = gpubuild(command, "--python", venv, "--json", expect=None).finding("known-defects")
+    assert finding["severity"] == "warning"
+    assert finding["remedy"].startswith("gpubuild pycuda --gl")
+    assert "register_host_memory" in finding["evidence"]
+    # 0.1.0 compiled every kernel with nvcc.
+    assert ("NVRTC" in finding["evidence"]) == (release == "0.2.0")
+
+
 @pytest.mark.slow
-def test_a_real_install_by_the_release_is_read_left_alone_and_rolled_back(venv, tmp_path, without_driver):
+@pytest.mark.parametrize("release", [pytest.param("0.1.0", marks=pytest.mark.extended), "0.2.0"])
+def test_a_real_install_is_read_replaced_from_its_bundle_and_rolled_back(
+    release, venv, tmp_path, without_driver
+):
     venv.pip("install", "--no-index", stand_in_wheel(tmp_path, "pycuda", "1.0"))
-    before, release = venv.snapshot(), released_program("0.1.0", tmp_path / "release")
+    before, program = venv.snapshot(), released_program(release, tmp_path / "release")
     build = ["pycuda", "--gl", "--cuda", "13.0", "--python", venv, "--json"]
-    gpubuild(*build, program=release)
+    gpubuild(*build, "--download-only", tmp_path / "bundle", program=program)
+    gpubuild(*build, program=program)
     installed = venv.snapshot()
 
-    assert holds(status_of("pycuda", venv), status_of("pycuda", venv, program=release))
-    gpubuild("doctor", "--python", venv)
-    assert not gpubuild(*build, "--offline").json["changed"]
-    assert not gpubuild("pycuda", "--python", venv, "--offline", "--json").json["changed"]
-    assert venv.snapshot() == installed
+    assert holds(status_of("pycuda", venv), status_of("pycuda", venv, program=program))
+    assert "known-defects" in gpubuild("doctor", "--python", venv, "--json").codes
+    from_bundle = [*build, "--offline", "--find-links", tmp_path / "bundle"]
+    empty_cache = {"GPUBUILD_CACHE_DIR": tmp_path / "cache"}
+    assert gpubuild(*from_bundle, env=empty_cache).json["changed"]
+    assert "known-defects" not in gpubuild("status", "--python", venv, "--json").codes
+    assert not gpubuild(*from_bundle, env=empty_cache).json["changed"]
 
+    gpubuild("rollback", "--python", venv)
+    assert venv.snapshot() == installed
     gpubuild("rollback", "--python", venv)
     assert venv.snapshot() == before

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -70,6 +71,15 @@ def test_an_obtained_compiler_stays_with_a_moved_environment(first_build, ready,
     assert "libstdc++" not in sh("readelf", "-d", ready.pycuda_extension)
     moved = Environment(ready.root.rename(tmp_path / "moved"))
     assert moved.run(COMPILE, env=loadable | {"GPUBUILD_KERNELS": "nvcc", "PATH": tmp_path}).endswith("ELF")
+
+
+@pytest.mark.extended
+def test_an_obtained_compiler_finds_debians_python_headers(first_build, tmp_path):
+    if not any(Path("/usr/include").glob("*-linux-gnu/python3*/pyconfig.h")):
+        pytest.skip("needs Debian's python3-dev")
+    environment = make_venv(tmp_path / "venv", python="/usr/bin/python3")
+    online = [word for word in first_build.again if word != "--offline"]
+    assert gpubuild(*online, "--python", environment, "--compiler", "obtained").json["changed"]
 
 
 @pytest.mark.extended

@@ -9,13 +9,13 @@ from support.commands import gpubuild
 from support.environments import write_tree
 from support.released import recorded
 
-HASH = recorded("gpubuild")["source_sha256"]
+HASH = recorded("0.1.0", "gpubuild")["source_sha256"]
 
 
 @pytest.fixture
 def repair_arguments(venv):
     def arguments(**changes):
-        record = json.dumps(recorded("gpubuild") | changes)
+        record = json.dumps(recorded("0.1.0", "gpubuild") | changes)
         write_tree(venv.site, {"pycuda/added.py": "", "pycuda-2026.1.dist-info/gpubuild.json": record})
         status = gpubuild("status", "--python", venv, "--json", expect=1)
         words = shlex.split(status.finding("files-changed")["remedy"])

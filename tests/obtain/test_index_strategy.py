@@ -48,3 +48,10 @@ def test_pips_extra_index_adds_to_its_main_index(user, private, version):
 def test_with_first_index_pips_extra_index_comes_first(user, private):
     user.set(PIP_EXTRA_INDEX_URL=private.index, UV_INDEX_STRATEGY="first-index")
     assert user.dependencies() == ["demo-1"]
+
+
+def test_a_download_does_not_pass_the_first_index_that_has_the_package(user, private):
+    user.set(UV_INDEX=private.index)
+    assert user.refused(user.package, "demo==2").code == "download-failed"
+    user.set(UV_INDEX_STRATEGY="unsafe-first-match")
+    assert user.package("demo==2").name.startswith("demo-2")

@@ -15,13 +15,14 @@ from gpubuild.build.failures import explained
 from gpubuild.build.key import COMPILER_VARIABLES
 from gpubuild.build.stub import TEMPLATES, make_driver_stub
 from gpubuild.core.errors import BuildError
+from gpubuild.inspect.target import multiarch_includes
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.obtain.fetcher import Tools
 from gpubuild.plan.plan import Plan
 from gpubuild.platforms import host
 from gpubuild.platforms.system import library_of, link_name
 from gpubuild.platforms.toolchain import Compiler
-from gpubuild.recipe.project import CUDA_INCLUDE, CUDA_LIBRARIES, NUMPY_LAYER, PYTHON_INCLUDE
+from gpubuild.recipe.project import CUDA_INCLUDE, CUDA_LIBRARIES, INPUTS, NUMPY_LAYER, PYTHON_INCLUDE
 from gpubuild.runtime import probing, process
 from gpubuild.runtime.monitor import Step
 
@@ -30,6 +31,7 @@ _IGNORED_VARIABLES = (
     *("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED", "LDCXXSHARED", "LD_RUN_PATH"),
     *("CMAKE_", "SKBUILD_", "NINJA_", "MAKEFLAGS", "DESTDIR", "_PYTHON_SYSCONFIGDATA_NAME"),
 )
+_MULTIARCH_INCLUDE = f"{INPUTS}/multiarch-include"
 _TIMEOUT = 4 * 3600
 _NINJA_PROGRESS = re.compile(r"\[([0-9]+)/([0-9]+)\] ")
 # The last form is a failure in the C test framework `check`.
@@ -65,7 +67,11 @@ class BuildJob:
     def includes(self) -> list[str]:
         """NumPy's headers and Python's, from the source tree."""
         numpy = [f"{NUMPY_LAYER}/numpy/{each.parent.name}/include" for each in numpy_includes(self.numpy)]
-        return [*numpy, PYTHON_INCLUDE]
+        return [*numpy, PYTHON_INCLUDE, *([_MULTIARCH_INCLUDE] if self._multiarch_includes else [])]
+
+    @property
+    def _multiarch_includes(self) -> list[Path]:
+        return multiarch_includes(self.python_include)
 
     @property
     def layers(self) -> list[Path]:
@@ -77,6 +83,10 @@ class BuildJob:
             host.link(self.numpy, self.tree / NUMPY_LAYER / "numpy")
         if self.plan.compiler:
             host.link(self.python_include, self.tree / PYTHON_INCLUDE)
+            for folder in self._multiarch_includes:
+                link = self.tree / _MULTIARCH_INCLUDE / folder.parent.name / folder.name
+                link.parent.mkdir(parents=True)
+                host.link(folder, link)
         if not (self.toolkit.include and self.plan.survey.needs.headers and self.plan.compiler):
             return
         host.link(self.toolkit.include, self.tree / CUDA_INCLUDE)

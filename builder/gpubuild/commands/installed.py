@@ -26,6 +26,8 @@ def already_installed(run: Run, plan: Plan) -> Plan | None:
     if installed is None or plan.pinned_wheel or plan.source.version != installed.provenance.version:
         return None
     built = installed.provenance
+    if plan.variant.defects_without(built.patches):
+        return None
     plan = _as_built(plan, built)
     toolkit = plan.toolkit.installed
     if toolkit is None or not _has_the_inputs(installed, plan, toolkit):
@@ -53,6 +55,7 @@ def keeps_portable_wheel(run: Run, plan: Plan) -> bool:
         and not (request.cuda_root or request.compiler != AUTO or evicted_copies(plan))
         and all(built.settings.get(name) == plan.variant.options.stored()[name] for name in request.options)
         and not file_drift(plan.recipe, installed, plan.survey.copies)
+        and (pin or not plan.variant.defects_without(built.patches))
     ):
         return False
     remedy = "to replace it with a build for this machine, add --force"

@@ -169,6 +169,7 @@ def _changes(
         numpy=built.numpy if compiles else "",
         key="",
         cuda_root="",
+        compiler_root="",
         time="",
         environment="",
         portable=True,

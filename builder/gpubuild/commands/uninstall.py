@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import tempfile
 from pathlib import Path
 
 from gpubuild.commands.changing import changing, now, refusals
 from gpubuild.commands.session import begin
+from gpubuild.core import fs
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.reporter import Reporter
@@ -62,11 +62,11 @@ def uninstall(
                     f"{recipe.title} {next((copy.version for copy in copies if copy.version), '')}".strip()
                 )
                 heading = Heading(recipe.name, title, now(), (), {}, action="uninstall")
-                with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch:
-                    stage = Stage(target, Path(scratch, "stage"))
+                with fs.temporary_folder() as scratch:
+                    stage = Stage(target, scratch / "stage")
                     going = dict.fromkeys([*toolkits, *conda_pins.release(stage, recipe.names)])
                     change = ChangeSet(heading, recipe.names, stage=stage, toolkits=going)
-                    session.note(*apply(target, change, Path(scratch), session.monitor, lambda: None, done))
+                    session.note(*apply(target, change, scratch, session.monitor, lambda: None, done))
         if dependents:
             summary = (
                 f"{', '.join(dependents)} {'would' if dry_run else 'will'} not work without {recipe.title}"

@@ -8,7 +8,6 @@ import platform
 import re
 import shutil
 import sys
-import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -145,8 +144,8 @@ def _python_for_project(uv: Uv) -> Path:
     result = uv.run(*find)
     if not result.ok:
         # Only `uv venv` downloads the Python that a project needs, and only if the user's settings allow it.
-        with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch:
-            result = uv.run("venv", Path(scratch, "venv"))
+        with fs.temporary_folder() as scratch:
+            result = uv.run("venv", scratch / "venv")
         if result.ok:
             result = uv.run(*find)
     # The output may also hold warnings.

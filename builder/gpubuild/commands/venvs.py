@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -139,8 +138,8 @@ def builds_of(result: BuildResult | SyncResult) -> list[BuildResult]:
 @contextlib.contextmanager
 def temporary_venv() -> Iterator[NewVenv]:
     """Yield a place for a venv that stands in for the real one, in a command that installs nothing."""
-    with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch:
-        yield NewVenv(Path(scratch, "venv"))
+    with fs.temporary_folder() as scratch:
+        yield NewVenv(scratch / "venv")
 
 
 @contextlib.contextmanager

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpubuild.core import cuda
+from gpubuild.core import cuda, fs
 from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, main_cause_first
 from gpubuild.core.request import Request, StrPath
@@ -38,10 +37,10 @@ def diagnose(target: Target, python: StrPath | None, registry: Registry, monitor
     """`python` is the target as the user named it, for remedies."""
     recipes = registry.all()
     catalogue = load_catalogue({recipe.name: recipe.folder for recipe in recipes})
-    with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch, monitor.step("doctor") as step:
+    with fs.temporary_folder() as scratch, monitor.step("doctor") as step:
         step.progress("examining")
         packages = find_packages(target, recipes)
-        examine = functools.partial(_examine, python, registry, catalogue, Path(scratch), step)
+        examine = functools.partial(_examine, python, registry, catalogue, scratch, step)
         with Tasks() as tasks:
             examined = [tasks.start(functools.partial(examine, package)) for package in packages]
     suggested = max(packages, key=lambda package: package.recipe.suggested)

@@ -27,6 +27,8 @@ from gpubuild.plan.context import RequestValues
 from gpubuild.plan.toolkit import object_to_version
 from gpubuild.recipe import Recipe
 
+_NEW_WHEEL = "make the portable wheel again with `gpubuild wheel`, and reinstall it"
+
 
 def journal_findings(target: Target, python: StrPath | None) -> list[Finding]:
     findings = [
@@ -81,6 +83,7 @@ def _drift(package: Package, built: Provenance, python: StrPath | None) -> list[
     recipe, copies = package.recipe, package.survey.copies
     if package.installed:
         found = [*file_drift(recipe, package.installed, copies), *_surrounding_drift(package, built)]
+        found += [] if built.portable else _known_defects(package, built, "")
     elif others := [str(copy) for copy in copies if copy.place == "environment"]:
         summary = f"the {recipe.title} that gpubuild installed has been replaced"
         found = [Finding("files-changed", "error", summary, "\n".join(others))]
@@ -96,8 +99,17 @@ def _drift(package: Package, built: Provenance, python: StrPath | None) -> list[
         # A build would be refused, so what mends that comes first.
         found = [replace(each, remedy=refusal.finding.remedy) for each in found]
     if package.installed and built.portable:
+        found += _known_defects(package, built, _NEW_WHEEL)
         found += filter(None, [lacking_for_wheel(recipe.title, package.installed, package.survey.machine)])
     return found + (shadows(recipe, copies) if package.installed else [])
+
+
+def _known_defects(package: Package, built: Provenance, remedy: str) -> list[Finding]:
+    defects = package.variant.defects_without(built.patches)
+    summary = (
+        f"this {package.recipe.title} was built by an earlier gpubuild, and has defects that are now fixed"
+    )
+    return [Finding("known-defects", "warning", summary, "\n".join(defects), remedy)] if defects else []
 
 
 def lacking_for_wheel(title: str, installed: Installed, machine: Machine) -> Finding | None:
@@ -176,9 +188,10 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
         return findings
     found_by = OBTAINED if root.parent == machine.target.own_folder else "the build"
     toolkit = describe_toolkit(root, found_by, package.survey.needs)
-    if str(toolkit.version) != built.cuda or toolkit.faults:
+    is_same = built.used_cuda(toolkit.version)
+    if not is_same or toolkit.faults:
         now = f"it is now CUDA {toolkit.version}" if toolkit.version else "it is gone"
-        evidence = "it " + " and ".join(toolkit.faults) if str(toolkit.version) == built.cuda else now
+        evidence = "it " + " and ".join(toolkit.faults) if is_same else now
         note("toolkit-changed", "error", f"the CUDA {built.cuda} toolkit in {root} has changed", evidence)
 
     return findings + _driver_drift(package, built, has_nvcc=toolkit.nvcc is not None)

@@ -58,6 +58,10 @@ class Target:
         return f"python{self.version[0]}{self.version[1]}.lib"
 
     @property
+    def has_multiarch_headers(self) -> bool:
+        return bool(multiarch_includes(self.include))
+
+    @property
     def is_conda(self) -> bool:
         return (self.prefix / "conda-meta").is_dir()
 
@@ -135,6 +139,14 @@ def describe_target(python: Path, why: str) -> Target:
         user_site=under_root(Path(found["user_site"])) if found["user_site"] else None,
         platform=found["platform"],
     )
+
+
+def multiarch_includes(python_include: Path) -> list[Path]:
+    """Return the folders in which Debian and Ubuntu keep the real pyconfig.h, one for each architecture.
+
+    The system's compiler finds them by itself. A compiler with its own C library does not look there.
+    """
+    return sorted(python_include.parent.glob(f"*-linux-*/{python_include.name}"))
 
 
 def interpreter_in(folder: Path) -> Path | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gpubuild import __version__
+from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.redact import without_secrets
 from gpubuild.core.request import Request, StrPath
 from gpubuild.inspect.distributions import Distribution, distributions_in
@@ -83,6 +84,11 @@ class Provenance:
         root = Path(self.cuda_root)
         is_inside = self.environment and root.is_relative_to(self.environment)
         return target.root / root.relative_to(self.environment) if is_inside else root
+
+    def used_cuda(self, version: CudaVersion | None) -> bool:
+        """Return whether the build used that CUDA. Before 0.3.0, any CUDA 11 could be recorded as 11.0."""
+        is_any_11 = self.cuda == "11.0" and self.gpubuild == "0.1.0"
+        return self.cuda == str(version or "") or bool(is_any_11 and version and version.major == 11)
 
     def folders_used(self, target: Target) -> set[Path]:
         """Those of gpubuild's own folder, where obtained toolkits and compilers are, that it may need."""

@@ -18,6 +18,7 @@ from gpubuild.obtain.connection import Connection, usable_url
 from gpubuild.obtain.index import IndexSettings, local_path
 from gpubuild.obtain.integrity import Hashes, damage, hash_difference, mismatch, promised, require_sound
 from gpubuild.obtain.kept import KeptDownloads, free_place, namesakes
+from gpubuild.obtain.uv_config import FIRST_INDEX
 from gpubuild.runtime import process
 from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.monitor import Step
@@ -186,7 +187,11 @@ class Downloader:
 
     def _listed(self, search: Search) -> Iterator[unearth.Link]:
         yield from search.links(self._pages)
-        yield from search.links(self.index_urls, are_indexes=True)
+        # A source archive is pinned by its hash, so it is safe to take from any index.
+        if self.index.strategy == FIRST_INDEX and not search.source_only:
+            yield from search.links_of_first_index(self.index_urls)
+        else:
+            yield from search.links(self.index_urls, are_indexes=True)
 
     def _linked(self, link: unearth.Link, sha256: str | None, step: Step) -> Path:
         hashes = promised(sha256, link.url, link.hashes)

@@ -7,7 +7,7 @@ import logging
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 import unearth
@@ -36,6 +36,14 @@ class Search:
         """Place by place, and the best first in each. A place is asked only when it is reached."""
         for place in places:
             yield from self._matches(place, [place] if are_indexes else [], [] if are_indexes else [place])
+
+    def links_of_first_index(self, indexes: Sequence[str]) -> Iterator[unearth.Link]:
+        """Yield links as `links` does, but never pass an index that has the project or that fails to answer."""
+        for index in indexes:
+            any_version = replace(self, requirement=Requirement(self.requirement).name, trouble=[])
+            yield from self.links([index], are_indexes=True)
+            if any(any_version.links([index], are_indexes=True)) or any_version.trouble:
+                return
 
     def among(self, files: Sequence[str]) -> Iterator[unearth.Link]:
         """The best first."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -68,6 +68,11 @@ class Variant:
             writes_ptx=any(row.ptx for row in rows),
             wheels_only=self.system.is_windows,
         )
+
+    def defects_without(self, applied_patches: Collection[str]) -> list[str]:
+        """Describe the known defects of an install that was built with only those patches."""
+        defects = self._applying(self.recipe.known_defects)
+        return [defect.description for defect in defects if defect.fixed_by not in applied_patches]
 
     def test_requires(self, installed: Mapping[str, Distribution]) -> tuple[str, ...]:
         held = set(map(_name, self.requires)) & set(installed)

@@ -27,6 +27,7 @@ from gpubuild.recipe.contexts import (
 from gpubuild.recipe.options import Options, option
 from gpubuild.recipe.project import CUDA_INCLUDE, CUDA_LIBRARIES, INPUTS, Extension, Project, Schedule
 from gpubuild.recipe.rows import (
+    KnownDefect,
     Patch,
     Release,
     Requires,
@@ -61,6 +62,7 @@ __all__ = [
     "DoctorContext",
     "Extension",
     "Finding",
+    "KnownDefect",
     "Linkage",
     "Options",
     "Patch",

@@ -25,7 +25,16 @@ from gpubuild.recipe.contexts import (
     TestContext,
 )
 from gpubuild.recipe.options import Options
-from gpubuild.recipe.rows import Patch, Release, Requires, Toolkit, pytest_tools, setuptools_tools, within
+from gpubuild.recipe.rows import (
+    KnownDefect,
+    Patch,
+    Release,
+    Requires,
+    Toolkit,
+    pytest_tools,
+    setuptools_tools,
+    within,
+)
 
 _BUILT_IN = "gpubuild.recipes."
 
@@ -50,6 +59,7 @@ class Recipe:
 
     options: type[Options] = Options
     patches: tuple[Patch, ...] = ()
+    known_defects: tuple[KnownDefect, ...] = ()
     # Other recipes, which are never left to pip. One that is not installed is refused; see `first_builds`.
     needs: tuple[str, ...] = ()
     # What it imports at run time, declared by upstream or not. With NumPy here, it is built against that.

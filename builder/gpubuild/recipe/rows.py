@@ -58,6 +58,19 @@ class Patch:
 
 
 @dataclass(frozen=True)
+class KnownDefect:
+    """A defect of every install that was built without a certain patch.
+
+    `status` and `doctor` warn about such an install, and a repeated build replaces it.
+    """
+
+    description: str
+    # The `file` of the patch.
+    fixed_by: str
+    when: When = ALWAYS
+
+
+@dataclass(frozen=True)
 class Requires:
     # As pip takes it.
     requirement: str
