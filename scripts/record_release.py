@@ -1,11 +1,10 @@
 """Usage: record_release.py RELEASE FOLDER
 
-Runs a release, such as 0.2.0, to write tests/contract/released/RELEASE. It works in FOLDER, whose path ends
+Runs a release, such as 0.3.0, to write tests/contract/released/RELEASE. It works in FOLDER, whose path ends
 up in the records. A stand-in plays scikit-cuda in the recorded environments, so that they hold nobody else's
 files. The other records come from real builds, which download several gigabytes.
 """
 
-import ast
 import json
 import os
 import re
@@ -31,16 +30,6 @@ CONDA_RECORDS = {
     "lab-tools-1.0-py_0": {"depends": ["scikit-cuda"], "files": []},
 }
 SETUP = "from setuptools import setup\nVERSION = '0.5.3'\nsetup(name='scikit-cuda', version=VERSION, packages=['skcuda'])\n"  # noqa: E501
-TAKE_A_CODE = (
-    "Finding",
-    "GpubuildError",
-    "UsageError",
-    "UnsupportedError",
-    "BuildError",
-    "Objection",
-    "note",
-    "failure",
-)
 
 
 def save(records: Path, name: str, record: object) -> None:
@@ -91,15 +80,8 @@ def portable_records(folder: Path, program: list[str], package: str) -> dict[str
         return {Path(name).name: json.loads(wheel.read(name)) for name in names}
 
 
-def finding_codes(package: Path) -> list[str]:
-    codes = {
-        c for file in package.rglob("rules.toml") for c in re.findall(r"\[kind\.([\w-]+)]", file.read_text())
-    }
-    for node in (node for file in package.rglob("*.py") for node in ast.walk(ast.parse(file.read_text()))):
-        name = ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else ""
-        if name in (*TAKE_A_CODE, "error", "NotOffered") and node.args:
-            codes |= set(re.findall(r"^'([a-z0-9-]+)'$", ast.unparse(node.args[0])))
-    return sorted(codes | {"other-copy-wins"})
+def finding_codes(checkout: Path) -> list[str]:
+    return re.findall(r"(?m)^\| `([a-z-]+)` \|", (checkout / "docs/findings.md").read_text())
 
 
 def main() -> None:
@@ -126,7 +108,7 @@ def main() -> None:
             for name, text in helps.items()
         },
         "make targets": re.findall(r"^([a-z-]+):.*## ", makefile, re.MULTILINE),
-        "finding codes": finding_codes(folder / "release/gpubuild"),
+        "finding codes": finding_codes(folder / "release"),
         "api": sh(sys.executable, "-c", list_api, cwd=folder / "release").split(),
         "situations": situations,
         "real build": record_a_real_build(folder, program, records),

@@ -1,4 +1,4 @@
-"""Writes the command reference from what --help shows, and the table of faults from the catalogue.
+"""Writes the command reference from what --help shows, and the tables of faults and of finding codes.
 
 With --check, it writes nothing, and fails if a page is out of date.
 """
@@ -13,6 +13,7 @@ import marked
 
 from gpubuild.cli import gpubuild
 from gpubuild.cli.building import wheel_command
+from gpubuild.core.codes import Code
 from gpubuild.explain.catalogue import load_catalogue
 from gpubuild.recipe import Recipe
 from gpubuild.registry import Registry
@@ -76,10 +77,22 @@ def faults() -> str:
     return marked.table(["Code", "Cause", "Fix"], rows)
 
 
+def finding_codes() -> str:
+    registry = Registry()
+    kinds = load_catalogue({name: registry.get(name).folder for name in registry.built_in}).kinds
+    meanings = {code: kind.summary for code, kind in kinds.items()}
+    meanings |= {
+        code: text for name in registry.built_in for code, text in registry.get(name).finding_codes.items()
+    }
+    meanings |= {code.value: code.meaning or meanings[code.value] for code in Code}
+    return marked.table(["Code", "Meaning"], [(f"`{code}`", text) for code, text in sorted(meanings.items())])
+
+
 def main() -> None:
     for name, marker, text in (
         ("commands.md", "reference", reference()),
         ("troubleshooting.md", "faults", faults()),
+        ("findings.md", "codes", finding_codes()),
     ):
         old = (DOCS / name).read_text()
         new = marked.part(marker).sub(lambda _, text=text: text, old)

@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from gpubuild.core.codes import Code
 from support import CHECKOUT
 
 ENGINE = CHECKOUT / "builder/gpubuild"
@@ -100,3 +101,13 @@ def test_the_command_line_reaches_the_engine_through_the_api():
 def test_only_its_owners_know(pattern, owners):
     knowing = {layer_of(module) for module, file in MODULES.items() if re.search(pattern, file.read_text())}
     assert knowing and knowing <= owners
+
+
+def test_every_finding_code_is_in_the_catalogue():
+    engine = "".join(file.read_text() for file in MODULES.values())
+    recipes = "".join(file.read_text() for file in (CHECKOUT / "recipes").rglob("*.py"))
+    as_string = r'(?:Finding|(?:Gpubuild|Usage|Unsupported|Build)Error|Objection|known)\(\s*"([a-z-]+)",'
+    assert re.findall(as_string, engine) == []
+    assert set(re.findall(r"\bCode\.([A-Z_]+)", engine)) == set(Code.__members__)
+    documented = re.findall(r"(?m)^\| `([a-z-]+)` \|", (CHECKOUT / "docs/findings.md").read_text())
+    assert set(re.findall(as_string, recipes)) - set(documented) == set()

@@ -8,6 +8,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import GpubuildError, UnsupportedError, UsageError
 from gpubuild.core.findings import Finding, spelling_hint
 from gpubuild.core.request import Request, require_text
@@ -49,7 +50,7 @@ class Registry:
         require_text("package", name)
         if name not in self:
             raise UsageError(
-                "unknown-package", f"gpubuild has no package {name}", "", self.hint(name, self.names)
+                Code.UNKNOWN_PACKAGE, f"gpubuild has no package {name}", "", self.hint(name, self.names)
             )
         if name not in self._loaded:
             self._loaded[name] = self._load(name)
@@ -130,7 +131,7 @@ def _package_of(name: str) -> str:
 def _broken(entry_point: EntryPoint, fault: str) -> UnsupportedError:
     provider = entry_point.dist.name if entry_point.dist else entry_point.value
     return UnsupportedError(
-        "recipe-broken",
+        Code.RECIPE_BROKEN,
         f"the recipe {entry_point.name}, from {provider}, cannot be used",
         fault,
         f"upgrade or uninstall {provider}, in the environment that gpubuild is installed in",

@@ -29,6 +29,14 @@ from . import bindings, cmake_options, doctor, layout, library, selection, test,
 from .options import LibGpuArrayOptions
 from .releases import PACKAGES, SOURCE, TARBALLS
 
+FINDING_CODES = {
+    "c-tests": "libgpuarray's C tests failed, or could not be run",
+    "opencl-only": "The machine has OpenCL and no NVIDIA driver, so CUDA was left out",
+    "prebuilt-fallback": "conda-forge's libgpuarray was used in place of a build from source",
+    "suite-sampled": "Only a sample of upstream's test suite was run",
+    "theano-cache": "Theano's compile cache may hold modules for the old libgpuarray",
+}
+
 
 class LibGpuArray(Recipe):
     name, distribution, modules = "libgpuarray", "pygpu", ("pygpu",)
@@ -61,6 +69,7 @@ class LibGpuArray(Recipe):
         Patch("old_cython_on_311.h", adds=layout.OLD_CYTHON_HEADER),
         Patch("generators-on-311.patch", when=When(version="==0.7.6", option="uses_conda")),
     )
+    finding_codes = FINDING_CODES
     download_remedy = (
         "the tarball is on GitHub alone; without that, use --prebuilt for conda-forge's build\n"
         "or fetch the tarball elsewhere, and add --source FILE"

@@ -55,7 +55,7 @@ class TheanoOptions(Options):
 
 
 def _multiarch_flags(ctx: PlanContext) -> list[str]:
-    """Let a compiler with its own C library find the pyconfig.h that Debian keeps among the system's headers."""
+    """Let a compiler with its own C library find Debian's pyconfig.h, among the system's headers."""
     needs_them = ctx.host_compiler and ctx.host_compiler.has_own_libc and ctx.python.has_multiarch_headers
     return [f"-idirafter{ctx.python.include.parent}"] if needs_them else []
 

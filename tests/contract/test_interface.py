@@ -55,17 +55,9 @@ def test_a_real_build_reports_and_stores_every_key(release, first_build, without
         assert shape(recorded(release, name)) <= shape(stored)
 
 
-def test_no_finding_code_has_left_the_source():
-    files = [
-        file
-        for folder in ("builder/gpubuild", "recipes")
-        for pattern in ("*.py", "rules.toml")
-        for file in (CHECKOUT / folder).rglob(pattern)
-    ]
-    codes = {
-        code for file in files for code in re.findall(r'(?:"|\[kind\.)([a-z0-9-]+)["\]]', file.read_text())
-    }
-    assert promised("finding codes") - codes == set()
+def test_every_released_finding_code_is_still_in_the_catalogue():
+    listed = re.findall(r"(?m)^\| `([a-z-]+)` \|", (CHECKOUT / "docs/findings.md").read_text())
+    assert promised("finding codes") - set(listed) == set()
 
 
 def test_the_makefile_has_its_targets():

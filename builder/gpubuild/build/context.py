@@ -9,6 +9,7 @@ from gpubuild.build.extensions import build_project, project_of_setup_py
 from gpubuild.build.for_windows import build_for_windows
 from gpubuild.build.job import BuildJob
 from gpubuild.build.stub import make_forwarder
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import BuildError
 from gpubuild.core.findings import Finding
 from gpubuild.plan.context import PlanValues
@@ -56,4 +57,6 @@ class Build(PlanValues):
         self.notes.append(finding)
 
     def failure(self, summary: str) -> BuildError:
-        return BuildError("build-failed", summary, self._job.step.with_log(""), self.options.build_remedy())
+        return BuildError(
+            Code.BUILD_FAILED, summary, self._job.step.with_log(""), self.options.build_remedy()
+        )

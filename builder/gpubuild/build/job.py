@@ -14,6 +14,7 @@ from typing import Any
 from gpubuild.build.failures import explained
 from gpubuild.build.key import COMPILER_VARIABLES
 from gpubuild.build.stub import TEMPLATES, make_driver_stub
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import BuildError
 from gpubuild.inspect.target import multiarch_includes
 from gpubuild.inspect.toolkits import CudaToolkit
@@ -206,9 +207,9 @@ class BuildJob:
         ):
             gigabytes = self.plan.recipe.job_memory[0]
             remedy = f"free some memory (one job needs about {gigabytes} GB), and use --jobs 1"
-            return BuildError("out-of-memory", "the compiler ran out of memory", evidence, remedy)
+            return BuildError(Code.OUT_OF_MEMORY, "the compiler ran out of memory", evidence, remedy)
         remedy = self.plan.variant.options.build_remedy()
-        failure = BuildError("build-failed", f"{self.plan.title} {what}", evidence, remedy)
+        failure = BuildError(Code.BUILD_FAILED, f"{self.plan.title} {what}", evidence, remedy)
         return explained(failure, result.output, self.plan, self.step)
 
 

@@ -6,6 +6,7 @@ import io
 import shutil
 from pathlib import Path
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import BuildError
 from gpubuild.core.findings import Finding
 from gpubuild.plan.plan import Plan
@@ -22,9 +23,9 @@ def apply_patches(plan: Plan, tree: Path) -> list[Finding]:
         elif misfit := apply_patch(file, tree):
             summary = f"{patch.file} does not apply to this source"
             if plan.source.tree is None:
-                raise BuildError("patch-failed", summary, misfit, "report this as a fault in gpubuild")
+                raise BuildError(Code.PATCH_FAILED, summary, misfit, "report this as a fault in gpubuild")
             remedy = f"unless your source has that change already, make it by hand: see {file}"
-            skipped.append(Finding("patch-skipped", "warning", summary, misfit, remedy))
+            skipped.append(Finding(Code.PATCH_SKIPPED, "warning", summary, misfit, remedy))
     return skipped
 
 

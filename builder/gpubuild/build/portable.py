@@ -16,6 +16,7 @@ from packaging.utils import canonicalize_name
 
 from gpubuild.build.packing import write_wheel
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import BuildError
 from gpubuild.platforms.binaries import read_linkage
 from gpubuild.platforms.mingw import SYSTEM_LIBRARIES
@@ -101,7 +102,7 @@ def _windows_tag(wheel: Path, allowed: Collection[str], step: Step) -> str:
 
 def _not_portable(summary: str, evidence: str) -> BuildError:
     return BuildError(
-        "wheel-not-portable", summary, evidence, "leave out any option that adds flags or libraries"
+        Code.WHEEL_NOT_PORTABLE, summary, evidence, "leave out any option that adds flags or libraries"
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.platforms.system import System
 from gpubuild.platforms.toolchain import Compiler
@@ -44,7 +45,7 @@ def _link(path: Path, command: process.Command, step: Step) -> None:
     if not result.ok:
         result.raise_if_disk_full(path.parent)
         raise UnsupportedError(
-            "host-compiler-missing",
+            Code.HOST_COMPILER_MISSING,
             f"{command[0]} cannot link a shared library",
             step.with_log(result.tail(3)),
             "sudo apt install --reinstall g++ binutils libc6-dev, or point CXX at a compiler that works",

@@ -11,6 +11,7 @@ from gpubuild.build import passed
 from gpubuild.build.failures import explained
 from gpubuild.build.prober import Prober, extension_file
 from gpubuild.core import cuda
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import BuildError
 from gpubuild.core.findings import Finding, first_few
 from gpubuild.inspect.driver import symbols_missing_from_driver
@@ -96,7 +97,9 @@ class _Verification(PlanValues):
             summary = (
                 f"{self._plan.recipe.title} was not loaded: there is no driver, nor a compiler for a stub"
             )
-            return self.note(Finding("not-verified", "info", summary, remedy="run `gpubuild test` on a GPU"))
+            return self.note(
+                Finding(Code.NOT_VERIFIED, "info", summary, remedy="run `gpubuild test` on a GPU")
+            )
         answers = ask()
         for check in answers.checks:
             if check.status != "passed":
@@ -104,7 +107,7 @@ class _Verification(PlanValues):
                 what = {"load": "does not load", **(meanings or {})}.get(
                     check.name, f"fails the {check.name} check"
                 )
-                failure = self.failure("verification-failed", what, check.detail)
+                failure = self.failure(Code.VERIFICATION_FAILED, what, check.detail)
                 raise explained(failure, f"{answers.child.output}\n{check.detail}", self._plan, self._step)
         return None
 
@@ -121,7 +124,7 @@ class _Verification(PlanValues):
             path = extension_file(self.sites[0], module, self.python)
             if not path.is_file():
                 raise self.failure(
-                    "build-failed", f"has no {module} for this Python", f"there is no {path.name}"
+                    Code.BUILD_FAILED, f"has no {module} for this Python", f"there is no {path.name}"
                 )
             linkage = self._linkages[module] = read_linkage(path)
             self._step.log(
@@ -145,7 +148,7 @@ class _Verification(PlanValues):
         if self.system.driver_library not in linkage.needed:
             what = f"is not linked against {self.system.driver_library}"
             raise self.failure(
-                "cuda-link-lib-missing", what, f"{module} needs only {', '.join(linkage.needed)}"
+                Code.CUDA_LINK_LIB_MISSING, what, f"{module} needs only {', '.join(linkage.needed)}"
             )
         for folder in map(Path, linkage.search_path):
             if (
@@ -155,14 +158,14 @@ class _Verification(PlanValues):
             ):
                 evidence = f"the run-time path of {module} has {folder}"
                 raise self.failure(
-                    "stub-on-runtime-path", "could load a stub in place of the driver", evidence
+                    Code.STUB_ON_RUNTIME_PATH, "could load a stub in place of the driver", evidence
                 )
         called = cuda.driver_symbols(linkage.undefined)
         if self.driver.library and (missing := symbols_missing_from_driver(self.python.python, called)):
             version = self.toolkit.version
             older = [each for each in obtainable_versions(self._plan.survey) if version and each < version]
             raise self.failure(
-                "driver-older-than-headers",
+                Code.DRIVER_OLDER_THAN_HEADERS,
                 "calls functions that this driver lacks",
                 f"{self.driver.library} lacks {first_few(missing, ', ')}",
                 f"use --cuda {older[0]}, or update the driver" if older else "update the driver",

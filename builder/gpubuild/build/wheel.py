@@ -14,6 +14,7 @@ from gpubuild.build.job import BuildJob, numpy_includes
 from gpubuild.build.key import wheel_family, wheel_key
 from gpubuild.build.patches import apply_patches
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.fs import read_text
@@ -143,7 +144,7 @@ def _folder_of(numpy: Distribution) -> Path:
     folder = (numpy.metadata if numpy.metadata.suffix == ".egg" else numpy.metadata.parent) / "numpy"
     if not any((each / "numpy/arrayobject.h").exists() for each in numpy_includes(folder)):
         raise UnsupportedError(
-            "numpy-mismatch",
+            Code.NUMPY_MISMATCH,
             f"NumPy {numpy.version} is listed as installed, but its headers are missing",
             f"there is no arrayobject.h below {folder}",
             f"pip install --force-reinstall numpy=={numpy.version}",

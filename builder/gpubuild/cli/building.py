@@ -10,6 +10,7 @@ import click
 
 from gpubuild.cli import options as shared
 from gpubuild.cli.options import reported
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -199,7 +200,7 @@ def _value(declared: Option, name: str, value: Any) -> Any:
     for pair in value:
         if "=" not in pair:
             summary = f"{declared.short or '--' + name} {pair} has no value"
-            raise UsageError("bad-setting", summary, remedy=f"write it as {declared.metavar}")
+            raise UsageError(Code.BAD_SETTING, summary, remedy=f"write it as {declared.metavar}")
     return dict(pair.split("=", 1) for pair in value)
 
 

@@ -8,6 +8,7 @@ import click
 
 from gpubuild.cli import options as shared
 from gpubuild.cli.options import reported
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def doctor(call: Invocation, python: str | None, fix: bool, yes: bool) -> Result
     from gpubuild import api
 
     if yes and not fix:
-        raise UsageError("bad-usage", "--yes goes with --fix", remedy="add --fix, or leave it out")
+        raise UsageError(Code.BAD_USAGE, "--yes goes with --fix", remedy="add --fix, or leave it out")
     call.is_diagnosis, console = True, call.console
     diagnosis = api.doctor(python=python, reporter=console)
     if not fix:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from gpubuild.cli.options import reported
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -48,5 +49,5 @@ def _opened(name: str, console: Console) -> Iterator[BinaryIO]:
         except OSError as error:
             what = "is a folder" if os.path.isdir(name) else f"cannot be read: {error.strerror}"
             remedy = "name the log's file, or pipe the text to `gpubuild explain -`"
-            raise UsageError("log-unreadable", f"{name[:200]} {what}", remedy=remedy) from None
+            raise UsageError(Code.LOG_UNREADABLE, f"{name[:200]} {what}", remedy=remedy) from None
         yield stream

@@ -15,6 +15,7 @@ import click
 from gpubuild.cli import interrupts, json_view, text_view
 from gpubuild.cli.output import Console
 from gpubuild.core import scope
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import Exit, GpubuildError, system_error
 from gpubuild.core.findings import Finding, main_cause_first
 from gpubuild.core.results import BuildResult, Result, SyncResult, TestResult
@@ -43,7 +44,7 @@ def run(command: Callable[[Invocation], Result], console: Console, junit: Path |
     except GpubuildError as error:
         result = _failed(console, error.exit_code, error.finding)
     except KeyboardInterrupt:
-        result = _failed(console, Exit.INTERRUPTED, Finding("interrupted", "error", "interrupted"))
+        result = _failed(console, Exit.INTERRUPTED, Finding(Code.INTERRUPTED, "error", "interrupted"))
     except Exception as error:
         changed = console.result and console.result.changed
         result = _failed(console, Exit.PROBLEM if changed else Exit.IMPOSSIBLE, _unforeseen(error, console))
@@ -57,7 +58,7 @@ def report_usage_error(error: click.UsageError, words: list[str], package: str |
     console = Console(as_json="--json" in words)
     console.update(BuildResult(package=package) if package else Result())
     result = _failed(
-        console, Exit.USAGE, Finding("bad-usage", "error", error.format_message(), remedy=remedy)
+        console, Exit.USAGE, Finding(Code.BAD_USAGE, "error", error.format_message(), remedy=remedy)
     )
     # The results of an earlier run must not stay there.
     pairs = [*itertools.pairwise(words), *(word.partition("=")[::2] for word in words)]
@@ -111,5 +112,5 @@ def _unforeseen(error: Exception, console: Console) -> Finding:
         console.conclude(traceback.format_exc())
     remedy = "run the command again with -v, and report what it prints"
     return Finding(
-        "internal-error", "error", "gpubuild has a fault", f"{type(error).__name__}: {error}", remedy
+        Code.INTERNAL_ERROR, "error", "gpubuild has a fault", f"{type(error).__name__}: {error}", remedy
     )

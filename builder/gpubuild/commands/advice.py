@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 from gpubuild.core.findings import Finding
 from gpubuild.inspect.constraints import read_constraints
@@ -38,7 +39,7 @@ def notebook_advice(title: str) -> Iterator[Finding]:
         "MPLBACKEND", ""
     ):
         yield Finding(
-            "restart-kernel",
+            Code.RESTART_KERNEL,
             "warning",
             f"this notebook's kernel needs a restart, since it may hold the earlier {title}",
             remedy="Kernel > Restart (in Colab, in the Runtime menu)",
@@ -51,11 +52,11 @@ def _conda(plan: Plan, held: Held) -> Iterator[Finding]:
         listed = " and ".join(held.placeholders)
         summary = f"pixi still lists {listed}, and leaves this {title} alone until that changes"
         remedy = f"after a `pixi update` or `pixi reinstall`, run this again: {plan.again}"
-        yield Finding("pixi-may-undo", "warning", summary, "pixi reads no pins", remedy)
+        yield Finding(Code.PIXI_MAY_UNDO, "warning", summary, "pixi reads no pins", remedy)
         return
     if held.dependents:
         yield Finding(
-            "conda-dependents",
+            Code.CONDA_DEPENDENTS,
             "warning",
             f"conda's {', '.join(held.dependents)} stays, and depends on the {title} that was replaced",
             f"so conda still lists {' and '.join(held.placeholders)}, with no files",
@@ -63,12 +64,12 @@ def _conda(plan: Plan, held: Held) -> Iterator[Finding]:
         )
     if held.pins and held.is_written:
         remedy = f"`gpubuild uninstall {plan.recipe.name}` takes them out again"
-        yield Finding("conda-pinned", "info", f"{file} now holds {'; '.join(held.pins)}", remedy=remedy)
+        yield Finding(Code.CONDA_PINNED, "info", f"{file} now holds {'; '.join(held.pins)}", remedy=remedy)
     elif held.pins:
         summary = f"conda no longer holds what {title} needs, and gpubuild may not change {file}"
         words = [word for pin in held.pins for word in ("--add", "pinned_packages", pin)]
         remedy = "in that environment: " + shlex.join(["conda", "config", "--env", *words])
-        yield Finding("conda-constraints-gone", "warning", summary, remedy=remedy)
+        yield Finding(Code.CONDA_CONSTRAINTS_GONE, "warning", summary, remedy=remedy)
 
 
 def _uv_project(plan: Plan) -> Iterator[Finding]:
@@ -104,7 +105,7 @@ def _uv_project(plan: Plan) -> Iterator[Finding]:
             0, f"to follow the lock, build again with: -c {shlex.quote(str(lock))}\nor, to change it:"
         )
     yield Finding(
-        "uv-project-will-undo",
+        Code.UV_PROJECT_WILL_UNDO,
         "warning",
         f"`uv sync` will {'replace' if first in locked else 'remove'} {what}",
         str(locked[first]) if first in locked else f"{lock} has no {first}",

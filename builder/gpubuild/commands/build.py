@@ -14,6 +14,7 @@ from gpubuild.commands.doing_without import with_all_that_can_be_had
 from gpubuild.commands.installed import already_installed, keeps_portable_wheel, require_no_pinned_wheel
 from gpubuild.commands.needs import needed_builds
 from gpubuild.commands.session import Session, begin
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError, contradiction
 from gpubuild.core.findings import Finding
 from gpubuild.core.reporter import Reporter
@@ -95,7 +96,7 @@ def plan_in(session: Session[BuildResult], request: Request, alongside: Sequence
     from gpubuild.obtain.index import require_find_links
 
     for needed in needed_builds(session, request):
-        session.note(Finding("built-first", "info", f"this would first run: {needed}"))
+        session.note(Finding(Code.BUILT_FIRST, "info", f"this would first run: {needed}"))
     with pipeline.started(session, request, alongside) as run:
         planned = with_all_that_can_be_had(run, pipeline.decide)
         require_find_links(request.sources)
@@ -131,7 +132,7 @@ def download_in(session: Session[BuildResult], request: Request, folder: StrPath
         if request.wheel_dir:
             summary = "--download-only builds nothing, so --wheel-dir gets no wheel"
             remedy = "for the wheel, run the build again with --no-install in place of --download-only"
-            session.note(Finding("option-ignored", "warning", summary, remedy=remedy))
+            session.note(Finding(Code.OPTION_IGNORED, "warning", summary, remedy=remedy))
         files += download_everything(planned, run.fetcher, Path(folder).absolute(), session.monitor)
         session.update(downloaded=tuple(dict.fromkeys(files)))
 

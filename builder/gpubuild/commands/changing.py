@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from gpubuild.commands.session import Session
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.inspect.target import Target
@@ -24,7 +25,9 @@ def changing(session: Session[Any], target: Target, break_system_packages: bool)
     with access.locked(target, session.monitor):
         if not target.python.exists():
             summary = f"the environment in {target.root} was removed while gpubuild waited for it"
-            raise UnsupportedError("python-unusable", summary, remedy="make it again, and repeat the command")
+            raise UnsupportedError(
+                Code.PYTHON_UNUSABLE, summary, remedy="make it again, and repeat the command"
+            )
         try:
             for change in unfinished_changes(target):
                 if abandoned := recover(target, change, session.monitor):

@@ -12,6 +12,7 @@ from typing import Any
 
 from gpubuild.commands.session import Session
 from gpubuild.commands.venvs import VENV_ENTRIES, NewVenv, builds_of, is_free, new_venv, temporary_venv
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 from gpubuild.core.request import Request, StrPath
 from gpubuild.inspect.target import describe_target, interpreter_in
@@ -43,7 +44,7 @@ def new_environment(
         yield
         return
     if len({(request.create, request.python_version) for request in requests}) > 1:
-        raise UsageError("bad-usage", "the requests differ in `create`", remedy="give them all the same")
+        raise UsageError(Code.BAD_USAGE, "the requests differ in `create`", remedy="give them all the same")
     request, folder = requests[0], Path(str(requests[0].create))
     version = python_to_create(_with_needs(session, requests), _own_version())
     _require_empty(folder, request)
@@ -87,7 +88,7 @@ def _require_empty(folder: Path, request: Request) -> None:
         if folder.is_dir() and interpreter_in(folder):
             there = replace(request, create=None, python_version=None, python=folder)
             remedy += f"\nor, to use the environment that is there: {there}"
-        raise UsageError("folder-not-empty", f"--create {folder} is not an empty folder", remedy=remedy)
+        raise UsageError(Code.FOLDER_NOT_EMPTY, f"--create {folder} is not an empty folder", remedy=remedy)
 
 
 def _set_up(

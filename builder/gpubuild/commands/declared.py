@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gpubuild.core.codes import Code
 from gpubuild.core.configfiles import read_toml
 from gpubuild.core.errors import UsageError
 from gpubuild.core.findings import spelling_hint
@@ -30,17 +31,17 @@ def declared_requests(file: StrPath | None = None) -> list[Request]:
     file, registry = Path(file or _projects_file()).absolute(), Registry()
     if not file.is_file():
         raise UsageError(
-            "bad-configuration", f"there is no {file}", remedy="run this in the project's folder"
+            Code.BAD_CONFIGURATION, f"there is no {file}", remedy="run this in the project's folder"
         )
     tools = read_toml(file).get("tool")
     table = tools.get("gpubuild") if isinstance(tools, dict) else None
     example = f"add a table [tool.gpubuild.NAME], for {', '.join(registry.names)}"
     if not isinstance(table, dict):
-        raise UsageError("bad-configuration", f"there is no [tool.gpubuild] in {file}", remedy=example)
+        raise UsageError(Code.BAD_CONFIGURATION, f"there is no [tool.gpubuild] in {file}", remedy=example)
     asked = table.get("format", FORMAT)
     if asked != FORMAT or isinstance(asked, bool):
         remedy = "upgrade gpubuild" if type(asked) is int and asked > FORMAT else f"write format = {FORMAT}"
-        raise UsageError("bad-configuration", f"{file} asks for format {asked!r}", remedy=remedy)
+        raise UsageError(Code.BAD_CONFIGURATION, f"{file} asks for format {asked!r}", remedy=remedy)
     _require_known(table, ["format", *_SHARED_KEYS, *registry.names], "[tool.gpubuild]")
     shared = {key: table[key] for key in _SHARED_KEYS if key in table}
     requests = []
@@ -48,12 +49,14 @@ def declared_requests(file: StrPath | None = None) -> list[Request]:
         if package in registry and own is not False:
             if own is not True and not isinstance(own, dict):
                 summary = f"{package} in [tool.gpubuild] is not a table"
-                raise UsageError("bad-configuration", summary, remedy=example)
+                raise UsageError(Code.BAD_CONFIGURATION, summary, remedy=example)
             requests.append(
                 _request(registry.get(package), shared | ({} if own is True else own), file.parent)
             )
     if not requests:
-        raise UsageError("bad-configuration", f"[tool.gpubuild] in {file} lists no package", remedy=example)
+        raise UsageError(
+            Code.BAD_CONFIGURATION, f"[tool.gpubuild] in {file} lists no package", remedy=example
+        )
     project = find_project(file.parent)
     held = [*filter(None, [project.lock if project else None]), *([file] if file.name == PYPROJECT else [])]
     return [replace(each, constraint=(*each.constraint, *held)) for each in requests]
@@ -78,7 +81,9 @@ def _request(recipe: Recipe, table: Mapping[str, Any], folder: Path) -> Request:
         for name, value in values.items():
             _require_type(name, value)
     except UsageError as error:
-        raise UsageError("bad-configuration", f"in {where}, {error}", remedy=error.finding.remedy) from None
+        raise UsageError(
+            Code.BAD_CONFIGURATION, f"in {where}, {error}", remedy=error.finding.remedy
+        ) from None
     for name in {"source", "cuda_root", "compiler"} & set(values):
         require_text(name, values[name])
         if "://" not in values[name] and (name != "compiler" or os.path.dirname(values[name])):
@@ -99,12 +104,12 @@ def _require_type(name: str, value: object) -> None:
         # As a number, version 12.10 would be 12.1.
         fits, wanted = isinstance(value, str), "a string, in quotes"
     if not fits:
-        raise UsageError("bad-usage", f"{name.replace('_', '-')} is {value!r}", remedy=f"make it {wanted}")
+        raise UsageError(Code.BAD_USAGE, f"{name.replace('_', '-')} is {value!r}", remedy=f"make it {wanted}")
 
 
 def _require_known(table: Mapping[str, Any], known: list[str], where: str) -> None:
     for key in table:
         if key not in known:
             raise UsageError(
-                "bad-configuration", f"{where} has an unknown key, {key}", remedy=spelling_hint(key, known)
+                Code.BAD_CONFIGURATION, f"{where} has an unknown key, {key}", remedy=spelling_hint(key, known)
             )

@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import TypeVar
 
 from gpubuild.commands.pipeline import Run
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.install.provenance import last_built
 
 T = TypeVar("T")
 
-_NO_TOOLKIT = ("cuda-headers-missing", "toolkit-unobtainable", "download-failed")
+_NO_TOOLKIT = (Code.CUDA_HEADERS_MISSING, Code.TOOLKIT_UNOBTAINABLE, Code.DOWNLOAD_FAILED)
 
 
 def with_all_that_can_be_had(run: Run, attempt: Callable[[Run], T]) -> T:
@@ -34,7 +35,7 @@ def with_all_that_can_be_had(run: Run, attempt: Callable[[Run], T]) -> T:
     found, flags = first.finding, " ".join(f"--{name}" for name in names)
     summary = f"{' and '.join(names)} is left out, since {found.summary}"
     remedy = f"to have it, add {flags}, with a toolkit or a network that has what it needs"
-    run.session.note(Finding("toolkit-part-missing", "warning", summary, found.evidence, remedy))
+    run.session.note(Finding(Code.TOOLKIT_PART_MISSING, "warning", summary, found.evidence, remedy))
     return result
 
 

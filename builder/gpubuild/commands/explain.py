@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from gpubuild.commands.session import begin
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import Exit, UsageError
 from gpubuild.core.findings import Finding
 from gpubuild.core.reporter import Reporter
 from gpubuild.core.results import ExplainResult
 
-_NO_CAUSE = ("only-a-wrapper", "unrecognised")
+_NO_CAUSE = (Code.ONLY_A_WRAPPER, Code.UNRECOGNISED)
 
 
 def explain(log: str | bytes | BinaryIO, *, reporter: Reporter | None = None) -> ExplainResult:
@@ -33,7 +34,7 @@ def explain(log: str | bytes | BinaryIO, *, reporter: Reporter | None = None) ->
             session.monitor.say("log", f"from {origin}")
         causes = [advised(each, origin, catalogue, session.registry) for each in causes_of(catalogue, seen)]
         summary = "nothing in this log is a fault that gpubuild knows"
-        causes = causes or [Finding("unrecognised", "warning", summary, "", "gpubuild doctor")]
+        causes = causes or [Finding(Code.UNRECOGNISED, "warning", summary, "", "gpubuild doctor")]
         session.note(*causes)
         if causes[0].code in _NO_CAUSE:
             session.update(exit_code=Exit.PROBLEM)
@@ -47,5 +48,7 @@ def _not_empty(blocks: Iterable[str]) -> Iterator[str]:
         yield block
     if empty:
         raise UsageError(
-            "log-empty", "the log is empty", remedy="errors go to stderr: COMMAND 2>&1 | gpubuild explain -"
+            Code.LOG_EMPTY,
+            "the log is empty",
+            remedy="errors go to stderr: COMMAND 2>&1 | gpubuild explain -",
         )

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from gpubuild.build.key import wheel_family
 from gpubuild.commands.pipeline import Run, describe, evicted_copies
-from gpubuild.core.errors import BuildError, GpubuildError, UnsupportedError
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import BuildError, ConflictError, GpubuildError, UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.numpy_abi import serves
 from gpubuild.doctor.drift import file_drift, lacking_for_wheel
@@ -14,7 +15,6 @@ from gpubuild.inspect.compilers import AUTO
 from gpubuild.inspect.toolkits import CudaToolkit, describe_toolkit
 from gpubuild.install.provenance import Installed, Provenance, find_installed
 from gpubuild.install.stage import is_written
-from gpubuild.plan.dependencies import CONFLICT
 from gpubuild.plan.plan import Plan, with_variant
 
 
@@ -62,14 +62,13 @@ def keeps_portable_wheel(run: Run, plan: Plan) -> bool:
     if lacking := lacking_for_wheel(title, installed, plan.machine):
         raise UnsupportedError(lacking.code, lacking.summary, remedy=f"{lacking.remedy}\nor, {remedy}")
     summary = f"this {title} is a portable wheel, with its own CUDA, and is left alone"
-    run.session.note(Finding("portable-wheel", "info", summary, remedy=remedy))
+    run.session.note(Finding(Code.PORTABLE_WHEEL, "info", summary, remedy=remedy))
     return True
 
 
 def require_no_pinned_wheel(plan: Plan) -> None:
     if pin := plan.pinned_wheel:
-        raise UnsupportedError(
-            CONFLICT,
+        raise ConflictError(
             f"the project pins a portable wheel of {plan.recipe.title}, which a build here would not be",
             str(pin),
             "install it as the project's other packages are, as with `uv sync` or `pip install -r`",
@@ -125,5 +124,5 @@ def _still_works(run: Run, plan: Plan, toolkit: CudaToolkit, built: Provenance) 
         return False
     summary = f"this {plan.recipe.title} works, and was left alone, though a build now would differ in detail"
     remedy = "to have it built anew, add --force"
-    run.session.note(Finding("built-earlier", "info", summary, f"it is from {built.time}", remedy))
+    run.session.note(Finding(Code.BUILT_EARLIER, "info", summary, f"it is from {built.time}", remedy))
     return True

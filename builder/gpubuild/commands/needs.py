@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from gpubuild.commands import pipeline
 from gpubuild.commands.session import Session
+from gpubuild.core.codes import Code
 from gpubuild.core.request import Request
 from gpubuild.core.results import BuildResult
 from gpubuild.doctor.drift import drift_findings
@@ -52,6 +53,6 @@ def _will_do(package: Package, request: Request) -> bool:
     faults = [
         each
         for each in drift_findings(package, None)
-        if each.severity == "error" or each.code == "toolkit-changed"
+        if each.severity == "error" or each.code == Code.TOOLKIT_CHANGED
     ]
     return not faults

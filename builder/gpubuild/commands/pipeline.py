@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 from gpubuild.commands.placing import placed, provenance_of
 from gpubuild.commands.session import Session
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import Exit, GpubuildError, UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.numpy_abi import served_range
@@ -84,7 +85,7 @@ def started(session: Session[BuildResult], request: Request, alongside: Sequence
         if request.install and target.is_global_by_default:
             summary = f"no environment is active or near, so the target is a global Python, {target.python}"
             remedy = "to leave it alone: python3 -m venv .venv, and run this again\nor name it with --python"
-            session.note(Finding("global-python", "warning", summary, remedy=remedy))
+            session.note(Finding(Code.GLOBAL_PYTHON, "warning", summary, remedy=remedy))
         constraints = read_constraints(request.constraint_files, target)
         with cache.in_use(monitor), workspace(cache) as work:
             monitor.log_folder = cache.new_log_folder(request.package)
@@ -145,7 +146,7 @@ def with_source_in_reach(run: Run, plan: Plan) -> Plan:
         return plan
     except UnsupportedError as failure:
         found = failure.finding
-        if found.code != "download-failed":
+        if found.code != Code.DOWNLOAD_FAILED:
             raise
     options, warning = plan.selection.fallback
     try:
@@ -257,7 +258,7 @@ def _with_host_compiler(run: Run, plan: Plan, toolkit: CudaToolkit) -> Plan:
         return with_compiler(plan, toolkit, run.fetcher, run.session.monitor)
     except UnsupportedError as failure:
         others = set(plan.survey.needs.alternatives) - {"nvcc", *toolkit.missing}
-        if not others or failure.finding.code == "hash-mismatch":
+        if not others or failure.finding.code == Code.HASH_MISMATCH:
             raise
         summary = f"nvcc will not work, so {' and '.join(others)} serves alone: {failure}"
         run.session.note(replace(failure.finding, severity="warning", summary=summary))

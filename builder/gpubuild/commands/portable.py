@@ -17,6 +17,7 @@ from gpubuild.build.wheel import BuildInputs, Built, built_wheel, cached_key
 from gpubuild.commands import pipeline
 from gpubuild.commands.placing import provenance_of
 from gpubuild.commands.session import Session
+from gpubuild.core.codes import Code
 from gpubuild.core.findings import Finding
 from gpubuild.core.numpy_abi import served_range
 from gpubuild.core.request import Request
@@ -195,7 +196,7 @@ def _verify(session: Session[BuildResult], job: Job, made: list[_Made], prefix: 
         emulator = emulator_name(job.system)
         summary = f"the wheel for {job.system.label} was not loaded, since there is no {emulator}"
         return session.note(
-            Finding("not-verified", "warning", summary, remedy=f"sudo apt install {emulator}")
+            Finding(Code.NOT_VERIFIED, "warning", summary, remedy=f"sudo apt install {emulator}")
         )
 
     own = {each.plan.recipe.distribution for each in made}

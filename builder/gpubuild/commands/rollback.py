@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 
 from gpubuild.commands.advice import notebook_advice
 from gpubuild.commands.session import Session, begin
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, first_few
 from gpubuild.core.reporter import Reporter
@@ -54,7 +55,7 @@ def rollback_in(session: Session[RollbackResult], request: Rollback) -> None:
 def _undo(session: Session[RollbackResult], target: Target, change: Change, force: bool) -> None:
     def set_aside(folder: Path, paths: list[Path]) -> None:
         summary = f"the files that had changed are kept in {folder}"
-        session.note(Finding("files-set-aside", "warning", summary, first_few(list(map(str, paths)))))
+        session.note(Finding(Code.FILES_SET_ASIDE, "warning", summary, first_few(list(map(str, paths)))))
         session.update(changed=True, unfinished=True)
 
     recipe = _recipe_of(change, session.registry)
@@ -69,7 +70,7 @@ def _undo(session: Session[RollbackResult], target: Target, change: Change, forc
             session.update(unfinished=True)
     if kept:
         summary = f"kept {', '.join(sorted(kept))}, which other packages need, or someone has changed since"
-        session.note(Finding("dependencies-kept", "info", summary))
+        session.note(Finding(Code.DEPENDENCIES_KEPT, "info", summary))
     if recipe:
         session.note(*_consequences(target, change, recipe, users))
     session.note(*notebook_advice(change.package or "package"))
@@ -93,12 +94,12 @@ def _consequences(
         name for name, wanted in users.items() if not (restored and fits(restored.version, wanted))
     ):
         summary = f"{', '.join(broken)} will not work without the {recipe.title} that was removed"
-        yield Finding("dependents-broken", "warning", summary).fixed_by(again)
+        yield Finding(Code.DEPENDENTS_BROKEN, "warning", summary).fixed_by(again)
     if lacking := bystanders.lacking_for(
         target, [change.root / each.path for each in change.entries if each.old]
     ):
         yield Finding(
-            "restored-copy-incomplete",
+            Code.RESTORED_COPY_INCOMPLETE,
             "warning",
             f"the restored {recipe.title} may not work: what it was installed with has changed since",
             "it needs " + first_few(lacking, "; "),

@@ -16,7 +16,8 @@ from gpubuild.commands.build import download_in, install_in, plan_in
 from gpubuild.commands.creating import new_environment
 from gpubuild.commands.session import Session, begin
 from gpubuild.commands.uv_project import Uv, check, fill, is_empty, made_environment
-from gpubuild.core.errors import GpubuildError, UsageError
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import ConflictError, GpubuildError, UsageError
 from gpubuild.core.findings import command_line, main_cause_first
 from gpubuild.core.reporter import Reporter
 from gpubuild.core.request import Request, StrPath
@@ -29,7 +30,6 @@ from gpubuild.inspect.machine import Machine
 from gpubuild.inspect.project import find_project
 from gpubuild.inspect.target import find_target, only_own_environment_is_left, uv_project_in_charge
 from gpubuild.plan.dependencies import (
-    CONFLICT,
     missing_requirements,
     pinned_wheel,
     require_pin_suits,
@@ -52,7 +52,9 @@ def sync(
     with begin(SyncResult(), reporter) as session:
         by_name = {request.package: request for request in requests}
         if len(by_name) < len(requests):
-            raise UsageError("bad-usage", "a package is asked for twice", remedy="give one request for each")
+            raise UsageError(
+                Code.BAD_USAGE, "a package is asked for twice", remedy="give one request for each"
+            )
         recipes = in_order([session.registry.get(name) for name in by_name])
         # Every request is checked before the first build starts.
         variants = [Variant(each, each.options.of(by_name[each.name]), host.system()) for each in recipes]
@@ -101,7 +103,7 @@ def _require_project_environment(requests: Sequence[Request]) -> None:
         return
     if only_own_environment_is_left(project):
         raise UsageError(
-            "python-not-found",
+            Code.PYTHON_NOT_FOUND,
             f"the project in {project.folder} has no environment, and none is active",
             f"{sys.prefix} is gpubuild's own environment",
             command_line("sync", "--create", project.folder / ".venv")
@@ -130,7 +132,7 @@ def _is_pinned_wheel(request: Request, variant: Variant, created: Path | None) -
             variant = replace(variant, version=choose_release(variant, request, target, constraints).version)
         missing_requirements(variant, within_constraints(machine, recipe, constraints), constraints)
     except GpubuildError as error:
-        if error.finding.code == CONFLICT:
+        if isinstance(error, ConflictError):
             raise
     if (pin := pinned_wheel(recipe, constraints)) and request.install:
         require_pin_suits(pin, request, variant)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from gpubuild.commands.session import Session, begin
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import Exit, UnsupportedError
 from gpubuild.core.outcome import Outcome
 from gpubuild.core.reporter import Reporter
@@ -79,7 +80,7 @@ def _nothing_to_test(recipe: Recipe | None, target: Target, python: StrPath | No
     what = f"{recipe.title} is not installed" if recipe else "there is nothing to test"
     first = Request(recipe.name, python=python) if recipe else "build a package first: see gpubuild --help"
     remedy = f"{first}\nor use --python to name another environment"
-    return UnsupportedError("not-installed-in-this-env", f"{what} in {target.root}", remedy=remedy)
+    return UnsupportedError(Code.NOT_INSTALLED_IN_THIS_ENV, f"{what} in {target.root}", remedy=remedy)
 
 
 def _conclude(

@@ -8,6 +8,7 @@ from pathlib import Path
 from gpubuild.commands.changing import changing, now, refusals
 from gpubuild.commands.session import begin
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.reporter import Reporter
@@ -72,11 +73,11 @@ def uninstall(
                 f"{', '.join(dependents)} {'would' if dry_run else 'will'} not work without {recipe.title}"
             )
             remedy = "" if dry_run else f"to have it back: {Rollback(recipe.name, python)}"
-            session.note(Finding("dependents-broken", "warning", summary, remedy=remedy))
+            session.note(Finding(Code.DEPENDENTS_BROKEN, "warning", summary, remedy=remedy))
         for copy in find_copies(target, recipe.names):
             if copy.place != "environment":
                 summary = f"a copy of {recipe.title} outside the environment stays"
-                session.note(Finding("other-copy", "info", summary, str(copy)))
+                session.note(Finding(Code.OTHER_COPY, "info", summary, str(copy)))
     return session.result
 
 
@@ -114,4 +115,4 @@ def _not_installed(recipe: Recipe, target: Target) -> UnsupportedError:
     outside = "\n".join(f"gpubuild leaves alone {copy}" for copy in find_copies(target, recipe.names))
     remedy = "if you meant another environment, name it with --python"
     summary = f"{recipe.title} is not installed in {target.root}"
-    return UnsupportedError("not-installed-in-this-env", summary, outside, remedy)
+    return UnsupportedError(Code.NOT_INSTALLED_IN_THIS_ENV, summary, outside, remedy)

@@ -15,6 +15,7 @@ from pathlib import Path
 from gpubuild.commands.session import Session
 from gpubuild.commands.venvs import NewVenv, is_free, new_venv, temporary_venv
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding, first_few
 from gpubuild.core.results import SyncResult
@@ -71,7 +72,9 @@ def made_environment(session: Session[SyncResult], uv: Uv, *, temporary: bool) -
             yield venv.folder
     elif not is_free(folder):
         summary = f"the project's environment, {folder}, holds no working Python"
-        raise UnsupportedError("python-unusable", summary, remedy="move it away, or mend it with `uv venv`")
+        raise UnsupportedError(
+            Code.PYTHON_UNUSABLE, summary, remedy="move it away, or mend it with `uv venv`"
+        )
     else:
         with new_venv(session, folder, is_worth_keeping=has_a_build) as venv:
             _set_up(venv, uv)
@@ -91,7 +94,7 @@ def fill(session: Session[SyncResult], uv: Uv, apart_from: Sequence[str]) -> lis
         session.monitor.say("uv", f"installed the rest of {uv.project.lock}")
         return []
     summary = "uv could not install the project's other packages"
-    return [Finding("uv-project-incomplete", "warning", summary, result.tail(3), "uv sync")]
+    return [Finding(Code.UV_PROJECT_INCOMPLETE, "warning", summary, result.tail(3), "uv sync")]
 
 
 def check(uv: Uv, needed: Collection[str]) -> list[Finding]:
@@ -100,11 +103,11 @@ def check(uv: Uv, needed: Collection[str]) -> list[Finding]:
         summary = "the project's other packages were not looked at: " + (
             "uv is not on PATH" if uv.project.lock else "it has no lock"
         )
-        return [Finding("uv-project-incomplete", "info", summary, remedy="uv sync --inexact")]
+        return [Finding(Code.UV_PROJECT_INCOMPLETE, "info", summary, remedy="uv sync --inexact")]
     found = []
     if "needs to be updated" in uv.run("lock", "--check").output:
         summary = f"{uv.project.lock} is out of date, and the build followed it"
-        found.append(Finding("lock-out-of-date", "warning", summary, remedy="uv lock && gpubuild sync"))
+        found.append(Finding(Code.LOCK_OUT_OF_DATE, "warning", summary, remedy="uv lock && gpubuild sync"))
     result = uv.run("sync", "--frozen", "--check")
     changes = re.findall(r"(?m)^ ([-+]) ([\w.-]+)", result.output)
     if lost := [name for sign, name in changes if sign == "-" and name in needed]:
@@ -113,11 +116,11 @@ def check(uv: Uv, needed: Collection[str]) -> list[Finding]:
             "--all-packages\nor `uv add --no-sync` those that the project lacks\nor use `uv sync --inexact`"
         )
         summary = f"a plain `uv sync` will remove or replace {', '.join(lost)}"
-        found.append(Finding("uv-project-will-undo", "warning", summary, remedy=remedy))
+        found.append(Finding(Code.UV_PROJECT_WILL_UNDO, "warning", summary, remedy=remedy))
     elif changes:
         summary = "the environment differs from the lock in other packages"
         evidence = first_few([sign + name for sign, name in changes], ", ")
-        found.append(Finding("uv-project-incomplete", "info", summary, evidence, "uv sync"))
+        found.append(Finding(Code.UV_PROJECT_INCOMPLETE, "info", summary, evidence, "uv sync"))
     return found
 
 
@@ -139,7 +142,7 @@ def _python_for_project(uv: Uv) -> Path:
         if uv.project.allows_python(platform.python_version()):
             return Path(sys.executable)
         evidence = f"uv is not on PATH, and the project does not take Python {platform.python_version()}"
-        raise UnsupportedError("python-not-found", summary, evidence, remedy)
+        raise UnsupportedError(Code.PYTHON_NOT_FOUND, summary, evidence, remedy)
     find = ("python", "find", "--system")
     result = uv.run(*find)
     if not result.ok:
@@ -151,5 +154,5 @@ def _python_for_project(uv: Uv) -> Path:
     # The output may also hold warnings.
     found = [line for line in result.output.splitlines() if os.path.isfile(line)]
     if not (result.ok and found):
-        raise UnsupportedError("python-not-found", summary, result.tail(3), remedy)
+        raise UnsupportedError(Code.PYTHON_NOT_FOUND, summary, result.tail(3), remedy)
     return Path(found[-1])

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 from gpubuild.commands.session import Session
 from gpubuild.core import fs, scope, shell
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import GpubuildError, UnsupportedError, UsageError
 from gpubuild.core.findings import Finding
 from gpubuild.core.results import BuildResult, SyncResult
@@ -50,7 +51,7 @@ class NewVenv:
             except FileExistsError:
                 summary = f"another program is making an environment in {self.folder}"
                 remedy = "wait for it to finish, or name another folder"
-                raise UsageError("folder-not-empty", summary, remedy=remedy) from None
+                raise UsageError(Code.FOLDER_NOT_EMPTY, summary, remedy=remedy) from None
             self._made[settings] = _state_of(settings)
 
     def create(self, base: Path, step: Step) -> Path:
@@ -62,7 +63,7 @@ class NewVenv:
             if not (ended.ok and python):
                 summary = f"no venv could be made in {self.folder}"
                 remedy = "choose another folder, or make the environment yourself and name it with --python"
-                raise UnsupportedError("python-unusable", summary, ended.tail(2), remedy)
+                raise UnsupportedError(Code.PYTHON_UNUSABLE, summary, ended.tail(2), remedy)
             if base.is_relative_to(self.folder) and python.is_symlink():
                 self._make_movable()
         return python
@@ -166,7 +167,7 @@ def _discard(session: Session[Any], venv: NewVenv, new_folders: Sequence[Path]) 
     except (_InUse, GpubuildError, OSError) as reason:
         summary = f"the new environment in {venv.folder} was not removed"
         remedy = f"to use it, add: --python {shell.quote(venv.folder)}"
-        session.note(Finding("environment-kept", "warning", summary, str(reason), remedy))
+        session.note(Finding(Code.ENVIRONMENT_KEPT, "warning", summary, str(reason), remedy))
         session.update(changed=True, kept_environment=venv.folder)
         return
     for folder in new_folders:

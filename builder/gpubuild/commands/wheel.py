@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gpubuild.commands.pipeline import exported
 from gpubuild.commands.session import begin
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.findings import Finding, spelling_hint
 from gpubuild.core.reporter import Reporter
@@ -50,7 +51,7 @@ def wheel(
             require_system(recipe, job.system)
         if not recipe.cross_compiles and any(job.is_cross for job in jobs):
             summary = f"{recipe.title} cannot be built for another architecture"
-            raise UnsupportedError("platform-unsupported", summary, remedy="leave out --platform")
+            raise UnsupportedError(Code.PLATFORM_UNSUPPORTED, summary, remedy="leave out --platform")
         cache = Cache.locate()
         with cache.in_use(session.monitor):
             session.monitor.log_folder = cache.new_log_folder(request.package)
@@ -71,18 +72,18 @@ def _check(request: Request, out: StrPath, versions: Sequence[str], platforms: S
     for name in _ABOUT_THIS_MACHINE:
         if getattr(request, name):
             summary = f"a portable wheel takes nothing from this machine, and so no {name}"
-            raise UsageError("bad-usage", summary, remedy="choose with python_versions and cuda")
+            raise UsageError(Code.BAD_USAGE, summary, remedy="choose with python_versions and cuda")
     for version in versions:
         if not re.fullmatch(r"3\.[1-9][0-9]?", version) or int(version[2:]) < _OLDEST_PYTHON_MINOR:
             summary = f"--python-version {version} is not of the form 3.N, from 3.{_OLDEST_PYTHON_MINOR} on"
-            raise UsageError("bad-usage", summary, remedy="give two numbers, as in --python-version 3.12")
+            raise UsageError(Code.BAD_USAGE, summary, remedy="give two numbers, as in --python-version 3.12")
     for name in platforms or [host.system().label]:
         if name not in PLATFORMS:
             summary = f"gpubuild makes no wheels for {name}"
-            raise UsageError("bad-usage", summary, remedy=spelling_hint(name, list(PLATFORMS)))
+            raise UsageError(Code.BAD_USAGE, summary, remedy=spelling_hint(name, list(PLATFORMS)))
         if host.system().is_windows and not PLATFORMS[name].is_windows:
             summary = f"a wheel for {name} cannot be built on Windows"
-            raise UnsupportedError("platform-unsupported", summary, remedy="run the same command in WSL 2")
+            raise UnsupportedError(Code.PLATFORM_UNSUPPORTED, summary, remedy="run the same command in WSL 2")
 
 
 def _rivals(wheels: Sequence[Path]) -> list[Finding]:
@@ -97,6 +98,6 @@ def _rivals(wheels: Sequence[Path]) -> list[Finding]:
     summary = f"the folder has {', '.join(sorted(others))} too, and pip cannot tell which suits a machine"
     return [
         Finding(
-            "rival-wheels", "warning", summary, remedy=f"keep a folder for each, or pin {name}=={version}"
+            Code.RIVAL_WHEELS, "warning", summary, remedy=f"keep a folder for each, or pin {name}=={version}"
         )
     ]

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 
 
@@ -37,4 +38,4 @@ def is_true(value: object) -> bool:
 
 
 def malformed(path: Path, evidence: str) -> UsageError:
-    return UsageError("bad-configuration", f"{path} cannot be understood", evidence, "correct that file")
+    return UsageError(Code.BAD_CONFIGURATION, f"{path} cannot be understood", evidence, "correct that file")

@@ -6,6 +6,7 @@ import errno
 from enum import IntEnum
 
 from gpubuild.core import shell
+from gpubuild.core.codes import Code
 from gpubuild.core.findings import Finding, Fix
 
 SHORTER_PATHS = (
@@ -48,12 +49,35 @@ class UnsupportedError(GpubuildError):
     exit_code = Exit.IMPOSSIBLE
 
 
+class DownloadError(UnsupportedError):
+    """A file could not be downloaded, or is not available offline."""
+
+    def __init__(self, summary: str, evidence: str = "", remedy: str = "") -> None:
+        super().__init__(Code.DOWNLOAD_FAILED, summary, evidence, remedy)
+
+
+class NotOfferedError(DownloadError):
+    """Every index and folder answered, and none has the file. Trying again would not help."""
+
+
+class ConflictError(UnsupportedError):
+    """The project's pins rule out the request."""
+
+    def __init__(self, summary: str, evidence: str = "", remedy: str = "") -> None:
+        super().__init__(Code.CONSTRAINT_CONFLICT, summary, evidence, remedy)
+
+
+class FilesInUseError(UnsupportedError):
+    def __init__(self, summary: str, evidence: str, remedy: str) -> None:
+        super().__init__(Code.FILES_IN_USE, summary, evidence, remedy)
+
+
 class BuildError(GpubuildError):
     exit_code = Exit.BUILD_FAILED
 
 
 def contradiction(one: str, other: str) -> UsageError:
-    return UsageError("bad-usage", f"{one} cannot go with {other}", remedy="leave one of them out")
+    return UsageError(Code.BAD_USAGE, f"{one} cannot go with {other}", remedy="leave one of them out")
 
 
 def system_error(error: OSError, *, changed: bool) -> GpubuildError:
@@ -62,9 +86,9 @@ def system_error(error: OSError, *, changed: bool) -> GpubuildError:
     evidence = f"{error.strerror}" + (f" ({error.filename2 or error.filename})" if error.filename else "")
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         remedy = "free some space there (`gpubuild cache prune --all` may help), and run the command again"
-        return kind("disk-full", "the disk is full", evidence, remedy)
+        return kind(Code.DISK_FULL, "the disk is full", evidence, remedy)
     if error.errno == errno.ENAMETOOLONG or (shell.ON_WINDOWS and len(str(error.filename)) > 247):
-        return kind("path-too-long", "a path is too long for the system", evidence, SHORTER_PATHS)
+        return kind(Code.PATH_TOO_LONG, "a path is too long for the system", evidence, SHORTER_PATHS)
     return kind(
-        "system-error", "the system refused an operation", evidence, "mend that, and run the command again"
+        Code.SYSTEM_ERROR, "the system refused an operation", evidence, "mend that, and run the command again"
     )

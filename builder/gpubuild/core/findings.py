@@ -35,6 +35,10 @@ class Finding:
     # What mends it, where gpubuild can. The remedy then opens with its command.
     fix: Fix | None = field(default=None, compare=False)
 
+    def __post_init__(self) -> None:
+        # A member of `Code` becomes a plain string, which is what the API and the JSON promise.
+        object.__setattr__(self, "code", str(self.code))
+
     def as_json(self) -> dict[str, str]:
         return {key: getattr(self, key) for key in ("code", "severity", "summary", "evidence", "remedy")}
 

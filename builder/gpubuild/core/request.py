@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any, Literal
 
+from gpubuild.core.codes import Code
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import UsageError, contradiction
 from gpubuild.core.findings import command_line, spelling_hint
@@ -88,11 +89,11 @@ class Request:
         if self.sha256 is not None:
             if not (self.source and re.fullmatch(r"[0-9a-fA-F]{64}", self.sha256)):
                 summary = "--sha256 takes 64 hexadecimal digits, and needs --source"
-                raise UsageError("bad-usage", summary, remedy="see: sha256sum ARCHIVE")
+                raise UsageError(Code.BAD_USAGE, summary, remedy="see: sha256sum ARCHIVE")
             object.__setattr__(self, "sha256", self.sha256.lower())
         if self.cuda and not self.cuda_version:
             summary = f"--cuda {self.cuda} is not a CUDA version"
-            raise UsageError("bad-usage", summary, remedy="give two numbers, as in --cuda 12.4")
+            raise UsageError(Code.BAD_USAGE, summary, remedy="give two numbers, as in --cuda 12.4")
         require_depth(self.test, self.require_gpu)
         self._check_create()
 
@@ -128,10 +129,10 @@ class Request:
             raise contradiction("--create", "--python" if self.python else "--no-install")
         if self.python_version and not self.create:
             remedy = "add --create DIR; or name an environment that exists with --python"
-            raise UsageError("bad-usage", "--python-version is for a new environment", remedy=remedy)
+            raise UsageError(Code.BAD_USAGE, "--python-version is for a new environment", remedy=remedy)
         if self.python_version and not re.fullmatch(r"3\.[1-9][0-9]?", self.python_version):
             summary = f"--python-version {self.python_version} is not a version of Python 3"
-            raise UsageError("bad-usage", summary, remedy="give two numbers, as in --python-version 3.11")
+            raise UsageError(Code.BAD_USAGE, summary, remedy="give two numbers, as in --python-version 3.11")
 
     def _check_types(self) -> None:
         require_text("package", self.package or "")
@@ -145,7 +146,7 @@ class Request:
         if not isinstance(self.options, Mapping):
             wrong["options"] = "a dict"
         for name, wanted in wrong.items():
-            raise UsageError("bad-usage", f"{name} is {getattr(self, name)!r}", remedy=f"make it {wanted}")
+            raise UsageError(Code.BAD_USAGE, f"{name} is {getattr(self, name)!r}", remedy=f"make it {wanted}")
 
 
 @dataclass(frozen=True)
@@ -185,23 +186,25 @@ def require_text(name: str, value: object) -> None:
         return
     name = name.replace("_", "-")
     if not isinstance(value, str | os.PathLike):
-        raise UsageError("bad-usage", f"{name} is {value!r}", remedy="make it a string, in quotes")
+        raise UsageError(Code.BAD_USAGE, f"{name} is {value!r}", remedy="make it a string, in quotes")
     if not str(value).strip() or "\0" in str(value):
         fault = "has a NUL character" if str(value).strip() else "is empty"
         remedy = "give it a value, or leave it out; if it came from a variable, set that"
-        raise UsageError("bad-usage", f"the value of {name} {fault}", remedy=remedy)
+        raise UsageError(Code.BAD_USAGE, f"the value of {name} {fault}", remedy=remedy)
 
 
 def require_texts(name: str, values: Sequence[object]) -> None:
     if not isinstance(values, list | tuple):
-        raise UsageError("bad-usage", f"{name} is {values!r}", remedy="make it a list")
+        raise UsageError(Code.BAD_USAGE, f"{name} is {values!r}", remedy="make it a list")
     for value in values:
         require_text(name, value or "")
 
 
 def require_depth(depth: str | None, require_gpu: bool) -> None:
     if depth not in (*DEPTHS, None):
-        raise UsageError("bad-usage", f"there is no --test {depth}", remedy=spelling_hint(str(depth), DEPTHS))
+        raise UsageError(
+            Code.BAD_USAGE, f"there is no --test {depth}", remedy=spelling_hint(str(depth), DEPTHS)
+        )
     if require_gpu and depth == "none":
         raise contradiction("--require-gpu", "--test none")
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpubuild.core import cuda, fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, main_cause_first
 from gpubuild.core.request import Request, StrPath
@@ -53,7 +54,7 @@ def diagnose(target: Target, python: StrPath | None, registry: Registry, monitor
     findings += [finding for each in examined for finding in each.result()[1] if finding.code not in told]
     if not any(package.winner for package in packages):
         titles = ", ".join(recipe.title for recipe in recipes)
-        absence = catalogue.kinds["not-installed-in-this-env"].finding(
+        absence = catalogue.kinds[Code.NOT_INSTALLED_IN_THIS_ENV].finding(
             f"looked for {titles}", suggested.repair(python)
         )
         findings.append(
@@ -108,7 +109,7 @@ def _examine(
         if recipe.name in registry.built_in:
             raise
         summary = f"the recipe {recipe.name} failed while it examined its package"
-        examination.note(Finding("recipe-broken", "warning", summary, f"{type(error).__name__}: {error}"))
+        examination.note(Finding(Code.RECIPE_BROKEN, "warning", summary, f"{type(error).__name__}: {error}"))
     # The build's own record shows the cause, and the examination meets its effects; but where that knows
     # that a rebuild is not enough, its advice stands.
     own_advice = {each.code for each in examination.findings if each.fix != repair}
@@ -133,6 +134,6 @@ def _of_foreign_copies(package: Package, repair: Request) -> list[Finding]:
     if len(inside) > 1:
         summary = f"the environment holds {len(inside)} copies of {package.recipe.title}"
         findings.append(
-            Finding("conflicting-copy", "warning", summary, "\n".join(map(str, inside))).fixed_by(repair)
+            Finding(Code.CONFLICTING_COPY, "warning", summary, "\n".join(map(str, inside))).fixed_by(repair)
         )
     return findings

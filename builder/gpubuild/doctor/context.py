@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gpubuild.build.prober import Prober
+from gpubuild.core.codes import Code
 from gpubuild.core.findings import Finding
 from gpubuild.core.request import Request
 from gpubuild.doctor.package import Package
@@ -76,12 +77,14 @@ class Examination(MachineValues):
     def _cause_of(self, check: Check, answers: Answers) -> Finding:
         if cause := cause_in(self._catalogue, f"{answers.child.output}\n{check.detail}", self.repair):
             # That this machine has no driver is told once, and is no fault of the package.
-            absent = cause.code == "driver-library-missing" and self.driver.library is None
+            absent = cause.code == Code.DRIVER_LIBRARY_MISSING and self.driver.library is None
             return replace(cause, severity="info") if absent else cause
         if answers.child.timed_out:
-            code, verb = "package-hangs", "hangs in"
+            code, verb = Code.PACKAGE_HANGS, "hangs in"
         else:
-            code, verb = ("check-failed", "fails") if answers.child.ok else ("package-crashes", "crashes in")
+            code, verb = (
+                (Code.CHECK_FAILED, "fails") if answers.child.ok else (Code.PACKAGE_CRASHES, "crashes in")
+            )
         evidence = "\n".join(line[:300] for line in check.detail.splitlines()[:6])
         summary = f"{self._recipe.title} {verb} the {check.name} check"
         return Finding(code, "error", summary, evidence).fixed_by(self.repair)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpubuild.core import fs, shell
+from gpubuild.core.codes import Code
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, Severity, command_line, first_few
@@ -33,7 +34,7 @@ _NEW_WHEEL = "make the portable wheel again with `gpubuild wheel`, and reinstall
 def journal_findings(target: Target, python: StrPath | None) -> list[Finding]:
     findings = [
         Finding(
-            "unfinished-change",
+            Code.UNFINISHED_CHANGE,
             "error",
             ("the rollback of " if change.state in (State.UNDOING, State.UNDONE) else "")
             + f"{change} was cut short",
@@ -43,7 +44,7 @@ def journal_findings(target: Target, python: StrPath | None) -> list[Finding]:
     ]
     return findings + [
         Finding(
-            "journal-damaged",
+            Code.JOURNAL_DAMAGED,
             "warning",
             f"{change} can no longer be undone",
             "neither copy of its plan can be read",
@@ -61,7 +62,7 @@ def drift_findings(package: Package, python: StrPath | None) -> list[Finding]:
         return findings
     # The other distribution is a fault only if it has damaged gpubuild's copy.
     severity: Severity = "warning" if package.installed else "info"
-    if any(finding.code == "files-changed" for finding in findings):
+    if any(finding.code == Code.FILES_CHANGED for finding in findings):
         severity = "error"
     overlap = replace(package.overlap, severity=severity)
     return [overlap, *(without_refused_build(finding, [package]) for finding in findings)]
@@ -86,15 +87,15 @@ def _drift(package: Package, built: Provenance, python: StrPath | None) -> list[
         found += [] if built.portable else _known_defects(package, built, "")
     elif others := [str(copy) for copy in copies if copy.place == "environment"]:
         summary = f"the {recipe.title} that gpubuild installed has been replaced"
-        found = [Finding("files-changed", "error", summary, "\n".join(others))]
+        found = [Finding(Code.FILES_CHANGED, "error", summary, "\n".join(others))]
     else:
         found = [
-            Finding("uninstalled", "info", f"the {recipe.title} that gpubuild installed has been removed")
+            Finding(Code.UNINSTALLED, "info", f"the {recipe.title} that gpubuild installed has been removed")
         ]
     repair = package.repair(python)
     try:
         recipe.select(RequestValues(package.survey, package.variant.options, repair))
-        found = [each if each.code == "driver-changed" else each.fixed_by(repair) for each in found]
+        found = [each if each.code == Code.DRIVER_CHANGED else each.fixed_by(repair) for each in found]
     except GpubuildError as refusal:
         # A build would be refused, so what mends that comes first.
         found = [replace(each, remedy=refusal.finding.remedy) for each in found]
@@ -109,7 +110,7 @@ def _known_defects(package: Package, built: Provenance, remedy: str) -> list[Fin
     summary = (
         f"this {package.recipe.title} was built by an earlier gpubuild, and has defects that are now fixed"
     )
-    return [Finding("known-defects", "warning", summary, "\n".join(defects), remedy)] if defects else []
+    return [Finding(Code.KNOWN_DEFECTS, "warning", summary, "\n".join(defects), remedy)] if defects else []
 
 
 def lacking_for_wheel(title: str, installed: Installed, machine: Machine) -> Finding | None:
@@ -123,7 +124,7 @@ def lacking_for_wheel(title: str, installed: Installed, machine: Machine) -> Fin
         ["uv", "pip", "install", "--python", python] if is_uvs else ["pip", "--python", python, "install"]
     )
     summary = f"{title} needs {', '.join(missing)}"
-    return Finding("python-deps-incompatible", "error", summary, remedy=shell.join([*command, *missing]))
+    return Finding(Code.PYTHON_DEPS_INCOMPATIBLE, "error", summary, remedy=shell.join([*command, *missing]))
 
 
 def file_drift(recipe: Recipe, installed: Installed, copies: Iterable[Copy]) -> list[Finding]:
@@ -131,12 +132,12 @@ def file_drift(recipe: Recipe, installed: Installed, copies: Iterable[Copy]) -> 
     findings = []
     if changed := _changed_files(recipe, installed):
         findings.append(
-            Finding("files-changed", "error", f"files of {recipe.title} have changed", first_few(changed))
+            Finding(Code.FILES_CHANGED, "error", f"files of {recipe.title} have changed", first_few(changed))
         )
     ours = installed.distribution.metadata
     if others := [copy for copy in copies if copy.place == "environment" and copy.location != ours]:
         summary = f"another copy of {recipe.title} has been installed beside gpubuild's"
-        findings.append(Finding("conflicting-copy", "error", summary, "\n".join(map(str, others))))
+        findings.append(Finding(Code.CONFLICTING_COPY, "error", summary, "\n".join(map(str, others))))
     return findings
 
 
@@ -150,17 +151,17 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
     if not built.portable and (
         missing := unmet(package.variant.requires, machine.distributions, machine.target)
     ):
-        note("python-deps-incompatible", "error", f"{recipe.title} needs {', '.join(missing)}")
+        note(Code.PYTHON_DEPS_INCOMPATIBLE, "error", f"{recipe.title} needs {', '.join(missing)}")
     numpy = machine.distributions.get("numpy")
     if numpy and built.numpy and recipe.compiles and not serves(built.numpy, numpy.version):
         summary = f"{recipe.title} was built with NumPy {built.numpy}, and this is {numpy.version}"
-        note("numpy-mismatch", "warning" if numpy.version[:2] == built.numpy[:2] else "error", summary)
+        note(Code.NUMPY_MISMATCH, "warning" if numpy.version[:2] == built.numpy[:2] else "error", summary)
     if machine.target.full_version != built.python and not built.portable:
         summary = (
             f"{recipe.title} was built for Python {built.python}, and this is {machine.target.full_version}"
         )
         note(
-            "python-changed",
+            Code.PYTHON_CHANGED,
             "info" if built.python.startswith(machine.target.short_version + ".") else "error",
             summary,
         )
@@ -168,7 +169,9 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
     if not built.cuda:
         if machine.driver.gpus and package.survey.needs:
             note(
-                "toolkit-changed", "warning", f"{recipe.title} was built without CUDA, and there is a GPU now"
+                Code.TOOLKIT_CHANGED,
+                "warning",
+                f"{recipe.title} was built without CUDA, and there is a GPU now",
             )
         return findings
     if built.portable:
@@ -183,7 +186,10 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
     ):
         summary = "the environment has been moved or copied since the build"
         note(
-            "toolkit-changed", "warning" if root.exists() else "error", summary, f"its toolkit was in {root}"
+            Code.TOOLKIT_CHANGED,
+            "warning" if root.exists() else "error",
+            summary,
+            f"its toolkit was in {root}",
         )
         return findings
     found_by = OBTAINED if root.parent == machine.target.own_folder else "the build"
@@ -192,7 +198,7 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
     if not is_same or toolkit.faults:
         now = f"it is now CUDA {toolkit.version}" if toolkit.version else "it is gone"
         evidence = "it " + " and ".join(toolkit.faults) if is_same else now
-        note("toolkit-changed", "error", f"the CUDA {built.cuda} toolkit in {root} has changed", evidence)
+        note(Code.TOOLKIT_CHANGED, "error", f"the CUDA {built.cuda} toolkit in {root} has changed", evidence)
 
     return findings + _driver_drift(package, built, has_nvcc=toolkit.nvcc is not None)
 
@@ -206,7 +212,7 @@ def _driver_drift(package: Package, built: Provenance, *, has_nvcc: bool) -> lis
         now = f"serves {driver} now" if driver else "there is none here"
         return [
             Finding(
-                "driver-changed", "info", f"the driver served CUDA {built.driver} at the build, and {now}"
+                Code.DRIVER_CHANGED, "info", f"the driver served CUDA {built.driver} at the build, and {now}"
             )
         ]
     return []
@@ -218,13 +224,13 @@ def shadows(recipe: Recipe, copies: tuple[Copy, ...]) -> list[Finding]:
     for copy in copies:
         if copy.place == "environment":
             continue
-        code = "source-dir-shadows-install" if copy.place == "current folder" else "other-copy-wins"
+        code = Code.SOURCE_DIR_SHADOWS_INSTALL if copy.place == "current folder" else Code.OTHER_COPY_WINS
         if copy.wins:
             summary = f"another copy of {recipe.title} wins the import"
             findings.append(Finding(code, "error", summary, str(copy), copy.how_to_remove()))
         else:
             summary = f"there is another copy of {recipe.title}, which loses the import"
-            findings.append(Finding("other-copy", "info", summary, str(copy), copy.how_to_remove()))
+            findings.append(Finding(Code.OTHER_COPY, "info", summary, str(copy), copy.how_to_remove()))
     return findings
 
 

@@ -29,6 +29,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gpubuild.core.codes import Code
 from gpubuild.core.configfiles import read_toml
 from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, Fix, Severity, command_line
@@ -141,7 +142,7 @@ def load_catalogue(folders: Mapping[str, Path]) -> Catalogue:
         except (GpubuildError, KeyError, TypeError, AttributeError, re.error) as error:
             evidence = f"{folder / 'rules.toml'}: {type(error).__name__}: {error}"
             problems.append(
-                Finding("recipe-broken", "warning", f"the rules for {package} cannot be used", evidence)
+                Finding(Code.RECIPE_BROKEN, "warning", f"the rules for {package} cannot be used", evidence)
             )
     catalogue, facts = _merged(files), read_toml(Path(__file__).with_name("facts.toml"))
     of_machines = {name: _patterns(facts, name) for name in facts}

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 from gpubuild.explain.repeats import Repeats
 
@@ -73,14 +74,14 @@ def blocks_of(stream: BinaryIO) -> Iterator[str]:
         yield from _decoded(gzip.GzipFile(fileobj=buffered))
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         summary, remedy = "the log is gzipped, and is cut short or damaged", "zcat FILE | gpubuild explain -"
-        raise UsageError("log-unreadable", summary, str(error), remedy) from None
+        raise UsageError(Code.LOG_UNREADABLE, summary, str(error), remedy) from None
 
 
 def _require_within_limit(size: int) -> None:
     if size > MOST_BYTES:
         summary = f"the log is larger than {MOST_BYTES >> 20} MB"
         raise UsageError(
-            "log-too-large", summary, remedy="give its end: tail -c 50M FILE | gpubuild explain -"
+            Code.LOG_TOO_LARGE, summary, remedy="give its end: tail -c 50M FILE | gpubuild explain -"
         )
 
 

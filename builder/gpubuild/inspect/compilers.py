@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.inspect.target import Target
 from gpubuild.platforms import host
@@ -80,7 +81,7 @@ def _of_windows(choice: str) -> Compilers:
     """Only the obtained one builds there, and nothing needs it at run time, so it stays in the cache."""
     if choice not in (AUTO, OBTAIN):
         summary = "on Windows, gpubuild builds only with the compiler that it obtains"
-        raise UnsupportedError("platform-unsupported", summary, remedy="use --compiler auto")
+        raise UnsupportedError(Code.PLATFORM_UNSUPPORTED, summary, remedy="use --compiler auto")
     folder = Cache.locate().root / "tools" / mingw_name()
     return Compilers((MinGw.at(folder),) if manifest.is_intact(folder) else ())
 

@@ -15,6 +15,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from gpubuild.core.codes import Code
 from gpubuild.core.configfiles import malformed, read_config_text, read_toml
 from gpubuild.core.errors import UsageError
 from gpubuild.core.redact import redact
@@ -60,7 +61,7 @@ def read_constraints(files: Iterable[StrPath], target: Target) -> tuple[Constrai
 
 def _require_readable(file: Path) -> None:
     if os.path.isdir(file) or not os.access(file, os.R_OK):
-        raise UsageError("bad-configuration", f"{file} is not a file that can be read", remedy=_KINDS)
+        raise UsageError(Code.BAD_CONFIGURATION, f"{file} is not a file that can be read", remedy=_KINDS)
 
 
 def _from_requirements(file: Path, target: Target, seen: set[str]) -> Iterator[Constraint]:
@@ -78,13 +79,13 @@ def _from_requirements(file: Path, target: Target, seen: set[str]) -> Iterator[C
                     yield Constraint(canonicalize_name(requirement.name), requirement.specifier, file, number)
         except ValueError as error:
             summary, remedy = f"{file}:{number} is not a requirement", f"correct that line\nor {_KINDS}"
-            raise UsageError("bad-configuration", summary, str(error), remedy) from None
+            raise UsageError(Code.BAD_CONFIGURATION, summary, str(error), remedy) from None
 
 
 def _included(file: Path, number: int, words: str) -> Path:
     if "://" in words:
         summary = f"{file}:{number} includes an address, {redact(words)}"
-        raise UsageError("bad-configuration", summary, remedy="download that file, and give its path")
+        raise UsageError(Code.BAD_CONFIGURATION, summary, remedy="download that file, and give its path")
     return file.parent / shlex.split(words)[0]
 
 

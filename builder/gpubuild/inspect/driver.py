@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpubuild.core import cuda
+from gpubuild.core.codes import Code
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.findings import Finding, Severity
 from gpubuild.core.results import Gpu
@@ -48,7 +49,7 @@ class Driver:
             return None
         if self.library is None or self.status == cuda.STATUS_STUB:
             return Finding(
-                "driver-library-missing",
+                Code.DRIVER_LIBRARY_MISSING,
                 severity,
                 "there is no NVIDIA driver here",
                 self.trouble or f"{self.library} is a stub, which is only good for linking",
@@ -56,14 +57,14 @@ class Driver:
             )
         if self.status in (0, cuda.STATUS_NO_DEVICE):
             return Finding(
-                "no-gpu-visible",
+                Code.NO_GPU_VISIBLE,
                 severity,
                 "the driver sees no GPU",
                 f"cuInit in {self.library} found no device",
                 "run `gpubuild test` where a GPU is attached or allocated; check CUDA_VISIBLE_DEVICES",
             )
         return Finding(
-            "driver-init-failed",
+            Code.DRIVER_INIT_FAILED,
             severity,
             "the NVIDIA driver does not start",
             self.trouble or f"cuInit in {self.library} returned {self.status}",

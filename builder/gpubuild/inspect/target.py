@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.request import StrPath, require_text
 from gpubuild.inspect.project import PYPROJECT, Project, find_project, upwards
@@ -105,7 +106,7 @@ def describe_target(python: Path, why: str) -> Target:
     found = answers.merged
     if not found:
         raise UnsupportedError(
-            "python-unusable",
+            Code.PYTHON_UNUSABLE,
             f"{python} does not run as Python 3.7 or newer",
             f"it {answers.child.ending}\n{answers.child.tail(2)}",
             "name a working interpreter or environment with --python",
@@ -161,7 +162,7 @@ def _interpreter_named(wanted: str) -> Path:
         python = Path(os.path.abspath(on_path))
     if python is None:
         raise UsageError(
-            "python-not-found",
+            Code.PYTHON_NOT_FOUND,
             f"--python {wanted} is neither an interpreter nor an environment folder",
             remedy="give the path of a python program, or of the venv or conda environment that holds one",
         )
@@ -185,7 +186,7 @@ def _default_interpreter() -> tuple[Path, str]:
     if on_path := _python_on_path():
         return on_path, _ON_PATH
     raise UsageError(
-        "python-not-found",
+        Code.PYTHON_NOT_FOUND,
         "no environment is active, and there is no python on PATH",
         remedy="activate an environment, or name one with --python",
     )
@@ -238,7 +239,7 @@ def _active_interpreter(variable: str) -> Path:
     python = interpreter_in(Path(os.environ[variable]).absolute())
     if python is None:
         raise UsageError(
-            "python-not-found",
+            Code.PYTHON_NOT_FOUND,
             f"{variable} is {os.environ[variable]}, which holds no Python",
             remedy=f"activate an environment that has one, unset {variable}, or use --python",
         )
@@ -251,7 +252,7 @@ def _owner_of_python_on_path(active: dict[str, Path]) -> tuple[Path, str]:
         if on_path and on_path.parent.resolve() == python.parent.resolve():
             return python, f"{variable} is set, and its python is first on PATH"
     raise UsageError(
-        "environment-ambiguous",
+        Code.ENVIRONMENT_AMBIGUOUS,
         "two environments are active, and the python on PATH belongs to neither",
         "\n".join(f"{variable}={os.environ[variable]}" for variable in active),
         "name the one that you mean with --python",

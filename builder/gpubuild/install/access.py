@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gpubuild.core import shell
-from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import FilesInUseError, UnsupportedError
 from gpubuild.core.findings import first_few
 from gpubuild.inspect.target import Target
 from gpubuild.platforms import host
 from gpubuild.runtime import locks
 from gpubuild.runtime.monitor import Monitor
 
-IN_USE = "files-in-use"
 _MAMBA_LOCK_BYTE = 21
 
 
@@ -23,7 +23,7 @@ def require_permission(target: Target, break_system_packages: bool) -> None:
     marker = target.stdlib / "EXTERNALLY-MANAGED"
     if not target.is_venv and marker.exists() and not break_system_packages:
         raise UnsupportedError(
-            "externally-managed",
+            Code.EXTERNALLY_MANAGED,
             f"{target.python} is managed by the operating system (PEP 668)",
             f"{marker} says so",
             _own_environment(target) + "\nor, at your own risk, add --break-system-packages",
@@ -31,7 +31,7 @@ def require_permission(target: Target, break_system_packages: bool) -> None:
     frozen = target.prefix / "conda-meta/frozen"
     if frozen.exists() and not break_system_packages:
         raise UnsupportedError(
-            "environment-frozen",
+            Code.ENVIRONMENT_FROZEN,
             f"the conda environment {target.prefix} is frozen",
             f"{frozen} says so",
             "use another environment\nor, at your own risk, add --break-system-packages",
@@ -44,7 +44,7 @@ def require_writable(target: Target, *folders: Path) -> None:
         if not (existing.is_dir() and host.may_write(existing)):
             read_only = host.is_read_only(existing)
             raise UnsupportedError(
-                "environment-not-writable",
+                Code.ENVIRONMENT_NOT_WRITABLE,
                 f"the {target.kind} in {target.root} cannot be changed",
                 f"{existing} is " + ("on a read-only filesystem" if read_only else "not writable by you"),
                 _own_environment(target) + "\nor only build the wheel, with --no-install --wheel-dir DIR",
@@ -53,8 +53,7 @@ def require_writable(target: Target, *folders: Path) -> None:
 
 def require_unloaded(paths: Iterable[Path]) -> None:
     if loaded := [file for path in paths for file in host.loaded_files(path)]:
-        raise UnsupportedError(
-            IN_USE,
+        raise FilesInUseError(
             "a running program has loaded files that must be replaced, which Windows does not allow",
             first_few(list(map(str, loaded))),
             "close it (often a notebook's kernel, or an editor), and run the command again\n"

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpubuild.core import shell
+from gpubuild.core.codes import Code
 from gpubuild.core.findings import Finding
 from gpubuild.install.journal import Change, State, read_changes
 from gpubuild.platforms import host
@@ -53,7 +54,7 @@ def finish_pruning(root: Path) -> list[Finding]:
     if host.system().is_windows:
         summary = "an old backup holds files that are in use, or that only an administrator can delete"
         remedy = f"close every program of this environment, and delete {shell.join(stuck)}"
-    return [Finding("backup-needs-root", "warning", summary, "", remedy)]
+    return [Finding(Code.BACKUP_NEEDS_ROOT, "warning", summary, "", remedy)]
 
 
 def _merged_with_previous(change: Change) -> Change | None:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.install.swap import Swap
 from gpubuild.platforms import host
@@ -212,7 +213,7 @@ def _read_change(root: Path, folder: Path) -> Change:
                 )
     if formats and min(formats) > FORMAT:
         raise UnsupportedError(
-            "journal-too-new",
+            Code.JOURNAL_TOO_NEW,
             "a newer gpubuild has changed this environment",
             f"{folder} has format {min(formats)}, and this gpubuild reads format {FORMAT}",
             "upgrade gpubuild",

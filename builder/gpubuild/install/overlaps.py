@@ -10,6 +10,7 @@ import re
 from collections.abc import Sequence
 
 from gpubuild.core import shell
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.inspect.copies import PackageNames, code_in
@@ -36,7 +37,7 @@ def find_overlap(target: Target, names: PackageNames) -> Finding | None:
         *(_uninstall_command(target, other) for other in others),
     ]
     return Finding(
-        "overlapping-distribution",
+        Code.OVERLAPPING_DISTRIBUTION,
         "error",
         f"the module {modules} has files of another distribution, {titles}",
         "\n".join(f"{other.metadata} lists them" for other in others),

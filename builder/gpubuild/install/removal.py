@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpubuild.core import fs, shell
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.fs import read_text
 from gpubuild.inspect.conda import conda_records
@@ -60,7 +61,7 @@ def refuse_system_files(target: Target, paths: Iterable[Path]) -> None:
         for query in queries:
             if (answer := process.run([*query, path], timeout=60)).ok:
                 raise UnsupportedError(
-                    "owned-by-system",
+                    Code.OWNED_BY_SYSTEM,
                     f"{path} belongs to a package of the operating system",
                     answer.tail(1),
                     "remove that package with the system's package manager, or build into a venv",
@@ -136,7 +137,7 @@ def _refuse_unlink_scripts(target: Target, copy: Copy) -> None:
     if scripts := [path for path in copy.claimed if path.stem.endswith("-unlink") and path.exists()]:
         name = copy.location.name.rsplit("-", 2)[0]
         raise UnsupportedError(
-            "conda-unlink-script",
+            Code.CONDA_UNLINK_SCRIPT,
             f"conda's {name} runs a script when it is removed, which gpubuild could not undo",
             str(scripts[0]),
             f"conda remove --force --prefix {shell.quote(target.prefix)} {name}, and build again",

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpubuild.core import fs
-from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import FilesInUseError, UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.request import Rollback
 from gpubuild.inspect.copies import PackageNames, copies_inside
@@ -52,12 +53,12 @@ def recover(target: Target, change: Change, monitor: Monitor) -> Finding | None:
     try:
         with access.installers_locked_out(target, monitor):
             undo(change, _entries_to_keep(target, change, bystanders.dependencies_to_keep(target, change)))
+    except FilesInUseError:
+        raise
     except UnsupportedError as obstacle:
-        if obstacle.finding.code == access.IN_USE:
-            raise
         change.enter(State.ABANDONED)
         return Finding(
-            "change-abandoned", "warning", f"{change} could not be undone", obstacle.finding.evidence
+            Code.CHANGE_ABANDONED, "warning", f"{change} could not be undone", obstacle.finding.evidence
         )
     monitor.say("recovered", f"{change} was cut short, and has been undone")
     return None
@@ -130,7 +131,7 @@ def _last_change(target: Target, package: str | None) -> Change:
         ):
             return change
     raise UnsupportedError(
-        "nothing-to-roll-back",
+        Code.NOTHING_TO_ROLL_BACK,
         f"there is no change {f'of {package} ' if package else ''}to undo in {target.root}",
         "none was made, or each has been undone, or the backups were pruned",
         "if you meant another environment, name it with --python",

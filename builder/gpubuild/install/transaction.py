@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpubuild.core import fs, scope
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import SHORTER_PATHS, UnsupportedError
 from gpubuild.core.findings import first_few
 from gpubuild.install.access import require_unloaded
@@ -47,7 +48,7 @@ def transact(
                 swap.stage(move.source, readable if move.from_cache else 0)
         if changed := [f"{s.path} has been changed" for s in change.swaps if fs.digest(s.path) != s.old]:
             summary = "files have changed while gpubuild was installing"
-            raise UnsupportedError("files-changed", summary, first_few(changed), "run the build again")
+            raise UnsupportedError(Code.FILES_CHANGED, summary, first_few(changed), "run the build again")
         with scope.current().uninterrupted():
             change.enter(State.SWAPPING)
             _set_all([(swap, swap.new) for swap in change.swaps])
@@ -84,7 +85,7 @@ def require_backup(change: Change, keep: Collection[Entry]) -> None:
     remedy = "run the build again, which replaces whatever is installed"
     if change.heading is None:
         raise UnsupportedError(
-            "journal-damaged",
+            Code.JOURNAL_DAMAGED,
             "the record of the last change is damaged, so it cannot be undone",
             f"neither plan in {change.folder} can be read; the earlier files are still there",
             remedy,
@@ -92,7 +93,7 @@ def require_backup(change: Change, keep: Collection[Entry]) -> None:
     if lost := [swap for swap in _swaps_without(change, keep) if not swap.can_set_to(swap.old)]:
         evidence = first_few([f"the backup of {swap.path} is missing or damaged" for swap in lost])
         raise UnsupportedError(
-            "files-changed",
+            Code.FILES_CHANGED,
             f"{change} can no longer be undone",
             f"{evidence}\nwhat is left of the backup is in {change.folder}",
             f"keep this install, or install the earlier package as it was first installed\nor {remedy}",
@@ -107,7 +108,7 @@ def changed_paths(change: Change, keep: Collection[Entry] = ()) -> list[Path]:
 def files_changed(change: Change, paths: Sequence[Path], remedy: str = "") -> UnsupportedError:
     evidence = first_few([f"{path} has been changed" for path in paths])
     return UnsupportedError(
-        "files-changed",
+        Code.FILES_CHANGED,
         f"files have changed since {change}",
         f"{evidence}\nthe backup is in {change.folder}",
         remedy,
@@ -143,7 +144,7 @@ def _require_room(change: Change, moves: Sequence[Move]) -> None:
         if len(str(longest)) > limit:
             summary = "the environment's path leaves too little room for the files that go into it"
             evidence = f"{longest}\nhas {len(str(longest))} characters, and this system allows {limit}"
-            raise UnsupportedError("path-too-long", summary, evidence, SHORTER_PATHS)
+            raise UnsupportedError(Code.PATH_TOO_LONG, summary, evidence, SHORTER_PATHS)
 
 
 def _mount_of(folder: Path) -> object:

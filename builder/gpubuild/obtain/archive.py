@@ -13,6 +13,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 
 if sys.version_info >= (3, 12):
@@ -37,14 +38,14 @@ def unpack(archive: Path, destination: Path) -> Path:
         extract(archive, destination)
     except tarfile.FilterError as error:
         raise UnsupportedError(
-            "bad-archive", f"{archive} is not safe to unpack", str(error), _REMEDY
+            Code.BAD_ARCHIVE, f"{archive} is not safe to unpack", str(error), _REMEDY
         ) from None
     except (*_UNREADABLE, KeyError, ValueError, OSError) as error:
         # gzip and bzip2 report damage as an OSError with no number. A full disk is not the archive's fault.
         if isinstance(error, OSError) and error.errno and not isinstance(error, _CLASHES):
             raise
         summary = f"{archive} is not a whole tar or zip archive"
-        raise UnsupportedError("bad-archive", summary, str(error).partition("\n")[0], _REMEDY) from None
+        raise UnsupportedError(Code.BAD_ARCHIVE, summary, str(error).partition("\n")[0], _REMEDY) from None
     top = [path for path in fs.children(destination) if path.name != "__MACOSX"]
     return top[0] if len(top) == 1 and fs.is_folder(top[0]) else destination
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 
-from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import DownloadError, UnsupportedError
 from gpubuild.inspect.compilers import OBTAIN
 from gpubuild.inspect.toolkits import OBTAINED, CudaToolkit
 from gpubuild.obtain.compiler import compiler_size, download_compiler, obtain_compiler
@@ -53,17 +54,19 @@ def with_compiler(plan: Plan, toolkit: CudaToolkit, fetcher: Fetcher, monitor: M
             return plan.with_compiler(
                 obtain_compiler(_gcc_for(plan, toolkit), plan.machine.system, fetcher, step)
             )
-        except UnsupportedError as failure:
+        except DownloadError as failure:
             # Where only an obtained one will do, installing another is no remedy.
             is_only_way = plan.request.compiler == OBTAIN or plan.machine.system.is_windows
-            if failure.finding.code != "download-failed" or is_only_way:
+            if is_only_way:
                 raise
             evidence = f"none could be obtained: {failure}"
     if plan.machine.compilers.default is None or toolkit.version is None:
         raise no_compiler(plan.machine, evidence)
     code, reason, why = why_no_host_compiler(toolkit.version, plan.machine)
     remedy = (
-        f"install g++-{_gcc_for(plan, toolkit)}, which gpubuild then finds" if code != "glibc-too-new" else ""
+        f"install g++-{_gcc_for(plan, toolkit)}, which gpubuild then finds"
+        if code != Code.GLIBC_TOO_NEW
+        else ""
     )
     remedy = "\nor ".join(filter(None, [remedy, fetcher.downloader.remedy]))
     raise UnsupportedError(code, f"CUDA {toolkit.version} {reason}", f"{why}\n{evidence}", remedy)

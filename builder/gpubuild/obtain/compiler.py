@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.inspect.compilers import describe_obtained, mingw_name
 from gpubuild.obtain.fetcher import Fetcher
@@ -43,7 +44,7 @@ def obtain_compiler(major: int, system: System, fetcher: Fetcher, step: Step) ->
             "set GPUBUILD_CACHE_DIR to a folder where programs may run, or name a compiler with --compiler"
         )
         raise UnsupportedError(
-            "host-compiler-missing", "the obtained compiler does not run", str(folder), remedy
+            Code.HOST_COMPILER_MISSING, "the obtained compiler does not run", str(folder), remedy
         )
     step.summary = f"GCC {major} is ready"
     return compiler

@@ -15,9 +15,10 @@ from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
 
 from gpubuild.core import fs
-from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import DownloadError, NotOfferedError, UnsupportedError
 from gpubuild.obtain.conda_config import CHANNEL, CondaSettings, read_conda_settings
-from gpubuild.obtain.download import Downloader, NotOffered, Origin
+from gpubuild.obtain.download import Downloader, Origin
 from gpubuild.runtime import probing
 from gpubuild.runtime.monitor import Step
 from gpubuild.runtime.wheels import flat_scheme, unpack_wheel
@@ -91,7 +92,7 @@ class CondaForge:
         child = self._ask(*verb, folder, *files, step=step).child
         if not child.ok:
             raise UnsupportedError(
-                "bad-archive",
+                Code.BAD_ARCHIVE,
                 "conda-forge's packages could not be unpacked",
                 step.with_log(child.tail(1)),
                 f"check the free space in {folder.parent}",
@@ -109,7 +110,7 @@ class CondaForge:
         if "address" not in answers.merged:
             summary = f"py-rattler, through which gpubuild reaches {CHANNEL}, does not run here"
             remedy = "install it with pip and import it, to see what it lacks"
-            raise UnsupportedError("download-failed", summary, step.with_log(answers.child.tail(1)), remedy)
+            raise DownloadError(summary, step.with_log(answers.child.tail(1)), remedy)
         return str(answers.merged["address"])
 
     def _solver_environment(self, step: Step) -> dict[str, str]:
@@ -138,10 +139,9 @@ class CondaForge:
         answers = self._ask("solve", self._scratch / "repodata", self._subdir, *specs, step=step, env=env)
         if "unsolvable" in answers.merged:
             reason = answers.merged["unsolvable"].partition("\n")[0]
-            raise NotOffered("download-failed", f"{CHANNEL} does not offer {specs[0]}", reason)
+            raise NotOfferedError(f"{CHANNEL} does not offer {specs[0]}", reason)
         if "packages" not in answers.merged:
-            raise UnsupportedError(
-                "download-failed",
+            raise DownloadError(
                 f"{self._settings.channel} could not be reached",
                 step.with_log(answers.child.tail(3)),
                 f"if you use a mirror of {CHANNEL}, set channel_alias in ~/.condarc\n"
@@ -157,9 +157,7 @@ class CondaForge:
                 continue
             self._downloader.used.add(folder / name)
             return files
-        raise NotOffered(
-            "download-failed", f"{specs[0]} is not available offline", "", self._downloader.remedy
-        )
+        raise NotOfferedError(f"{specs[0]} is not available offline", "", self._downloader.remedy)
 
     def _ask(self, *arguments: str | Path, step: Step, env: dict[str, str] | None = None) -> probing.Answers:
         python = Path(sys.executable)

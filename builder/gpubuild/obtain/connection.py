@@ -15,6 +15,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 from gpubuild.core.redact import hide_credentials_of, with_escaped_password
 from gpubuild.platforms import host
@@ -93,7 +94,7 @@ def usable_url(url: str) -> str:
         _ = urlsplit(url).port
     except ValueError:
         raise UsageError(
-            "bad-configuration",
+            Code.BAD_CONFIGURATION,
             f"{url} is not a valid address",
             remedy="write it as https://USER:PASSWORD@HOST:PORT/PATH, where only the host is required",
         ) from None
@@ -114,7 +115,7 @@ def proxies_of_environment() -> dict[str, str]:
 
 def unusable(evidence: str) -> UsageError:
     return UsageError(
-        "bad-configuration",
+        Code.BAD_CONFIGURATION,
         "the configured certificates or proxy cannot be used",
         evidence,
         "correct cert, client-cert or proxy in pip's configuration, ssl_verify or proxy_servers in conda's, "

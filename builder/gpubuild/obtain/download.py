@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote, urldefrag, urlsplit
 
 from gpubuild.core import fs
-from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.errors import DownloadError, NotOfferedError, UnsupportedError
 from gpubuild.obtain.connection import Connection, usable_url
 from gpubuild.obtain.index import IndexSettings, local_path
 from gpubuild.obtain.integrity import Hashes, damage, hash_difference, mismatch, promised, require_sound
@@ -31,10 +31,6 @@ if TYPE_CHECKING:
     from gpubuild.obtain.search import Search
 
 _GATHER = "gather the files elsewhere with --download-only DIR, and use --offline --find-links DIR"
-
-
-class NotOffered(UnsupportedError):
-    """Every place answered, and none has what was asked for."""
 
 
 class Origin(Enum):
@@ -109,11 +105,8 @@ class Downloader:
 
         if search.trouble:
             evidence = "\n".join(dict.fromkeys(search.trouble))
-            raise UnsupportedError(
-                "download-failed", f"{requirement} could not be fetched", evidence, self.remedy
-            )
-        raise NotOffered(
-            "download-failed",
+            raise DownloadError(f"{requirement} could not be fetched", evidence, self.remedy)
+        raise NotOfferedError(
             f"{requirement} is not {'available offline' if self.index.offline else 'on the package index'}",
             "looked in " + ", ".join([*map(str, self.local_folders), *self._pages, *self.index_urls]),
             self.remedy,
@@ -233,14 +226,14 @@ class Downloader:
     def _obtain(self, url: str, hashes: Hashes, origin: Origin, step: Step, connection: Connection) -> Path:
         if local := local_path(url):
             if not os.path.exists(local):
-                raise UnsupportedError("download-failed", f"{local} does not exist", remedy=self.remedy)
+                raise DownloadError(f"{local} does not exist", remedy=self.remedy)
             require_sound(local, hashes)
             return local
         name = Path(unquote(urlsplit(url).path)).name.replace("\0", "").lstrip(".") or "download"
         if hashes and (nearby := self._nearby(name, hashes, origin, step)):
             return nearby
         if self.index.offline:
-            raise UnsupportedError("download-failed", f"{name} is not available offline", "", self.remedy)
+            raise DownloadError(f"{name} is not available offline", "", self.remedy)
 
         url, partial = urldefrag(url).url, self.cache.downloads / f".{name}.partial"
         with self.cache.locked(name, step):
@@ -289,7 +282,7 @@ class Downloader:
 
     def _failure(self, name: str, url: str, reason: str) -> UnsupportedError:
         summary = f"{name} could not be downloaded"
-        return UnsupportedError("download-failed", summary, f"{url}: {reason}", self.remedy)
+        return DownloadError(summary, f"{url}: {reason}", self.remedy)
 
     def _handed_out(self, file: Path) -> Path:
         self.used.add(file)

@@ -12,6 +12,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.request import PackageSources
 from gpubuild.inspect.constraints import Constraint
@@ -102,7 +103,7 @@ class Fetcher:
     def tools_of_target(self, requirements: Sequence[str]) -> Tools:
         if lacking := self.lacking_from_target(requirements):
             raise UnsupportedError(
-                "build-tools-missing",
+                Code.BUILD_TOOLS_MISSING,
                 "with --no-build-isolation the build tools must be in the environment, and some are not",
                 "it lacks " + ", ".join(lacking),
                 "install them there, or leave out --no-build-isolation",

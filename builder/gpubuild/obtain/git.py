@@ -8,7 +8,8 @@ import shutil
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from gpubuild.core.errors import UnsupportedError, UsageError
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import DownloadError, UsageError
 from gpubuild.runtime import process
 from gpubuild.runtime.monitor import Step
 
@@ -47,15 +48,13 @@ def clone(address: str, folder: Path, offline: bool, step: Step) -> Path:
     if parts.scheme not in ("https", "http", "ssh", "git", "file") or revision.startswith("-"):
         remedy = "write it as git+https://HOST/PATH@REVISION, or with ssh, git or file"
         raise UsageError(
-            "source-not-found", "--source is not a git address that gpubuild reads", remedy=remedy
+            Code.SOURCE_NOT_FOUND, "--source is not a git address that gpubuild reads", remedy=remedy
         )
     if offline and parts.scheme != "file":
-        raise UnsupportedError("download-failed", "a git address cannot be fetched offline", remedy=_BY_HAND)
+        raise DownloadError("a git address cannot be fetched offline", remedy=_BY_HAND)
     if not shutil.which("git"):
         remedy = "install git, or give the address of an archive"
-        raise UnsupportedError(
-            "download-failed", "a git address needs git, which is not on PATH", remedy=remedy
-        )
+        raise DownloadError("a git address needs git, which is not on PATH", remedy=remedy)
 
     def git(*arguments: str | Path, or_else: str, remedy: str = f"check the address\nor {_BY_HAND}") -> None:
         # Patches are for files as they were committed. No one is there to type a password.
@@ -63,7 +62,7 @@ def clone(address: str, folder: Path, offline: bool, step: Step) -> Path:
         env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
         ended = process.run(command, timeout=_TIMEOUT, env=env | {"GIT_TERMINAL_PROMPT": "0"}, log=step.log)
         if not ended.ok:
-            raise UnsupportedError("download-failed", or_else, ended.tail(3), remedy)
+            raise DownloadError(or_else, ended.tail(3), remedy)
 
     step.progress("cloning")
     url = f"{parts.scheme}://{parts.netloc}{path}"
@@ -83,6 +82,6 @@ def clone(address: str, folder: Path, offline: bool, step: Step) -> Path:
     top = (folder / subfolder).resolve()
     if not (top.is_dir() and top.is_relative_to(folder.resolve())):
         raise UsageError(
-            "source-not-found", f"{url} has no folder {subfolder}", remedy="correct #subdirectory="
+            Code.SOURCE_NOT_FOUND, f"{url} has no folder {subfolder}", remedy="correct #subdirectory="
         )
     return top

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gpubuild.core.codes import Code
 from gpubuild.core.configfiles import is_true
 from gpubuild.core.errors import UsageError
 from gpubuild.core.request import PackageSources
@@ -40,7 +41,7 @@ def require_find_links(sources: PackageSources) -> None:
     for link in sources.find_links:
         if not _is_reachable(link):
             raise UsageError(
-                "find-links-missing",
+                Code.FIND_LINKS_MISSING,
                 f"--find-links {link} does not exist",
                 remedy="give a folder of package files",
             )

@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 
 # Pairs of an algorithm and a digest. A pin and an index may each give one for the same algorithm.
@@ -73,13 +74,13 @@ def require_sound(file: Path, hashes: Hashes) -> None:
     if reason := damage(file, file.name, thorough=False):
         kind = "wheel" if file.suffix == ".whl" else "tar or zip archive"
         raise UnsupportedError(
-            "bad-archive", f"{file} is not a whole {kind}", reason, "get that file again, or move it away"
+            Code.BAD_ARCHIVE, f"{file} is not a whole {kind}", reason, "get that file again, or move it away"
         )
 
 
 def mismatch(origin: str, difference: str) -> UnsupportedError:
     return UnsupportedError(
-        "hash-mismatch",
+        Code.HASH_MISMATCH,
         f"{origin} is not the file that was expected",
         difference,
         "get the file again, from another mirror if need be; if you changed it on purpose, "

@@ -6,7 +6,8 @@ import platform
 from pathlib import Path
 
 from gpubuild.core import fs
-from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import DownloadError, UnsupportedError
 from gpubuild.obtain.conda_forge import RATTLER
 from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.platforms import host, portable
@@ -62,12 +63,10 @@ def obtain_python_headers(fetcher: Fetcher, step: Step) -> Path:
     try:
         with fetcher.cache.entry("tools", name, fill, step) as folder:
             return folder / "include"
-    except UnsupportedError as failure:
-        if failure.finding.code != "download-failed":
-            raise
+    except DownloadError as failure:
         package = f"python{target.short_version}"
         raise UnsupportedError(
-            "python-headers-missing",
+            Code.PYTHON_HEADERS_MISSING,
             f"the headers of Python {target.short_version} are not installed",
             f"there is no Python.h in {target.include}\nnone could be obtained: {failure}",
             fetcher.downloader.remedy

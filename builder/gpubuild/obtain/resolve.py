@@ -15,7 +15,8 @@ from typing import Literal
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from gpubuild.core.errors import UnsupportedError, UsageError
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import DownloadError, UnsupportedError, UsageError
 from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.distributions import unmet, visible_distributions
 from gpubuild.inspect.target import Target
@@ -65,9 +66,7 @@ class Resolver:
         file.write_text("".join(f"{each.requirement}\n" for each in self._stated), "utf-8")
         try:
             return resolve(requirements, (*configured, str(file)))
-        except UnsupportedError as failure:
-            if failure.finding.code != "download-failed":
-                raise
+        except DownloadError as failure:
             said = failure.finding.evidence
         # If this fails too, the constraints are not the cause.
         pins = resolve([Requirement(text).name for text in requirements], configured)
@@ -103,7 +102,7 @@ class Resolver:
         for path in filter(None, map(local_path, constraints)):
             if not os.path.exists(path):
                 raise UsageError(
-                    "bad-configuration",
+                    Code.BAD_CONFIGURATION,
                     f"the constraints file {path} does not exist",
                     remedy="correct PIP_CONSTRAINT, UV_CONSTRAINT, or constraint in pip's configuration",
                 )
@@ -236,12 +235,11 @@ class Resolver:
         remedy = self._downloader.remedy
         if constraints:
             remedy = f"see whether the constraints in {', '.join(constraints)} allow it\nor {remedy}"
-        raise UnsupportedError(
-            "hash-mismatch" if _WRONG_HASH.search(result.output) else "download-failed",
-            f"{', '.join(requirements)} could not be resolved for Python {self._target.short_version}",
-            step.with_log(result.tail(3)),
-            remedy,
-        )
+        summary = f"{', '.join(requirements)} could not be resolved for Python {self._target.short_version}"
+        evidence = step.with_log(result.tail(3))
+        if _WRONG_HASH.search(result.output):
+            raise UnsupportedError(Code.HASH_MISMATCH, summary, evidence, remedy)
+        raise DownloadError(summary, evidence, remedy)
 
     def _require_sound_find_links(self, output: str) -> None:
         """Name the user's damaged wheel, where the tool names only its project."""

@@ -38,7 +38,7 @@ class Search:
             yield from self._matches(place, [place] if are_indexes else [], [] if are_indexes else [place])
 
     def links_of_first_index(self, indexes: Sequence[str]) -> Iterator[unearth.Link]:
-        """Yield links as `links` does, but never pass an index that has the project or that fails to answer."""
+        """Yield links as `links` does, but stop at an index that has the project or fails to answer."""
         for index in indexes:
             any_version = replace(self, requirement=Requirement(self.requirement).name, trouble=[])
             yield from self.links([index], are_indexes=True)

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpubuild.core import fs
-from gpubuild.core.errors import UnsupportedError, UsageError
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import DownloadError, UsageError
 from gpubuild.core.redact import hide_credentials_of
 from gpubuild.core.request import Request
 from gpubuild.obtain import git
@@ -38,8 +39,8 @@ def release_archives(recipe: Recipe, release: Release, fetcher: Fetcher, step: S
             return [fetcher.downloader.file(release.url, release.sha256, step)]
         requirement = f"{recipe.distribution}=={release.version}"
         return [fetcher.downloader.package(requirement, step, sdist_sha256=release.sha256)]
-    except UnsupportedError as failure:
-        if failure.finding.code == "download-failed" and recipe.download_remedy:
+    except DownloadError as failure:
+        if recipe.download_remedy:
             failure.finding = replace(failure.finding, remedy=recipe.download_remedy)
         raise
 
@@ -68,14 +69,14 @@ def own_source(request: Request, recipe: Recipe, downloader: Downloader, folder:
         path = git.clone(source, folder.with_name("clone"), downloader.index.offline, step)
     if path and not os.path.exists(path):
         raise UsageError(
-            "source-not-found",
+            Code.SOURCE_NOT_FOUND,
             f"--source {path} does not exist",
             remedy="give an archive, a URL or a checkout",
         )
     if path and path.is_dir():
         if request.sha256:
             raise UsageError(
-                "bad-usage", "--sha256 is for an archive, and --source is not one", remedy="leave it out"
+                Code.BAD_USAGE, "--sha256 is for an archive, and --source is not one", remedy="leave it out"
             )
         tree, version = folder / "checkout", _version_in(path, recipe)
         _copy_checkout(path, tree)
@@ -95,7 +96,7 @@ def _version_in(tree: Path, recipe: Recipe) -> str | None:
     ):
         summary = f"--source is not {recipe.title}'s source"
         raise UsageError(
-            "source-not-found", summary, f"it has no {recipe.modules[0]}", "give the top of the tree"
+            Code.SOURCE_NOT_FOUND, summary, f"it has no {recipe.modules[0]}", "give the top of the tree"
         )
     return version
 

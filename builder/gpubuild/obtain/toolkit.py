@@ -12,14 +12,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.cuda import CudaVersion
-from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.errors import DownloadError, NotOfferedError, UnsupportedError
 from gpubuild.core.parts import CUDNN_WHEELS, ToolkitNeeds
 from gpubuild.inspect.distributions import applies, parse_requirements
 from gpubuild.inspect.machine import Survey
 from gpubuild.inspect.toolkits import BASE_FILE, OBTAINED, CudaToolkit, describe_toolkit
 from gpubuild.obtain.conda_forge import RATTLER
-from gpubuild.obtain.download import NotOffered
 from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.plan.plan import Plan
 from gpubuild.plan.toolkit import Order, ToolkitChoice, whole_orders
@@ -37,17 +37,15 @@ def obtain_toolkit(choice: ToolkitChoice, survey: Survey, fetcher: Fetcher, step
     for order in choice.orders:
         try:
             folder = _cached_or_filled(order, system, fetcher, step, may_download=not unreachable)
-        except UnsupportedError as failure:
-            if failure.finding.code != "download-failed":
-                raise
+        except DownloadError as failure:
             step.log(str(failure))
             refusals.append(str(failure))
-            unreachable = unreachable or (None if isinstance(failure, NotOffered) else failure)
+            unreachable = unreachable or (None if isinstance(failure, NotOfferedError) else failure)
             continue
         toolkit = describe_toolkit(folder, OBTAINED, survey.needs, system)
         if toolkit.faults:
             raise UnsupportedError(
-                "cuda-headers-missing",
+                Code.CUDA_HEADERS_MISSING,
                 f"the obtained CUDA {order.version} toolkit {' and '.join(toolkit.faults)}",
                 f"it is in {folder}",
                 "choose another with --cuda, or set GPUBUILD_CACHE_DIR to a folder where programs may run",
@@ -62,7 +60,7 @@ def obtain_toolkit(choice: ToolkitChoice, survey: Survey, fetcher: Fetcher, step
 def toolkit_size(plan: Plan, fetcher: Fetcher, step: Step) -> int:
     """The bytes to download for the first order that is on offer."""
     for order in plan.toolkit.orders:
-        with contextlib.suppress(NotOffered):
+        with contextlib.suppress(NotOfferedError):
             return (
                 0
                 if fetcher.cache.has("toolkits", _name(order, plan.machine.system))
@@ -77,7 +75,7 @@ def gather_toolkit(plan: Plan, versions: Iterable[CudaVersion], fetcher: Fetcher
     for order in whole_orders(versions, plan.survey.needs):
         try:
             _download(order, fetcher, step)
-        except NotOffered as refusal:
+        except NotOfferedError as refusal:
             refusals.append(str(refusal))
             continue
         if _is_from_conda(order):
@@ -88,7 +86,7 @@ def gather_toolkit(plan: Plan, versions: Iterable[CudaVersion], fetcher: Fetcher
 
 def _unobtainable(choice: ToolkitChoice, refusals: list[str], remedy: str) -> UnsupportedError:
     return UnsupportedError(
-        "toolkit-unobtainable",
+        Code.TOOLKIT_UNOBTAINABLE,
         "no installed CUDA toolkit fits, and none could be obtained",
         "\n".join([*choice.passed_over, *list(dict.fromkeys(refusals))[:2]]),
         f"choose another version with --cuda, or an installed toolkit with --cuda-root\nor {remedy}",
@@ -111,7 +109,7 @@ def _name(order: Order, system: System) -> str:
 def _cached_or_filled(order: Order, system: System, fetcher: Fetcher, step: Step, may_download: bool) -> Path:
     def fill(folder: Path) -> None:
         if not may_download:
-            raise NotOffered("download-failed", f"CUDA {order.version} is not in the cache")
+            raise NotOfferedError(f"CUDA {order.version} is not in the cache")
         if size := _size(order, fetcher, step):
             step.announce(
                 f"downloading {size / 1e6:.0f} MB of CUDA {order.version}: {', '.join(_parts(order).parts)}"

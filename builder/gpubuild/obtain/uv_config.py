@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from gpubuild.core.codes import Code
 from gpubuild.core.configfiles import is_true, malformed, read_toml
 from gpubuild.core.errors import UsageError
 from gpubuild.platforms import host
@@ -70,7 +71,7 @@ def _checked_strategy(value: object) -> str | None:
     strategy = FIRST_MATCH if value == "unsafe-any-match" else str(value)
     if strategy not in _STRATEGIES:
         remedy = f"set UV_INDEX_STRATEGY, or index-strategy in uv's file, to one of {', '.join(_STRATEGIES)}"
-        raise UsageError("bad-configuration", f"uv has no index strategy {value!r}", remedy=remedy)
+        raise UsageError(Code.BAD_CONFIGURATION, f"uv has no index strategy {value!r}", remedy=remedy)
     return strategy
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gpubuild.core import cuda
+from gpubuild.core.codes import Code
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.inspect.machine import Machine
@@ -43,11 +44,11 @@ def why_no_host_compiler(version: CudaVersion, machine: Machine) -> tuple[str, s
     """A code, what completes "the toolkit ...", and evidence."""
     compiler = machine.compilers.default
     if compiler is None:
-        return "host-compiler-missing", "has no C++ compiler for its nvcc", machine.compilers.trouble
+        return Code.HOST_COMPILER_MISSING, "has no C++ compiler for its nvcc", machine.compilers.trouble
     if cuda.accepts_glibc(version, machine.system.glibc):
-        return "host-compiler-too-new", f"does not accept {compiler}", "no older compiler is installed"
+        return Code.HOST_COMPILER_TOO_NEW, f"does not accept {compiler}", "no older compiler is installed"
     return (
-        "glibc-too-new",
+        Code.GLIBC_TOO_NEW,
         f"clashes with the headers of {machine.system.libc}",
         f"{compiler} would include them",
     )
@@ -61,4 +62,4 @@ def no_compiler(machine: Machine, *evidence: str) -> UnsupportedError:
     if machine.target.is_conda:
         fixes.insert(1, "or, without root: conda install -c conda-forge cxx-compiler")
     lines = "\n".join(filter(None, [machine.compilers.trouble, *evidence]))
-    return UnsupportedError("host-compiler-missing", "there is no C++ compiler", lines, "\n".join(fixes))
+    return UnsupportedError(Code.HOST_COMPILER_MISSING, "there is no C++ compiler", lines, "\n".join(fixes))

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.errors import ConflictError, UnsupportedError
 from gpubuild.core.request import Request
 from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.distributions import applies, fits, unmet
@@ -18,12 +18,10 @@ from gpubuild.inspect.machine import Machine
 from gpubuild.plan.variant import Variant
 from gpubuild.recipe.base import Recipe
 
-CONFLICT = "constraint-conflict"
-
 
 def conflict(summary: str, lines: Iterable[object], other_fix: str = "") -> UnsupportedError:
     remedy = "\nor ".join(filter(None, ["change that line; if it is in a lock, lock again", other_fix]))
-    return UnsupportedError(CONFLICT, summary, "\n".join(map(str, lines)), remedy)
+    return ConflictError(summary, "\n".join(map(str, lines)), remedy)
 
 
 def pinned_wheel(recipe: Recipe, constraints: Sequence[Constraint]) -> Constraint | None:

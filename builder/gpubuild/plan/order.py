@@ -5,6 +5,7 @@ from __future__ import annotations
 import graphlib
 from collections.abc import Sequence
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.request import Request, StrPath
@@ -19,7 +20,7 @@ def in_order(recipes: Sequence[Recipe]) -> list[Recipe]:
         graphlib.TopologicalSorter({recipe.name: recipe.needs for recipe in recipes}).prepare()
     except graphlib.CycleError as error:
         summary = "these recipes need one another: " + ", ".join(dict.fromkeys(error.args[1]))
-        raise UnsupportedError("recipe-broken", summary, remedy="tell their makers") from None
+        raise UnsupportedError(Code.RECIPE_BROKEN, summary, remedy="tell their makers") from None
 
     def after_its_needs(name: str) -> list[str]:
         needs = [each for each in by_name[name].needs if each in by_name]
@@ -33,7 +34,9 @@ def lacking_recipes(with_needs: Sequence[Recipe], machine: Machine, python: StrP
     recipe, *needed = with_needs
     return [
         Finding(
-            "not-installed-in-this-env", "error", f"{recipe.title} needs {each.title}, which is not installed"
+            Code.NOT_INSTALLED_IN_THIS_ENV,
+            "error",
+            f"{recipe.title} needs {each.title}, which is not installed",
         ).fixed_by(Request(each.name, python=python))
         for each in needed
         if each.distribution not in machine.distributions

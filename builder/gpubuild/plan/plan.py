@@ -9,6 +9,7 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.request import Request
 from gpubuild.inspect.compilers import AUTO, OBTAIN
@@ -203,12 +204,12 @@ def _version_of_own(source: Source, wanted: str | None, recipe: Recipe) -> str:
     version = source.version or wanted
     if not version or not same_version(version, version):
         raise UsageError(
-            "bad-usage", "--source does not tell which release it holds", remedy="add --version V"
+            Code.BAD_USAGE, "--source does not tell which release it holds", remedy="add --version V"
         )
     versions = version_range(wanted) if wanted else None
     if wanted and not (version in versions if versions else same_version(wanted, version)):
         summary = f"--source holds {recipe.title} {version}, not {wanted}"
-        raise UsageError("bad-usage", summary, remedy="leave out --version")
+        raise UsageError(Code.BAD_USAGE, summary, remedy="leave out --version")
     return version
 
 
@@ -222,21 +223,21 @@ def same_version(one: str, other: str) -> bool:
 def require_system(recipe: Recipe, system: System) -> None:
     if system.name not in recipe.systems:
         summary = f"gpubuild cannot build {recipe.title} for {system.name.title().replace('Darwin', 'macOS')}"
-        raise UnsupportedError("platform-unsupported", summary, remedy=recipe.system_remedy)
+        raise UnsupportedError(Code.PLATFORM_UNSUPPORTED, summary, remedy=recipe.system_remedy)
 
 
 def _require_cpython(machine: Machine, request: Request) -> None:
     target = machine.target
     if target.platform in ("win32", "win-arm64"):
         raise UnsupportedError(
-            "python-unsupported",
+            Code.PYTHON_UNSUPPORTED,
             f"{target.python} is for {target.platform}, and CUDA is for 64-bit x86 programs",
             remedy=f"{request.elsewhere()}\nor name a 64-bit Python with --python",
         )
     if target.implementation != "cpython" or target.free_threaded:
         kind = "a free-threaded build" if target.free_threaded else target.implementation
         raise UnsupportedError(
-            "python-unsupported",
+            Code.PYTHON_UNSUPPORTED,
             f"{target.python} is {kind}",
             remedy=f"{request.elsewhere()}\nor name an ordinary CPython with --python",
         )

@@ -8,6 +8,7 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from gpubuild.core.codes import Code
 from gpubuild.core.cuda import CUDNN_OLDEST_ARCHITECTURE, OBTAINABLE, CudaVersion, oldest_architecture
 from gpubuild.core.errors import GpubuildError, UnsupportedError
 from gpubuild.core.parts import has_wheels
@@ -41,7 +42,7 @@ def portable_plan(
     needs = variant.toolkit_needs
     if needs.nvcc and "nvcc" not in needs.alternatives:
         raise UnsupportedError(
-            "wheel-not-portable",
+            Code.WHEEL_NOT_PORTABLE,
             f"this {recipe.title} needs nvcc, and a wheel cannot bring nvcc's C++ compiler",
             remedy="leave out the option that asks for nvcc; a machine that has one can still use it",
         )
@@ -54,9 +55,9 @@ def portable_plan(
         plan = make_plan(request, variant, survey, source, constraints=constraints)
     except GpubuildError as error:
         pythons = recipe.releases[0].python
-        remedies = {
-            "python-unsupported": f"choose another --python-version; the newest release takes {pythons}",
-            "toolkit-unobtainable": "choose one of those with --cuda",
+        remedies: dict[str, str] = {
+            Code.PYTHON_UNSUPPORTED: f"choose another --python-version; the newest release takes {pythons}",
+            Code.TOOLKIT_UNOBTAINABLE: "choose one of those with --cuda",
         }
         error.finding = replace(error.finding, remedy=remedies.get(error.finding.code, error.finding.remedy))
         raise
@@ -80,7 +81,7 @@ def _require_wheels(version: CudaVersion, system: System, writes_ptx: bool) -> N
     if same_major and not writes_ptx:
         fixes.insert(0, f"use --cuda {same_major[0]}, whose wheel is for every CUDA {version.major} driver")
     raise UnsupportedError(
-        "toolkit-unobtainable",
+        Code.TOOLKIT_UNOBTAINABLE,
         f"NVIDIA publishes no CUDA {version} wheels for {system.label}, so no portable wheel can be built",
         f"it publishes {', '.join(map(str, available))}",
         "\nor ".join(fixes),

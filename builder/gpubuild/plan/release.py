@@ -8,6 +8,7 @@ from dataclasses import replace
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.request import Request
 from gpubuild.inspect.constraints import Constraint
@@ -60,7 +61,9 @@ def version_range(wanted: str) -> SpecifierSet | None:
         return SpecifierSet(f"=={wanted}" if wanted[0].isdigit() else wanted)
     except InvalidSpecifier:
         remedy = "write it as in --version '>=2022,<2025'"
-        raise UsageError("unknown-version", f"{wanted} is not a range of versions", remedy=remedy) from None
+        raise UsageError(
+            Code.UNKNOWN_VERSION, f"{wanted} is not a range of versions", remedy=remedy
+        ) from None
 
 
 def _fitting(variant: Variant, request: Request, target: Target) -> list[Release]:
@@ -70,7 +73,7 @@ def _fitting(variant: Variant, request: Request, target: Target) -> list[Release
     if not fitting:
         newest = (releases or recipe.releases)[0]
         raise UnsupportedError(
-            "python-unsupported",
+            Code.PYTHON_UNSUPPORTED,
             f"gpubuild has no release of {recipe.title} for Python {target.short_version}",
             f"{recipe.title} {newest.version} needs Python {newest.python}",
             f"{request.elsewhere()}\nor name such a Python with --python",
@@ -83,7 +86,7 @@ def _fitting(variant: Variant, request: Request, target: Target) -> list[Release
         summary = f"gpubuild builds no {recipe.title} {wanted} for Python {target.short_version}"
         known = ", ".join(release.version for release in fitting)
         raise UsageError(
-            "unknown-version", summary, f"it builds {known}", f"use --version {fitting[0].version}"
+            Code.UNKNOWN_VERSION, summary, f"it builds {known}", f"use --version {fitting[0].version}"
         )
 
     try:
@@ -98,13 +101,13 @@ def _fitting(variant: Variant, request: Request, target: Target) -> list[Release
     if release is None:
         known = ", ".join(release.version for release in releases)
         raise UsageError(
-            "unknown-version",
+            Code.UNKNOWN_VERSION,
             f"gpubuild does not build {recipe.title} {wanted}",
             f"it builds {known}",
             remedy,
         )
     raise UnsupportedError(
-        "python-unsupported",
+        Code.PYTHON_UNSUPPORTED,
         f"{recipe.title} {release.version} does not work on Python {target.short_version}",
         f"it needs Python {release.python}",
         f"{remedy}\nor {request.elsewhere()}",
@@ -129,5 +132,5 @@ def python_to_create(builds: Sequence[tuple[Request, Variant]], own: str) -> str
     asked = first.python_version or next(iter(fitting), own)
     if reason := objection(asked):
         remedy = str(replace(first, python_version=fitting[0])) if fitting else "ask for other releases"
-        raise UnsupportedError("python-unsupported", f"Python {asked} will not do", reason, remedy)
+        raise UnsupportedError(Code.PYTHON_UNSUPPORTED, f"Python {asked} will not do", reason, remedy)
     return asked

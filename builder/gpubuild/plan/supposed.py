@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpubuild.core import cuda
+from gpubuild.core.codes import Code
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.request import Request
@@ -41,7 +42,9 @@ def require_possible(request: Request, origin: Origin, system: System, registry:
         origin = replace(origin, versions={}, python=None)
     machine = _machine(origin, system, origin.python or python_to_create(builds, ""))
     if not request.create and system.machine == "x86":
-        raise UnsupportedError("python-unsupported", "this Python is 32-bit, and CUDA is for 64-bit programs")
+        raise UnsupportedError(
+            Code.PYTHON_UNSUPPORTED, "this Python is 32-bit, and CUDA is for 64-bit programs"
+        )
     version = CudaVersion.parse(origin.cuda or "") or (_USUAL_JETPACK if system.is_jetson else None)
     toolkits = (CudaToolkit(Path("cuda"), "the log", version),) if version else ()
     for asked, variant in builds:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from gpubuild.core import cuda
+from gpubuild.core.codes import Code
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.findings import Finding
@@ -116,7 +117,7 @@ def _choose(request: Request, survey: Survey, again: Request, optional: bool) ->
     if is_jetson:
         lacks_cudnn = any("cudnn" in toolkit.missing for toolkit in survey.toolkits)
         raise UnsupportedError(
-            "cuda-headers-missing",
+            Code.CUDA_HEADERS_MISSING,
             "no complete JetPack toolkit was found, and no other works on a Jetson",
             "\n".join(passed_over),
             f"sudo apt install {'nvidia-jetpack' if lacks_cudnn else 'nvidia-cuda-dev'}",
@@ -151,7 +152,7 @@ def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
             oldest_gpu = max(oldest_gpu, cuda.oldest_cudnn_architecture(cudnn))
         return [
             Finding(
-                "no-driver-to-follow",
+                Code.NO_DRIVER_TO_FOLLOW,
                 "info",
                 f"with no driver to follow, this build needs {needs} or newer, "
                 f"and a GPU of sm_{oldest_gpu} or newer",
@@ -163,7 +164,7 @@ def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
         evidence = "kernels will run, but the driver cannot load PTX that this toolkit writes"
         own = survey.machine.driver.version
         remedy = f"if you need PTX, {f'use --cuda {own}' if own in cuda.OBTAINABLE else 'update the driver'}"
-        return [Finding("toolkit-ahead-of-driver", "warning", summary, evidence, remedy)]
+        return [Finding(Code.TOOLKIT_AHEAD_OF_DRIVER, "warning", summary, evidence, remedy)]
     return []
 
 
@@ -174,14 +175,14 @@ def _is_ahead_of_driver(version: CudaVersion | None, survey: Survey) -> bool:
 
 def _object_to(toolkit: CudaToolkit, wanted: CudaVersion | None, survey: Survey) -> Objection | None:
     if toolkit.version is None:
-        return Objection("cuda-headers-missing", "is not a CUDA toolkit", "it has no include/cuda.h")
+        return Objection(Code.CUDA_HEADERS_MISSING, "is not a CUDA toolkit", "it has no include/cuda.h")
     if wanted and toolkit.version != wanted:
-        return Objection("cuda-version-mismatch", f"is not CUDA {wanted}")
+        return Objection(Code.CUDA_VERSION_MISMATCH, f"is not CUDA {wanted}")
     objection = object_to_version(toolkit.version, survey, has_nvcc="nvcc" not in toolkit.missing)
     if objection:
         return objection
     if toolkit.faults:
-        return Objection("cuda-headers-missing", " and ".join(toolkit.faults))
+        return Objection(Code.CUDA_HEADERS_MISSING, " and ".join(toolkit.faults))
     if "cudnn" in toolkit.missing:
         return _object_to_obtained_cudnn(toolkit.version, survey)
     return object_to_cudnn(toolkit.cudnn_version, survey)
@@ -195,7 +196,7 @@ def object_to_cudnn(cudnn: tuple[int, int] | None, survey: Survey, verb: str = "
     for gpu in survey.machine.driver.gpus:
         if gpu.architecture < oldest:
             return Objection(
-                "gpu-arch-unsupported",
+                Code.GPU_ARCH_UNSUPPORTED,
                 f"{verb} {name}, which is too new for the {gpu.name}",
                 f"{name} needs sm_{oldest} or newer, and that GPU is sm_{gpu.architecture}",
                 f"install a cuDNN that supports sm_{gpu.architecture} into a toolkit, and use --cuda-root",
@@ -223,13 +224,13 @@ def object_to_version(
     if ceiling and survey.needs.writes_ptx and version > ceiling:
         reason = f"is too new for this driver ({ceiling})"
         return Objection(
-            "driver-older-than-headers", reason, "the driver could not load the PTX that it writes"
+            Code.DRIVER_OLDER_THAN_HEADERS, reason, "the driver could not load the PTX that it writes"
         )
     needs_its_own_minor = version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
     if ceiling and (version > ceiling if needs_its_own_minor else version.major > ceiling.major):
         lacks = f"{survey.machine.system.driver_library} lacks {' and '.join(driver.lacks)}"
         return Objection(
-            "driver-older-than-headers",
+            Code.DRIVER_OLDER_THAN_HEADERS,
             f"is too new for this driver ({ceiling})",
             lacks
             if driver.lacks
@@ -239,7 +240,7 @@ def object_to_version(
         if not cuda.knows_architecture(version, gpu.architecture):
             too = "new" if gpu.architecture < cuda.oldest_architecture(version) else "old"
             return Objection(
-                "gpu-arch-unsupported",
+                Code.GPU_ARCH_UNSUPPORTED,
                 f"is too {too} for the {gpu.name}",
                 f"it does not compile for sm_{gpu.architecture}",
                 "hide that GPU with CUDA_VISIBLE_DEVICES" if len(set(driver.gpus)) > 1 else "",
@@ -277,7 +278,7 @@ def _asked_for(version: CudaVersion, survey: Survey, again: Request) -> tuple[Cu
     if version not in obtainable:
         error = UnsupportedError if version < obtainable[-1] else UsageError
         raise error(
-            "toolkit-unobtainable",
+            Code.TOOLKIT_UNOBTAINABLE,
             f"there is no complete CUDA {version} here, and gpubuild cannot obtain one",
             f"it can obtain {known}",
             "choose one of those, or install that toolkit and name it with --cuda-root",
@@ -304,7 +305,7 @@ def _incomplete(toolkit: CudaToolkit, survey: Survey, passed_over: tuple[str, ..
     parts = " and ".join(name for name in toolkit.missing if name not in survey.needs.alternatives[1:])
     objection = _object_to_obtained_cudnn(toolkit.version, survey)
     return UnsupportedError(
-        "toolkit-unobtainable",
+        Code.TOOLKIT_UNOBTAINABLE,
         f"{toolkit} lacks {parts}, which gpubuild cannot download for this machine",
         "\n".join([*passed_over, *([objection.evidence] if objection else [])]),
         f"install NVIDIA's {parts} for CUDA {toolkit.version}",
@@ -321,7 +322,7 @@ def _nothing_fits(survey: Survey, passed_over: tuple[str, ...]) -> UnsupportedEr
             if toolkit.missing and toolkit.version and not object_to_version(toolkit.version, survey):
                 return _incomplete(toolkit, survey, passed_over)
         return UnsupportedError(
-            "toolkit-unobtainable",
+            Code.TOOLKIT_UNOBTAINABLE,
             f"no installed toolkit suits this driver ({ceiling}), and none that old can be obtained",
             "\n".join(passed_over),
             f"install NVIDIA's CUDA {ceiling} toolkit, or a driver of {cuda.OLDEST_DRIVER[12]} or newer",

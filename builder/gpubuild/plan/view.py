@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from gpubuild.core.codes import Code
 from gpubuild.core.findings import Finding
 from gpubuild.core.redact import redact
 from gpubuild.core.results import PlanSummary
@@ -29,7 +30,7 @@ def notes(plan: Plan, toolkit: CudaToolkit) -> list[Finding]:
     if absent := [name for name in toolkit.missing if name in plan.survey.needs.alternatives]:
         present = [name for name in plan.survey.needs.alternatives if name not in absent]
         summary = f"{absent[0]} cannot be had for CUDA {toolkit.version} here, so {present[0]} serves alone"
-        found.append(Finding("toolkit-part-missing", "info", summary))
+        found.append(Finding(Code.TOOLKIT_PART_MISSING, "info", summary))
     return found
 
 
@@ -45,7 +46,7 @@ def release_change(plan: Plan) -> list[Finding]:
     kept = next((each for each in fitting if same_version(each, old)), None)
     remedy = f"to keep that release, use --version {kept}" if kept else f"gpubuild cannot build {old} here"
     was_asked_for = plan.again.version or plan.request.source
-    return [Finding("release-changed", "info" if was_asked_for else "warning", summary, remedy=remedy)]
+    return [Finding(Code.RELEASE_CHANGED, "info" if was_asked_for else "warning", summary, remedy=remedy)]
 
 
 def headline(plan: Plan) -> list[tuple[str, str]]:

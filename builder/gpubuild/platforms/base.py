@@ -16,6 +16,7 @@ from typing import Literal
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from gpubuild.core import fs, shell
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.platforms.system import System
 
@@ -158,7 +159,7 @@ class Platform:
 
     def _cannot_build(self) -> UnsupportedError:
         return UnsupportedError(
-            "platform-unsupported",
+            Code.PLATFORM_UNSUPPORTED,
             "gpubuild builds and changes environments only on Linux, and on Windows for x86_64",
             f"this Python is for {sys.platform}, {self.system().machine}",
             "on Windows, run gpubuild with a 64-bit Python; `doctor` and `explain` work here",

@@ -6,6 +6,7 @@ import importlib
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from packaging.utils import canonicalize_name
@@ -59,6 +60,8 @@ class Recipe:
 
     options: type[Options] = Options
     patches: tuple[Patch, ...] = ()
+    # The meaning of each finding code that only this recipe reports, and that its rules.toml lacks.
+    finding_codes: Mapping[str, str] = MappingProxyType({})
     known_defects: tuple[KnownDefect, ...] = ()
     # Other recipes, which are never left to pip. One that is not installed is refused; see `first_builds`.
     needs: tuple[str, ...] = ()

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 from gpubuild.core.findings import spelling_hint
 from gpubuild.core.request import Request, require_text
@@ -50,7 +51,7 @@ class Option:
             return value
         else:
             wanted = " or ".join(self.choices) or "a string, in quotes"
-        raise UsageError("bad-usage", f"{name.replace('_', '-')} is {value!r}", remedy=f"make it {wanted}")
+        raise UsageError(Code.BAD_USAGE, f"{name.replace('_', '-')} is {value!r}", remedy=f"make it {wanted}")
 
 
 def option(
@@ -113,7 +114,7 @@ class Options:
         for name, value in request.options.items():
             if name not in public:
                 hint = spelling_hint(str(name), public) if public else "leave it out"
-                raise UsageError("bad-usage", f"{request.package} has no option {name}", remedy=hint)
+                raise UsageError(Code.BAD_USAGE, f"{request.package} has no option {name}", remedy=hint)
             given[name] = public[name].checked(name, value)
         kept = {
             name: value for name, value in (previous or {}).items() if name in public and public[name].sticky

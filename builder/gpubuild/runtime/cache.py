@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.results import CacheEntry
 from gpubuild.platforms import host
@@ -69,7 +70,7 @@ class Cache:
                 raise PermissionError(f"{self.root / 'locks'} is read-only")
         except OSError as error:
             raise UnsupportedError(
-                "cache-not-writable",
+                Code.CACHE_NOT_WRITABLE,
                 f"the cache in {self.root} cannot be written",
                 str(error),
                 "set GPUBUILD_CACHE_DIR to a folder that you can write to",
@@ -122,7 +123,7 @@ class Cache:
             # A name that ends in a hash is no coincidence, so that entry has only lost its manifest.
             if fs.exists(folder) and not (manifest.is_in(folder) or re.search(r"-[0-9a-f]{8,}$", name)):
                 raise UnsupportedError(
-                    "cache-not-writable",
+                    Code.CACHE_NOT_WRITABLE,
                     f"{folder} is in the way, and gpubuild did not make it",
                     remedy="move it, or set GPUBUILD_CACHE_DIR to a folder for gpubuild alone",
                 )

@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.platforms import host
 
@@ -67,7 +68,7 @@ def unpack_wheel(
             installer.install(source, destination, dict(metadata or {}))
     except (InstallerError, zipfile.BadZipFile, zlib.error, ValueError, KeyError) as error:
         raise UnsupportedError(
-            "bad-archive", f"{wheel} is not a sound wheel", str(error), "delete that file, or get it again"
+            Code.BAD_ARCHIVE, f"{wheel} is not a sound wheel", str(error), "delete that file, or get it again"
         ) from None
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpubuild.core import fs
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.platforms import host
 from gpubuild.runtime import locks
@@ -45,7 +46,7 @@ def _plain_place(cache: Cache) -> Path:
         if usable and host.lets_programs_run(Path(place)):
             return Path(place)
     raise UnsupportedError(
-        "no-scratch-folder",
+        Code.NO_SCRATCH_FOLDER,
         "there is no folder to build in",
         "tried " + ", ".join(dict.fromkeys(places)),
         "set TMPDIR to a writable folder where programs may run, with only letters and digits in its path",

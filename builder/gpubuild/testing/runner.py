@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from gpubuild.build.prober import Prober
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.fs import read_text
@@ -162,7 +163,7 @@ class TestRun(MachineValues):
             except UnsupportedError as obstacle:
                 summary = f"upstream's suite could not be run: {obstacle}"
                 self.note(
-                    replace(obstacle.finding, code="suite-not-run", severity="warning", summary=summary)
+                    replace(obstacle.finding, code=Code.SUITE_NOT_RUN, severity="warning", summary=summary)
                 )
                 return [Case("suite", "all", "skipped", str(obstacle))]
             if conftest and not (folder / "conftest.py").exists():
@@ -222,6 +223,6 @@ class TestRun(MachineValues):
         else:
             summary = f"gpubuild has no tests for {recipe.title} {version or ''}".strip()
             raise UnsupportedError(
-                "unknown-version", summary, fix=Request(recipe.name, python=self.python.python)
+                Code.UNKNOWN_VERSION, summary, fix=Request(recipe.name, python=self.python.python)
             )
         return Path(shutil.copytree(tests, self.scratch / "suite"))

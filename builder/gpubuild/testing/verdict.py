@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import Exit
 from gpubuild.core.findings import Finding, Severity, command_line, first_few
 from gpubuild.core.outcome import Outcome
@@ -21,10 +22,10 @@ def verdict(
     severity: Severity = "error" if require_gpu else "info"
     if outcome.status == "passed":
         summary = "the tests ran on a CPU, which says nothing of any GPU"
-        finding = Finding("tested-on-cpu", severity, summary, str(outcome.device))
+        finding = Finding(Code.TESTED_ON_CPU, severity, summary, str(outcome.device))
     else:
         finding = run.driver.why_no_gpu(severity) or Finding(
-            "no-test-ran", severity, "every test was skipped"
+            Code.NO_TEST_RAN, severity, "every test was skipped"
         )
     return Exit.NO_GPU if require_gpu else Exit.OK, [*run.notes, finding]
 
@@ -38,4 +39,4 @@ def _failed(run: TestRun, outcome: Outcome, python: StrPath | None, logs: Path |
     else:
         remedy = f"to go back to what was there before: {Rollback(run.recipe.name, python)}"
     summary = f"{len(lines)} of the tests of {run.recipe.title} failed"
-    return Finding("tests-failed", "error", summary, f"{first_few(lines)}\nlogs: {logs}", remedy)
+    return Finding(Code.TESTS_FAILED, "error", summary, f"{first_few(lines)}\nlogs: {logs}", remedy)
