@@ -119,6 +119,18 @@ class Registry:
             return f"it must have the name {name}, and a release"
         if taken := set(recipe.options.declared()) & {each.name for each in fields(Request)}:
             return f"its option {min(taken)} is one of gpubuild's own"
+        toolkit = recipe.toolkit if isinstance(recipe.toolkit, tuple) else (recipe.toolkit,)
+        tables = (
+            recipe.releases,
+            recipe.patches,
+            recipe.known_defects,
+            recipe.requires,
+            recipe.build_requires,
+        )
+        conditions = [row.when for rows in (*tables, recipe.test_requires, toolkit) for row in rows]
+        for option in (option for condition in conditions for option in condition.options):
+            if not hasattr(recipe.options(), option):
+                return f"a `When` tests {option}, which is not an option; write it as in When(gl=True)"
         return next(
             (f"it needs {each}, which has no recipe" for each in recipe.needs if each not in self), None
         )

@@ -3,9 +3,6 @@
 Upstream runs whichever nvcc is on PATH, and leaves cuRAND to the loader, so a build works only in a shell
 that was set up for it. An install records its toolkit in _toolkit.json. Without that file, as for a wheel
 installed by pip, or once what it names is gone, CUDA_HOME, PATH and NVIDIA's wheels are tried.
-
-A path in the record may be relative to the record's folder, so that an environment can be moved or copied. A
-portable wheel's record has no paths, but the major version of the NVIDIA wheels that it declares, if any.
 """
 
 from __future__ import annotations
@@ -15,7 +12,6 @@ import ctypes
 import functools
 import glob
 import itertools
-import json
 import os
 import re
 import shutil
@@ -23,7 +19,10 @@ import stat
 import sys
 import tempfile
 import zlib
-from typing import Any, Iterator
+from typing import Iterator
+
+from pycuda import _toolkit_record as record
+from pycuda._toolkit_record import RECORD, installed_without
 
 _WINDOWS = sys.platform == "win32"
 _CURAND = "curand64_10.dll" if _WINDOWS else "libcurand.so.10"
@@ -34,71 +33,28 @@ _LIBRARY_FOLDERS = (
     (*_DLL_FOLDERS, "lib/x64") if _WINDOWS else ("lib64", "lib", "targets/*/lib", "lib/*-linux-gnu")
 )
 _DRIVER_OF_WSL = "/usr/lib/wsl/lib/libcuda.so.1"
-_HERE = os.path.dirname(os.path.abspath(__file__))
 _MODES = ("auto", "nvrtc", "nvcc")
 # Before CUDA 13, NVIDIA's wheels have a folder each.
 _WHEELS_WITH_HEADERS = ("cuda_runtime", "cuda_nvcc", "cuda_cccl", "curand")
 
 
-def _read_record() -> dict[str, Any]:
-    try:
-        with open(os.path.join(_HERE, "_toolkit.json")) as file:
-            return dict(json.load(file))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
-_RECORD = _read_record()
-
-
-def _absolute(path: str) -> str:
-    # As the system does, `..` is taken from where a link leads: a venv's lib64 is one, to lib.
-    return path if os.path.isabs(path) else os.path.normpath(os.path.join(_real_folder(), path))
-
-
-@functools.lru_cache(maxsize=None)
-def _real_folder() -> str:
-    return os.path.realpath(_HERE)
-
-
-def _recorded(key: str) -> str:
-    return _absolute(_RECORD[key]) if _RECORD.get(key) else ""
-
-
-def installed_without(compiler: str) -> bool:
-    """Whether the record says that its toolkit has no "nvcc", or no "nvrtc"."""
-    return compiler in _RECORD and _RECORD[compiler] is None
-
-
 def kernel_mode() -> str:
-    mode = os.environ.get("GPUBUILD_KERNELS") or _RECORD.get("kernels") or "auto"
+    mode = os.environ.get("GPUBUILD_KERNELS") or RECORD.get("kernels") or "auto"
     if mode not in _MODES:
         raise ValueError(f"GPUBUILD_KERNELS must be auto, nvrtc or nvcc, not {mode!r}")
     return str(mode)
 
 
-def _wheel_roots(major: int | None) -> Iterator[str]:
-    """Of that CUDA, or else of any. In a venv that sees its system's packages, they may lie there."""
-    names = [f"cu{major}"] if major and major >= 13 else ["cuda_*", "curand"] if major else ["cu*"]
-    for site in dict.fromkeys((os.path.dirname(_HERE), *map(os.path.abspath, sys.path))):
-        for name in names:
-            yield from sorted(glob.glob(os.path.join(glob.escape(site), "nvidia", name)))
-
-
-def _declared_roots() -> list[str]:
-    return list(_wheel_roots(_RECORD["nvidia_wheels"])) if _RECORD.get("nvidia_wheels") else []
-
-
 def _roots() -> Iterator[str]:
-    yield from _declared_roots()
+    yield from record.declared_folders()
     yield from filter(None, map(os.environ.get, ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")))
     on_path = shutil.which("nvcc")
     if on_path:
         yield os.path.dirname(os.path.dirname(os.path.realpath(on_path)))
     # A wheel that declares none is for a machine whose own CUDA has to be used, as on a Jetson.
-    if "nvidia_wheels" in _RECORD:
+    if "nvidia_wheels" in RECORD:
         yield "/usr/local/cuda"
-    yield from _wheel_roots(None)
+    yield from record.wheel_folders()
     yield from [os.path.join(sys.prefix, "Library")] if _WINDOWS else (sys.prefix, "/usr/local/cuda")
 
 
@@ -124,10 +80,10 @@ def _is_loaded(name: str) -> bool:
 
 def load_libraries() -> None:
     """Once a library is in the process, the loader gives it to the extension by name."""
-    for path in map(_absolute, _RECORD.get("libraries", [_CURAND])):
+    for path in map(record.absolute, RECORD.get("libraries", [_CURAND])):
         name = os.path.basename(path)
         if not _is_loaded(name):
-            declared = _in_library_folders(name, _declared_roots())
+            declared = _in_library_folders(name, record.declared_folders())
             any(map(_loads, itertools.chain([path], declared, [name], _in_library_folders(name))))
     if os.path.isfile(_DRIVER_OF_WSL) and not _loads(os.path.basename(_DRIVER_OF_WSL)):
         _loads(_DRIVER_OF_WSL)
@@ -140,12 +96,12 @@ def load_libraries() -> None:
 
 def library_folder() -> str | None:
     """The folder of the device runtime's archive."""
-    if os.path.isdir(_recorded("library_folder")):
-        return _recorded("library_folder")
+    if os.path.isdir(record.path("library_folder")):
+        return record.path("library_folder")
     # CUDA 11's wheels have none, and that of some newer toolkit may be more than the driver can read.
-    if installed_without("nvcc") and os.path.isfile(_recorded("nvrtc")):
-        return os.path.dirname(_recorded("nvrtc"))
-    declared = _declared_roots()
+    if installed_without("nvcc") and os.path.isfile(record.path("nvrtc")):
+        return os.path.dirname(record.path("nvrtc"))
+    declared = record.declared_folders()
     found = next(_in_library_folders(_DEVICE_RUNTIME, declared or None), None)
     return os.path.dirname(found) if found else next(iter(declared), None)
 
@@ -153,8 +109,8 @@ def library_folder() -> str | None:
 @functools.lru_cache(maxsize=None)
 def find_nvrtc(major: int) -> str | None:
     """The file of NVRTC for that CUDA, since another may not suit the driver. It is not loaded here."""
-    if os.path.isfile(_recorded("nvrtc")):
-        return _recorded("nvrtc")
+    if os.path.isfile(record.path("nvrtc")):
+        return record.path("nvrtc")
     if _WINDOWS:
         name, variable = f"nvrtc64_{major}{2 if major == 11 else 0}_0.dll", "PATH"
     else:
@@ -176,13 +132,13 @@ def include_folders(nvrtc: str) -> tuple[str, ...]:
     root = os.path.dirname(library_folder)
     if os.path.basename(root) == "bin":
         root = os.path.dirname(root)
-    if nvrtc == _recorded("nvrtc") and os.path.isdir(_recorded("include")):
-        folders = [_recorded("include")]
+    if nvrtc == record.path("nvrtc") and os.path.isdir(record.path("include")):
+        folders = [record.path("include")]
     elif os.path.basename(root) == "cuda_nvrtc":
-        parts = [each for each in _wheel_roots(12) if os.path.basename(each) in _WHEELS_WITH_HEADERS]
+        parts = [each for each in record.wheel_folders(12) if os.path.basename(each) in _WHEELS_WITH_HEADERS]
         folders = [os.path.join(each, "include") for each in parts]
-    elif root in _declared_roots():
-        folders = [os.path.join(each, "include") for each in _declared_roots()]
+    elif root in record.declared_folders():
+        folders = [os.path.join(each, "include") for each in record.declared_folders()]
     else:
         # In turn: NVIDIA's layout, a conda environment's, and Debian's.
         patterns = ("include", "targets/*/include", "../include")
@@ -194,17 +150,17 @@ def include_folders(nvrtc: str) -> tuple[str, ...]:
 
 def find_nvcc() -> str | None:
     in_roots = (os.path.join(root, "bin", _NVCC) for root in _roots())
-    return next(filter(os.path.isfile, itertools.chain([_recorded("nvcc")], in_roots)), None)
+    return next(filter(os.path.isfile, itertools.chain([record.path("nvcc")], in_roots)), None)
 
 
 def is_recorded_nvcc() -> bool:
     """Return whether nvcc is the one that gpubuild chose, from the same toolkit as NVRTC."""
-    return os.path.isfile(_recorded("nvcc"))
+    return os.path.isfile(record.path("nvcc"))
 
 
 def find_host_compiler() -> str | None:
     """The one that nvcc runs, unless it is told otherwise."""
-    recorded = _recorded("host_compiler")
+    recorded = record.path("host_compiler")
     return recorded if os.path.isfile(recorded) else shutil.which("cl" if _WINDOWS else "gcc")
 
 
@@ -216,7 +172,7 @@ def nvcc_command(nvcc: str, options: list[str]) -> tuple[str, list[str]]:
     found = find_nvcc()
     if found is None:
         return nvcc, options
-    host = _recorded("host_compiler")
+    host = record.path("host_compiler")
     flags = [*options, *(os.environ.get(name, "") for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"))]
     chosen = "NVCC_CCBIN" in os.environ or re.search("-ccbin|--compiler-bindir", " ".join(flags))
     if os.path.isfile(host) and not chosen:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import glob
-import json
 import os
 import sys
 from typing import Any
+
+from . import _toolkit_record
 
 # What each library asks the loader for, which looks beside it only in some of NVIDIA's layouts.
 _NEEDS = {"cusparse": ("nvJitLink",), "cusolver": ("nvJitLink", "cusparse")}
@@ -16,7 +17,7 @@ _NEEDS = {"cusparse": ("nvJitLink",), "cusolver": ("nvJitLink", "cusparse")}
 
 def library_names(name: str) -> list[str]:
     """What the install recorded, or the wheels that it declared; then the names that CUDA 11 to 13 use."""
-    own = [path for path in _recorded() if os.path.basename(path).startswith((f"lib{name}.so", f"{name}64_"))]
+    own = _toolkit_record.library_files(f"lib{name}.so", f"{name}64_")
     for path in own[:1]:
         _load_needs(name, os.path.dirname(path))
     if sys.platform == "win32":
@@ -43,21 +44,6 @@ class Library:
         found = (lambda *_: self.require(name)) if is_removed else getattr(self._library, name)
         setattr(self, name, found)
         return found
-
-
-def _recorded() -> list[str]:
-    here = os.path.dirname(os.path.realpath(__file__))
-    try:
-        with open(os.path.join(here, "_toolkit.json")) as file:
-            record = json.load(file)
-        recorded = [os.path.normpath(os.path.join(here, path)) for path in record["libraries"]]
-        for site in (os.path.dirname(here), *sys.path):
-            for each in record.get("in_wheels", ()):
-                for folder in ("lib", "bin", "bin/*"):
-                    recorded += glob.glob(os.path.join(glob.escape(site), "nvidia", "*", folder, each))
-    except (OSError, ValueError, KeyError):
-        return []
-    return recorded
 
 
 def _load_needs(name: str, folder: str) -> None:

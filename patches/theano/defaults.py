@@ -1,4 +1,4 @@
-"""What Theano takes where the user has set nothing. gpubuild adds this module, and writes _toolkit.json."""
+"""What Theano takes where the user has set nothing. gpubuild adds this module."""
 
 from __future__ import annotations
 
@@ -8,14 +8,13 @@ import glob
 import hashlib
 import importlib
 import importlib.util
-import json
 import os
 import pathlib
 import sys
 import sysconfig
-from typing import Any, Sequence
+from typing import Sequence
 
-_HERE = os.path.dirname(os.path.realpath(__file__))
+from theano import _toolkit_record as record
 
 
 def device() -> str:
@@ -28,7 +27,7 @@ def device() -> str:
     except ImportError:
         return "cpu"
     with contextlib.suppress(gpuarray.GpuArrayException):
-        if _record().get("opencl"):
+        if record.installed_without("include"):
             return "opencl0:0" if gpuarray.count_devices("opencl", 0) else "cpu"
         if gpuarray.count_devices("cuda", 0):
             return "cuda"
@@ -37,21 +36,21 @@ def device() -> str:
 
 def dnn_enabled() -> str:
     is_named = _is_set("dnn.base_path", "dnn.include_path", "dnn.library_path", "cuda.root")
-    return "auto" if is_named or _record().get("cudnn") != "" else "False"
+    return "auto" if is_named or not _is_without_cudnn() else "False"
 
 
 def compiler() -> str:
-    return _path("compiler")
+    return _path("host_compiler")
 
 
 def compiler_flags(program: str) -> list[str]:
     """They are part of each compiled module's key."""
-    own = _record()["compiler_flags"] if program and program == compiler() else []
+    own = record.RECORD["compiler_flags"] if program and program == compiler() else []
     return [*own, f"-DGPUARRAY_BUILD_{_libgpuarray_identity()}"]
 
 
 def python_include() -> str:
-    usual, own = sysconfig.get_path("include"), os.path.join(_HERE, "_python_include")
+    usual, own = sysconfig.get_path("include"), os.path.join(record.PACKAGE_FOLDER, "_python_include")
     return own if os.path.isdir(own) and not os.path.isfile(os.path.join(usual, "Python.h")) else usual
 
 
@@ -61,16 +60,18 @@ def cuda_root() -> str:
 
 def cuda_includes(chosen: str) -> list[str]:
     """Before CUDA 13, each of NVIDIA's wheels has a folder of its own."""
-    is_in_wheels = chosen == _cuda_include() and _record().get("in_wheels")
-    others = _in_wheels("cuda_nvcc/include") + _in_wheels("cuda_cccl/include") if is_in_wheels else []
+    in_wheels = record.in_declared_wheels("include") if chosen == _cuda_include() else []
+    others = [
+        folder for folder in in_wheels if pathlib.Path(folder).parent.name in ("cuda_nvcc", "cuda_cccl")
+    ]
     # The compiler searches it already, and would lose the order of its own folders.
     return [chosen, *others] if chosen not in ("", "/usr/include") else []
 
 
 def cudnn_folder(kind: str) -> str:
     """`kind` is "include" or "lib"."""
-    library = _path("cudnn") or next(iter(_in_wheels("cudnn/lib/libcudnn.so.*")), "")
-    if not library or _record().get("cudnn") == "":
+    library = next(iter(record.library_files("libcudnn")), "")
+    if not library:
         return ""
     folder = os.path.dirname(library)
     beside = os.path.join(os.path.dirname(folder), "include")
@@ -88,26 +89,17 @@ def link_name(library: str, folders: Sequence[str]) -> str:
     return f":{os.path.basename(file)}" if file else library
 
 
-@functools.lru_cache(maxsize=None)
-def _record() -> dict[str, Any]:
-    try:
-        return dict(json.loads(pathlib.Path(_HERE, "_toolkit.json").read_bytes()))
-    except (OSError, ValueError):
-        return {}
-
-
 def _path(key: str) -> str:
-    path = os.path.normpath(os.path.join(_HERE, _record()[key])) if _record().get(key) else ""
-    return path if os.path.exists(path) else ""
+    return record.path(key) if os.path.exists(record.path(key)) else ""
 
 
-def _in_wheels(pattern: str) -> list[str]:
-    sites = dict.fromkeys((os.path.dirname(_HERE), *sys.path)) if _record().get("in_wheels") else ()
-    return [path for site in sites for path in glob.glob(os.path.join(glob.escape(site), "nvidia", pattern))]
+def _is_without_cudnn() -> bool:
+    return not any("cudnn" in os.path.basename(file) for file in record.RECORD.get("libraries", ["cudnn"]))
 
 
 def _cuda_include() -> str:
-    return _path("cuda_include") or os.path.dirname(next(iter(_in_wheels("*/include/cuda_runtime.h")), ""))
+    in_wheels = record.in_declared_wheels("include/cuda_runtime.h")
+    return _path("include") or os.path.dirname(next(iter(in_wheels), ""))
 
 
 def _is_set(*keys: str) -> bool:

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 from pathlib import Path
 
-from gpubuild.recipe import BuildContext, Extension, Project, Schedule, read_linkage, read_text
+from gpubuild.recipe import BuildContext, Extension, Project, read_text
 
 from . import layout
+from .options import LibGpuArrayOptions
 
 # The first Cython whose C compiles for Python 3.11 as it is.
 _CYTHON_FOR_311 = (0, 29, 30)
 _LINK_NAME = "libgpuarray.so"
 
 
-def build_wheel(ctx: BuildContext, prefix: Path) -> None:
+def build_wheel(ctx: BuildContext[LibGpuArrayOptions], prefix: Path) -> None:
     library, headers = _find(ctx, prefix, f"lib*/{_LINK_NAME}"), _find(ctx, prefix, "include/gpuarray")
-    soname = read_linkage(library).soname or _LINK_NAME
+    soname = ctx.linkage(library).soname or _LINK_NAME
     # Theano links with -lgpuarray in the environment's lib/, and its modules then share the loaded copy.
     data = ctx.scratch / "data"
     for copy in (ctx.tree / layout.LIBRARIES / soname, data / "lib" / _LINK_NAME):
@@ -41,25 +43,51 @@ def build_wheel(ctx: BuildContext, prefix: Path) -> None:
         files=sorted(str(path.relative_to(ctx.tree)) for each in patterns for path in ctx.tree.glob(each)),
         extensions=_extensions(ctx, data / "lib"),
         data=data,
+        slowest_sources=r"/gpuarray\.c",
     )
-    ctx.compile(project, Schedule(first=r"/gpuarray\.c"))
+    ctx.compile(project)
 
 
-def make_forwarders(ctx: BuildContext, folder: Path) -> list[Path]:
+def make_forwarders(ctx: BuildContext[LibGpuArrayOptions], folder: Path) -> list[Path]:
     sonames = [*layout.SYSTEM_LIBRARIES, *(library.name for library in ctx.toolkit.libraries)]
     forwarders = [folder / layout.unversioned(soname) for soname in sonames]
     for forwarder, soname in zip(forwarders, sonames, strict=True):
-        ctx.make_forwarder(forwarder, soname, layout.search_path(soname))
+        _make_forwarder(ctx, forwarder, soname)
     return forwarders
 
 
-def _find(ctx: BuildContext, prefix: Path, pattern: str) -> Path:
+def _make_forwarder(ctx: BuildContext[LibGpuArrayOptions], path: Path, soname: str) -> None:
+    """Make an empty library that needs `soname`, so that its symbols can be looked up through this one.
+
+    A symbolic link would not do. A wheel cannot hold one, and NVIDIA's libraries look for their companions
+    beside the name that they were loaded by.
+    """
+    assert ctx.compiler
+    link: list[str | Path] = [
+        ctx.compiler.path,
+        *ctx.compiler.link_flags,
+        "-shared",
+        "-fPIC",
+        "-nostdlib",
+        "-s",
+    ]
+    link += ["-x", "c", os.devnull, "-x", "none"]
+    placeholder, failure = ctx.scratch / soname, f"could not be given its {path.name}"
+    ctx.run(*link, f"-Wl,-soname,{soname}", "-o", placeholder, or_else=failure)
+    if folders := layout.search_path(soname):
+        # An RPATH, since a RUNPATH would lose to LD_LIBRARY_PATH.
+        link.append("-Wl,--disable-new-dtags,-rpath," + ":".join(folders))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    ctx.run(*link, "-Wl,--no-as-needed", placeholder, "-o", path, or_else=failure)
+
+
+def _find(ctx: BuildContext[LibGpuArrayOptions], prefix: Path, pattern: str) -> Path:
     for path in sorted(prefix.glob(pattern)):
         return path
     raise ctx.failure(f"the build of libgpuarray left no {pattern.replace('*', '')}")
 
 
-def _extensions(ctx: BuildContext, library_folder: Path) -> list[Extension]:
+def _extensions(ctx: BuildContext[LibGpuArrayOptions], library_folder: Path) -> list[Extension]:
     extensions = []
     # gpuarray.c takes as long as the others together, so its target comes first.
     for source in sorted(ctx.tree.glob("pygpu/*.c"), key=lambda path: -path.stat().st_size):

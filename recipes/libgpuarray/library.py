@@ -12,12 +12,13 @@ from gpubuild.recipe import BuildContext, Finding, read_text
 
 from . import cmake_options, layout
 from .bindings import make_forwarders
+from .options import LibGpuArrayOptions
 
 # The other C tests open a device.
 _TESTS_WITH_NO_DEVICE = "types|util|error"
 
 
-def build_from_source(ctx: BuildContext) -> Path:
+def build_from_source(ctx: BuildContext[LibGpuArrayOptions]) -> Path:
     """Returns a folder that has the library in lib/ and its headers in include/."""
     objects, prefix = ctx.scratch / "library", ctx.scratch / "prefix"
     configure = ["cmake", "-C", cmake_options.FILE_NAME, "-S", ".", "-B", str(objects)]
@@ -45,7 +46,7 @@ def build_from_source(ctx: BuildContext) -> Path:
     return prefix
 
 
-def _run_c_tests(ctx: BuildContext, objects: Path) -> None:
+def _run_c_tests(ctx: BuildContext[LibGpuArrayOptions], objects: Path) -> None:
     def note(summary: str, evidence: str = "", remedy: str = "") -> None:
         ctx.note(Finding("c-tests", "warning" if evidence else "info", summary, evidence, remedy))
 
@@ -75,7 +76,7 @@ def _run_c_tests(ctx: BuildContext, objects: Path) -> None:
     )
 
 
-def _state_version(ctx: BuildContext) -> None:
+def _state_version(ctx: BuildContext[LibGpuArrayOptions]) -> None:
     """In a checkout or a generated archive, versioneer would ask git, and Theano would refuse "0+unknown"."""
     file = ctx.tree / "pygpu/_version.py"
     if not re.search(r"^version_json", read_text(file), re.MULTILINE):

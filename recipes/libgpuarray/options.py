@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gpubuild.recipe import Options, Request, contradiction, option
+from gpubuild.recipe import Options, Request, UsageError, option
 
 from . import cmake_options
 
@@ -24,7 +24,7 @@ class LibGpuArrayOptions(Options):
     def normalise(cls, given: dict[str, Any], request: Request) -> dict[str, Any]:
         given["define"] = cmake_options.parse_definitions(given.get("define", {}))
         if given.get("match_pygpu") and request.version:
-            raise contradiction("--match-pygpu", "--version")
+            raise _contradiction("--match-pygpu", "--version")
         for_source = {
             "-D": given.get("define"),
             "--from-source": given.get("from_source"),
@@ -32,17 +32,13 @@ class LibGpuArrayOptions(Options):
         }
         flag = next((flag for flag, value in for_source.items() if value), None)
         if flag and given.get("prebuilt"):
-            raise contradiction(flag, "--prebuilt")
+            raise _contradiction(flag, "--prebuilt")
         # Any choice of route ends the one that is remembered.
         return {"prebuilt": False, "from_source": False, **given} if flag or given.get("prebuilt") else given
 
     @property
     def uses_conda(self) -> bool:
         return self.prebuilt or self.fallback
-
-    @property
-    def uses_source(self) -> bool:
-        return not self.uses_conda
 
     @property
     def may_fall_back(self) -> bool:
@@ -58,3 +54,7 @@ class LibGpuArrayOptions(Options):
 
     def details(self) -> Mapping[str, Any]:
         return {"route": "prebuilt" if self.uses_conda else "source"}
+
+
+def _contradiction(flag: str, other_flag: str) -> UsageError:
+    return UsageError("bad-usage", f"{flag} cannot go with {other_flag}", remedy="leave one of them out")

@@ -9,7 +9,6 @@ from gpubuild.recipe import (
     BuildContext,
     CheckContext,
     Context,
-    Copy,
     DoctorContext,
     Patch,
     PlanContext,
@@ -38,7 +37,7 @@ FINDING_CODES = {
 }
 
 
-class LibGpuArray(Recipe):
+class LibGpuArray(Recipe[LibGpuArrayOptions]):
     name, distribution, modules = "libgpuarray", "pygpu", ("pygpu",)
     imports = ("pygpu", "pygpu.blas")
     conda_packages = ("pygpu", "libgpuarray")
@@ -67,7 +66,7 @@ class LibGpuArray(Recipe):
         Patch("working-test.patch"),
         Patch("run_suite.py", adds="pygpu/tests/run_suite.py"),
         Patch("old_cython_on_311.h", adds=layout.OLD_CYTHON_HEADER),
-        Patch("generators-on-311.patch", when=When(version="==0.7.6", option="uses_conda")),
+        Patch("generators-on-311.patch", when=When(version="==0.7.6", uses_conda=True)),
     )
     finding_codes = FINDING_CODES
     download_remedy = (
@@ -75,7 +74,7 @@ class LibGpuArray(Recipe):
         "or fetch the tarball elsewhere, and add --source FILE"
     )
 
-    def select(self, ctx: SelectContext) -> Selection:
+    def select(self, ctx: SelectContext[LibGpuArrayOptions]) -> Selection:
         return selection.select(ctx)
 
     def source_version(self, tree: Path) -> str | None:
@@ -89,32 +88,32 @@ class LibGpuArray(Recipe):
             )
         return versions.of_package(tree / "pygpu") or versions.release_in(tree.name)
 
-    def configure(self, ctx: PlanContext) -> dict[str, str]:
+    def configure(self, ctx: PlanContext[LibGpuArrayOptions]) -> dict[str, str]:
         return (
             {}
             if ctx.options.uses_conda
             else {cmake_options.FILE_NAME: cmake_options.render(ctx.options.define)}
         )
 
-    def build(self, ctx: BuildContext) -> None:
+    def build(self, ctx: BuildContext[LibGpuArrayOptions]) -> None:
         bindings.build_wheel(ctx, ctx.tree if ctx.options.uses_conda else library.build_from_source(ctx))
 
-    def local_files(self, ctx: PlanContext) -> Mapping[str, Path]:
+    def local_files(self, ctx: PlanContext[LibGpuArrayOptions]) -> Mapping[str, Path]:
         return {
             f"{layout.LIBRARIES}/{layout.link_to(each.name)}": ctx.locate(each.parent, layout.LIBRARIES)
             for each in ctx.toolkit.libraries
         }
 
-    def verify(self, ctx: CheckContext) -> None:
+    def verify(self, ctx: CheckContext[LibGpuArrayOptions]) -> None:
         verify.verify(ctx)
 
-    def test(self, ctx: TestContext) -> None:
+    def test(self, ctx: TestContext[LibGpuArrayOptions]) -> None:
         test.test(ctx, self.patch_folder / "run_suite.py")
 
-    def diagnose(self, ctx: DoctorContext) -> None:
+    def diagnose(self, ctx: DoctorContext[LibGpuArrayOptions]) -> None:
         doctor.diagnose(ctx)
 
-    def replacement(self, ctx: Context, copy: Copy | None) -> Request:
+    def replacement(self, ctx: Context, copy: object) -> Request:
         return selection.replacement(ctx)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from gpubuild.recipe import Release, When
 
-SOURCE, CONDA = When(option="uses_source"), When(option="uses_conda")
+SOURCE, CONDA = When(uses_conda=False), When(uses_conda=True)
 
 
 def _tarball(version: str, sha256: str) -> Release:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from gpubuild.recipe import Context, Finding, Request, SelectContext, Selection, UnsupportedError, within
 
 from . import versions
+from .options import LibGpuArrayOptions
 from .releases import PACKAGES, TARBALLS
 
 # It cuts an architecture's name to two digits, so that sm_100 and sm_120 become sm_10 and sm_12.
@@ -31,7 +32,7 @@ def suits_numpy(version: str) -> bool:
     return version.startswith("1.")
 
 
-def select(ctx: SelectContext) -> Selection:
+def select(ctx: SelectContext[LibGpuArrayOptions]) -> Selection:
     options, own_source = ctx.options, bool(ctx.request.source)
     version, reason = None, ""
     if options.match_pygpu:
@@ -49,21 +50,21 @@ def select(ctx: SelectContext) -> Selection:
 
 def replacement(ctx: Context) -> Request:
     """The same release where conda-forge's build of it suits this Python, since that needs no GitHub."""
-    installed = versions.of_copies(ctx.copies)
+    installed = versions.of_copies(ctx)
     fitting = [each.version for each in PACKAGES if within(ctx.python.full_version, each.python)]
     matched = installed and installed[0] in (fitting or [each.version for each in TARBALLS])
     wanted = {"match_pygpu": matched, "prebuilt": fitting}
     return Request("libgpuarray", {name: True for name, value in wanted.items() if value})
 
 
-def _elsewhere(ctx: SelectContext) -> str:
+def _elsewhere(ctx: SelectContext[LibGpuArrayOptions]) -> str:
     """A new environment has no pygpu to match."""
     options = {name: value for name, value in ctx.request.options.items() if name != "match_pygpu"}
     own = replace(ctx.request, options=options)
     return f"{own.elsewhere()}\nor, with Theano: {Request('theano').elsewhere()}"
 
 
-def _require_a_way_to_work(ctx: SelectContext) -> None:
+def _require_a_way_to_work(ctx: SelectContext[LibGpuArrayOptions]) -> None:
     uses_conda, numpy, gpus = ctx.options.uses_conda, ctx.installed.get("numpy"), ctx.driver.gpus
     if not within(ctx.python.full_version, (PACKAGES if uses_conda else TARBALLS)[0].python):
         what = "conda-forge's pygpu" if uses_conda else "pygpu"

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from gpubuild.recipe import Case, Device, Finding, TestContext, UnsupportedError, read_text, within
 
+from .options import LibGpuArrayOptions
+
 # From each test function. The whole suite takes a quarter of an hour on a CPU, nearly all of it compiling.
 _SAMPLE_ON_A_CPU = 2
 
@@ -23,11 +25,11 @@ class KnownFailure:
     reason: str
 
 
-def _on_opencl(ctx: TestContext) -> bool:
+def _on_opencl(ctx: TestContext[LibGpuArrayOptions]) -> bool:
     return bool(ctx.device and ctx.device.address.startswith("opencl"))
 
 
-def _unpatched_on_new_numpy(ctx: TestContext) -> bool:
+def _unpatched_on_new_numpy(ctx: TestContext[LibGpuArrayOptions]) -> bool:
     return ctx.options is None and within(ctx.installed["numpy"], ">=1.23")
 
 
@@ -44,7 +46,7 @@ KNOWN_FAILURES = (
 )
 
 
-def _choose_device(ctx: TestContext) -> Device | None:
+def _choose_device(ctx: TestContext[LibGpuArrayOptions]) -> Device | None:
     """The one that upstream's variables name; else CUDA's first; else OpenCL's first, GPUs before CPUs."""
     names = [os.environ.get(name, "") for name in ("GPUARRAY_TEST_DEVICE", "DEVICE")]
     wanted = next((name for name in names if name.startswith(("cuda", "opencl"))), None)
@@ -63,7 +65,7 @@ def _choose_device(ctx: TestContext) -> Device | None:
     return chosen
 
 
-def test(ctx: TestContext, runner: Path) -> None:
+def test(ctx: TestContext[LibGpuArrayOptions], runner: Path) -> None:
     device = ctx.device = _choose_device(ctx)
     if device is None:
         return
@@ -74,7 +76,7 @@ def test(ctx: TestContext, runner: Path) -> None:
         _run_suite(ctx, device, runner)
 
 
-def _run_suite(ctx: TestContext, device: Device, runner: Path) -> None:
+def _run_suite(ctx: TestContext[LibGpuArrayOptions], device: Device, runner: Path) -> None:
     results = ctx.scratch / "results.json"
     arguments = [
         f"--device={device.address}",
@@ -102,7 +104,7 @@ def _run_suite(ctx: TestContext, device: Device, runner: Path) -> None:
         ctx.add(Case("suite", "runner", "failed", f"it {ended.ending}\n{ended.tail(3)}"))
 
 
-def _excused(case: Case, ctx: TestContext) -> Case:
+def _excused(case: Case, ctx: TestContext[LibGpuArrayOptions]) -> Case:
     for known in KNOWN_FAILURES if case.result == "failed" else ():
         if re.search(known.pattern, f"{case.name}\n{case.detail}") and known.condition(ctx):
             return replace(case, result="expected failure", detail=f"{known.reason}\n{case.detail}")

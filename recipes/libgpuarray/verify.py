@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 
-from gpubuild.recipe import CheckContext, Finding, oldest_architecture, read_linkage
+from gpubuild.recipe import CheckContext, Finding
 
+from ..theano.settings import is_unpatched
 from . import layout
-from .doctor import theano
+from .headers import check_own_flags, try_headers
+from .options import LibGpuArrayOptions
 
 _MODULES = ("gpuarray", "blas", "_elemwise", "collectives")
 _WHAT_FAILED = {
@@ -18,24 +20,24 @@ _WHAT_FAILED = {
 }
 
 
-def verify(ctx: CheckContext) -> None:
+def verify(ctx: CheckContext[LibGpuArrayOptions]) -> None:
     version, package = ctx.toolkit.version, ctx.sites[0] / "pygpu"
     _check_linkage(ctx)
     if ctx.staged and ctx.compiler and ctx.has_python_headers:
         _check_headers(ctx)
-    architecture = [f"compute_{oldest_architecture(version)}"] if version else []
+    architecture = [f"compute_{ctx.toolkit.oldest_architecture}"] if version else []
     ctx.check("probes/without_device.py", str(package), ctx.version, *architecture, meanings=_WHAT_FAILED)
     ctx.summarise("its own library and headers win" + (", and NVRTC compiles a kernel" if version else ""))
     if ctx.staged:
         return
-    if ctx.compiler and (skew := theano.check_own_flags(ctx.compiler, ctx.python, package, "warning")):
+    if ctx.compiler and (skew := check_own_flags(ctx, package, "warning")):
         ctx.note(skew)
-    if theano.is_unpatched(ctx):
+    if is_unpatched(ctx):
         summary = "if Theano has run here before, its cache holds modules for another libgpuarray"
         ctx.note(Finding("theano-cache", "info", summary, remedy="theano-cache purge"))
 
 
-def _check_linkage(ctx: CheckContext) -> None:
+def _check_linkage(ctx: CheckContext[LibGpuArrayOptions]) -> None:
     def wrong(evidence: str) -> Exception:
         return ctx.failure("gpuarray-version-skew", "is not linked as it must be", evidence)
 
@@ -44,7 +46,7 @@ def _check_linkage(ctx: CheckContext) -> None:
     if not path.is_file():
         found = ", ".join(each.name for each in path.parent.glob("libgpuarray*"))
         raise wrong(f"release {ctx.version} has the SONAME {soname}, and this has {found}")
-    library = read_linkage(path)
+    library = ctx.linkage(path)
     if [os.path.normpath(folder) for folder in library.search_path] != ["$ORIGIN"]:
         raise wrong(
             f"the run-time path of {soname} is {':'.join(library.search_path) or 'empty'}, not $ORIGIN"
@@ -59,10 +61,9 @@ def _check_linkage(ctx: CheckContext) -> None:
             raise wrong(f"pygpu.{name} needs {others[0]}, not {soname}")
 
 
-def _check_headers(ctx: CheckContext) -> None:
-    assert ctx.compiler
+def _check_headers(ctx: CheckContext[LibGpuArrayOptions]) -> None:
     site = ctx.sites[0]
-    headers = theano.try_headers(ctx.compiler, ctx.python, site / "pygpu", ctx.sites)
+    headers = try_headers(ctx, site / "pygpu", ctx.sites)
     if headers.error or headers.folder != (site / layout.HEADERS).resolve():
         evidence = headers.error or f"they come from {headers.folder}"
         raise ctx.failure("gpuarray-version-skew", "has headers that Theano could not use", evidence)

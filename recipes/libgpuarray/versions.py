@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from gpubuild.recipe import Context, Copy, UnsupportedError, read_text
+from gpubuild.recipe import Context, UnsupportedError, read_text
 
 # By Theano's major and minor version.
 _ACCEPTED_BY_THEANO = {"0.9": "0.6", "1.0": "0.7"}
@@ -27,18 +27,18 @@ def of_package(folder: Path) -> str | None:
     return next(filter(None, map(release_in, stated)), None)
 
 
-def of_copies(copies: Iterable[Copy]) -> tuple[str, Copy] | None:
+def of_copies(ctx: Context) -> tuple[str, Path] | None:
     """The winner's release if it tells one, else that of another copy in the environment."""
     candidates = [
         copy
-        for copy in copies
+        for copy in ctx.copies
         if copy.place != "current folder" and (copy.wins or copy.place == "environment")
     ]
     for copy in sorted(
         candidates, key=lambda copy: (not copy.wins, copy.location.name.startswith("libgpuarray"))
     ):
         if version := next(filter(None, map(of_package, copy.code)), None) or release_in(copy.version):
-            return version, copy
+            return version, copy.location
     return None
 
 
@@ -50,8 +50,8 @@ def match(ctx: Context, known: Sequence[str], *, own_source: bool) -> tuple[str,
     """`known` has the newest release first."""
     theano = ctx.installed.get("theano")
     series = theano and series_for_theano(theano)
-    if installed := of_copies(ctx.copies):
-        version, why = installed[0], f"that of the installed pygpu ({installed[1].location})"
+    if installed := of_copies(ctx):
+        version, why = installed[0], f"that of the installed pygpu ({installed[1]})"
     elif theano and series:
         version = next((each for each in known if each.startswith(series)), series)
         why = f"the newest that Theano {theano} accepts, as there is no pygpu to match"

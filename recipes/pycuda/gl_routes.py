@@ -6,8 +6,12 @@ from collections.abc import Iterator
 
 from gpubuild.recipe import Answers, DoctorContext, TestContext
 
+from .options import PyCudaOptions
 
-def ask_each(ctx: DoctorContext | TestContext, probe: str, *arguments: str) -> Iterator[Answers]:
+
+def ask_each(
+    ctx: DoctorContext[PyCudaOptions] | TestContext[PyCudaOptions], probe: str, *arguments: str
+) -> Iterator[Answers]:
     """The display's comes first, since that is what the user's programs draw on."""
     if ctx.system.is_windows:
         yield ctx.ask(probe, "WGL", *arguments)

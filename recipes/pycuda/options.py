@@ -42,30 +42,6 @@ class PyCudaOptions(Options):
         return given
 
     @property
-    def uses_cmake(self) -> bool:
-        return self.backend == "cmake"
-
-    @property
-    def uses_setuptools(self) -> bool:
-        return self.backend == "setuptools"
-
-    @property
-    def by_both(self) -> bool:
-        return self.kernels == "auto"
-
-    @property
-    def by_nvcc_alone(self) -> bool:
-        return self.kernels == "nvcc"
-
-    @property
-    def by_nvrtc_alone(self) -> bool:
-        return self.kernels == "nvrtc"
-
-    @property
-    def may_use_nvrtc(self) -> bool:
-        return self.kernels != "nvcc"
-
-    @property
     def features(self) -> list[str]:
         """As the probes name them."""
         return [name for name in _KEYS_OF_SWITCHES if getattr(self, name)]
@@ -77,7 +53,7 @@ class PyCudaOptions(Options):
         if self.set:
             return "check the values given with --set, or build without them"
         return "read the log" + (
-            "; on Linux, --backend setuptools runs upstream's own build" if self.uses_cmake else ""
+            "; on Linux, --backend setuptools runs upstream's own build" if self.backend == "cmake" else ""
         )
 
     def local_version(self) -> tuple[str, ...]:

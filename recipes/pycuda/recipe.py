@@ -13,6 +13,7 @@ from gpubuild.recipe import (
     DoctorContext,
     PlanContext,
     Recipe,
+    Requires,
     SelectContext,
     Selection,
     TestContext,
@@ -22,7 +23,6 @@ from gpubuild.recipe import (
     When,
     cmake_tools,
     read_text,
-    setuptools_tools,
 )
 
 from . import doctor, siteconf, test, units, verify, windows
@@ -30,28 +30,29 @@ from .doctor import graphics
 from .options import PyCudaOptions
 from .releases import KNOWN_DEFECTS, PATCHES, RELEASES, REQUIRES
 
+_RECORD = "pycuda/_toolkit.json"
 # Git submodules, which GitHub's archives leave out.
 _SUBMODULE_FILES = ("pycuda/compyte/dtypes.py", "bpl-subset/bpl_subset/boost/version.hpp")
 
 
-class PyCuda(Recipe):
+class PyCuda(Recipe[PyCudaOptions]):
     name, title, modules = "pycuda", "PyCUDA", ("pycuda",)
     options = PyCudaOptions
     releases, requires, patches = RELEASES, REQUIRES, PATCHES
     known_defects = KNOWN_DEFECTS
     build_requires = (
-        *cmake_tools(When(option="uses_cmake")),
-        *setuptools_tools(When(option="uses_setuptools")),
+        *cmake_tools(backend="cmake"),
+        *(Requires(name, When(backend="setuptools")) for name in ("setuptools", "wheel")),
     )
     toolkit = (
-        Toolkit("nvcc", "nvrtc", any_of=True, when=When(option="by_both", system="linux")),
+        Toolkit("nvcc", "nvrtc", any_of=True, when=When(kernels="auto", system="linux")),
         # There nvcc is of no use without Visual Studio, so it is used if it is there, and never obtained.
-        Toolkit("nvrtc", when=When(option="by_both", system="windows")),
-        Toolkit("nvcc", when=When(option="by_nvcc_alone")),
-        Toolkit("nvrtc", when=When(option="by_nvrtc_alone")),
+        Toolkit("nvrtc", when=When(kernels="auto", system="windows")),
+        Toolkit("nvcc", when=When(kernels="nvcc")),
+        Toolkit("nvrtc", when=When(kernels="nvrtc")),
         Toolkit("headers", "profiler"),
-        Toolkit("gl", when=When(option="gl")),
-        Toolkit("curand", when=When(option="curand")),
+        Toolkit("gl", when=When(gl=True)),
+        Toolkit("curand", when=When(curand=True)),
     )
     compiles, systems = True, ("linux", "windows")
     # With Boost's templates, the largest unit takes up to 1.1 GB, and the others about half that.
@@ -60,7 +61,7 @@ class PyCuda(Recipe):
     suite = "test"
     suggested = True
 
-    def select(self, ctx: SelectContext) -> Selection:
+    def select(self, ctx: SelectContext[PyCudaOptions]) -> Selection:
         if ctx.system.is_windows:
             windows.require_possible(ctx)
         if ctx.system.is_wsl and ctx.options.gl:
@@ -85,52 +86,33 @@ class PyCuda(Recipe):
             )
         return ".".join(re.findall(r"[0-9]+", numbers[1]))
 
-    def configure(self, ctx: PlanContext) -> dict[str, str]:
+    def configure(self, ctx: PlanContext[PyCudaOptions]) -> dict[str, str]:
         options = ctx.options
         return {"siteconf.py": siteconf.render(ctx.toolkit.root, options.gl, options.curand, options.set)}
 
-    def build(self, ctx: BuildContext) -> None:
+    def build(self, ctx: BuildContext[PyCudaOptions]) -> None:
         shutil.copytree(self.folder / "templates/GL", ctx.tree / siteconf.GL_INCLUDE / "GL")
-        if ctx.system.is_windows or ctx.options.uses_cmake:
+        if ctx.system.is_windows or ctx.options.backend == "cmake":
             project = windows.project_of(ctx) if ctx.system.is_windows else ctx.read_setup_py()
-            ctx.compile(units.in_parts(project, ctx), units.schedule_for(ctx.jobs))
+            ctx.compile(units.scheduled(units.in_parts(project, ctx), ctx.jobs))
         else:
             ctx.run_backend()
 
-    def local_files(self, ctx: PlanContext) -> dict[str, str]:
-        def place(path: Path | None) -> str | None:
-            return str(ctx.locate(path, "pycuda")) if path else None
+    def local_files(self, ctx: PlanContext[PyCudaOptions]) -> dict[str, str]:
+        record = {**ctx.toolkit_record("pycuda"), "kernels": ctx.options.kernels}
+        return {_RECORD: json.dumps(record, indent=1)}
 
-        toolkit, host_compiler = ctx.toolkit, ctx.host_compiler
-        record = {
-            "format": 1,
-            "kernels": ctx.options.kernels,
-            "nvcc": place(toolkit.nvcc if host_compiler or ctx.system.is_windows else None),
-            "host_compiler": place(host_compiler.path if host_compiler else None),
-            "nvrtc": place(toolkit.library("nvrtc")),
-            "include": place(toolkit.include),
-            "libraries": [place(toolkit.library("curand"))] if ctx.options.curand else [],
-            "library_folder": place(toolkit.library_folder),
-        }
-        return {"pycuda/_toolkit.json": json.dumps(record, indent=1)}
+    def portable_files(self, ctx: PlanContext[PyCudaOptions], nvidia_wheels: bool) -> dict[str, str]:
+        record = {**ctx.portable_toolkit_record(nvidia_wheels), "kernels": ctx.options.kernels}
+        return {_RECORD: json.dumps(record, indent=1)}
 
-    def portable_files(self, ctx: PlanContext, nvidia_wheels: bool) -> dict[str, str]:
-        assert ctx.toolkit.version
-        record = {
-            "format": 1,
-            "kernels": ctx.options.kernels,
-            "libraries": [curand.name] if (curand := ctx.toolkit.library("curand")) else [],
-            "nvidia_wheels": ctx.toolkit.version.major if nvidia_wheels else None,
-        }
-        return {"pycuda/_toolkit.json": json.dumps(record, indent=1)}
-
-    def verify(self, ctx: CheckContext) -> None:
+    def verify(self, ctx: CheckContext[PyCudaOptions]) -> None:
         verify.verify(ctx)
 
-    def test(self, ctx: TestContext) -> None:
+    def test(self, ctx: TestContext[PyCudaOptions]) -> None:
         test.test(ctx)
 
-    def diagnose(self, ctx: DoctorContext) -> None:
+    def diagnose(self, ctx: DoctorContext[PyCudaOptions]) -> None:
         doctor.diagnose(ctx)
 
 

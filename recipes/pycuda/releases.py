@@ -38,6 +38,7 @@ REQUIRES = (
 PATCHES = (
     Patch("helpers-without-surface-functions.patch"),
     Patch("find-toolkit.patch"),
+    Patch("../common/toolkit_record.py", adds="pycuda/_toolkit_record.py"),
     Patch("find_toolkit.py", adds="pycuda/_toolkit.py"),
     Patch("dll-folders.patch", when=When(system="windows", version=">=2020.1")),
     Patch("kernels.patch"),
@@ -94,7 +95,7 @@ KNOWN_DEFECTS = (
     KnownDefect(
         "NVRTC can compile your kernels wrongly, for example an array of aligned structs",
         "nvrtc_layout.py",
-        When(option="may_use_nvrtc"),
+        When(kernels=("auto", "nvrtc")),
     ),
     KnownDefect(
         "register_host_memory always raises", "register-host-memory.patch", When(version=">=2024.1.2")

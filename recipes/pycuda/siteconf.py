@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import difflib
 import re
 import shlex
 import string
@@ -10,9 +11,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gpubuild.recipe import CUDA_INCLUDE, CUDA_LIBRARIES, INPUTS, UsageError, spelling_hint
+from gpubuild.recipe import Project, UsageError
 
-GL_INCLUDE = f"{INPUTS}/gl"
+GL_INCLUDE = "gpubuild-inputs/gl"
 # Every key that upstream accepts. One left out would be taken from ~/.aksetup-defaults.py.
 DEFAULTS: dict[str, Any] = {
     "BOOST_INC_DIR": [],
@@ -24,14 +25,14 @@ DEFAULTS: dict[str, Any] = {
     "CUDA_TRACE": False,
     "CUDA_ROOT": "",
     "CUDA_PRETEND_VERSION": None,
-    "CUDA_INC_DIR": [GL_INCLUDE, CUDA_INCLUDE],
+    "CUDA_INC_DIR": [GL_INCLUDE, Project.CUDA_INCLUDE],
     "CUDA_ENABLE_GL": True,
     "CUDA_ENABLE_CURAND": True,
-    "CUDADRV_LIB_DIR": [CUDA_LIBRARIES],
+    "CUDADRV_LIB_DIR": [Project.CUDA_LIBRARIES],
     "CUDADRV_LIBNAME": ["cuda"],
     "CUDART_LIB_DIR": [],
     "CUDART_LIBNAME": [],
-    "CURAND_LIB_DIR": [CUDA_LIBRARIES],
+    "CURAND_LIB_DIR": [Project.CUDA_LIBRARIES],
     "CURAND_LIBNAME": ["curand"],
     "CXXFLAGS": [],
     "LDFLAGS": [],
@@ -55,9 +56,9 @@ def parse_values(texts: Mapping[str, str]) -> dict[str, Any]:
     values = {}
     for key, text in texts.items():
         if key not in DEFAULTS:
-            raise UsageError(
-                "bad-setting", f"siteconf.py has no key {key}", remedy=spelling_hint(key, DEFAULTS)
-            )
+            close = difflib.get_close_matches(key.upper(), DEFAULTS, n=1)
+            remedy = f"did you mean {close[0]}?" if close else f"use one of {', '.join(DEFAULTS)}"
+            raise UsageError("bad-setting", f"siteconf.py has no key {key}", remedy=remedy)
         if key == "CUDA_ROOT":
             remedy = f"use --cuda-root {shlex.quote(text)}"
             raise UsageError(
@@ -71,7 +72,7 @@ def render(cuda_root: Path, gl: bool, curand: bool, others: Mapping[str, Any]) -
     root = str(cuda_root)
     values = {
         **DEFAULTS,
-        "CUDA_ROOT": f"{CUDA_INCLUDE}/.." if _REFERENCE.search(root) else root,
+        "CUDA_ROOT": f"{Project.CUDA_INCLUDE}/.." if _REFERENCE.search(root) else root,
         "CUDA_ENABLE_GL": gl,
         "CUDA_ENABLE_CURAND": curand,
         **others,

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from gpubuild.recipe import OLDEST_ARCHITECTURE, Check, Finding, TestContext
+from gpubuild.recipe import Answers, Finding, TestContext
 
 from .gl_routes import ask_each
+from .options import PyCudaOptions
 
 # Each needs between 4.5 and 17 GB on the device, and up to 13 GB on the host.
 _HEAVY_TESTS = ("test_curand_wrappers_8gb", "test_curand_wrappers_16gb", "test_big_array_")
 # One test of the suite compiles these in turn, for seconds each. A smoke check compiles the sixth, XORWOW.
 _GENERATORS = ("MRG32k3a", "Sobol32", "Sobol64", "ScrambledSobol32", "ScrambledSobol64")
-# With no GPU to compile for, the architecture that the most toolkits know.
-COMMON_ARCHITECTURE = max(OLDEST_ARCHITECTURE.values())
+# With no GPU to compile for: every toolkit from CUDA 10 to 13 knows sm_75.
+COMMON_ARCHITECTURE = 75
 
 
-def test(ctx: TestContext) -> None:
+def test(ctx: TestContext[PyCudaOptions]) -> None:
     features = ctx.options.features if ctx.options else []
     ctx.check("probes/health.py", f"sm_{COMMON_ARCHITECTURE}", "0")
     if ctx.device:
@@ -25,9 +27,9 @@ def test(ctx: TestContext) -> None:
         )
 
 
-def _smoke(ctx: TestContext, features: list[str]) -> None:
-    def checks_of(probe: str, *arguments: str) -> Callable[[], list[Check]]:
-        return lambda: ctx.ask(probe, *arguments).checks
+def _smoke(ctx: TestContext[PyCudaOptions], features: list[str]) -> None:
+    def checks_of(probe: str, *arguments: str) -> Callable[[], Answers]:
+        return lambda: ctx.ask(probe, *arguments)
 
     work = [
         checks_of("probes/compute.py", *features, *(["take"] if ctx.options else [])),
@@ -36,19 +38,20 @@ def _smoke(ctx: TestContext, features: list[str]) -> None:
     if ctx.wants_suite and "curand" in features and ctx.workers >= len(work) + len(_GENERATORS):
         work += [checks_of("probes/generator.py", name) for name in _GENERATORS]
     computed, drawn, *_ = ctx.together(*work)
-    ctx.add_smoke(*computed)
-    for case in ctx.add_smoke(*drawn):
+    ctx.add_smoke(computed)
+    for case in ctx.add_smoke(drawn):
         if case.result == "skipped" and "gl" in features and not ctx.system.is_wsl:
             remedy = "to check it, run `gpubuild test` on a display that NVIDIA's GPU draws, or with its EGL"
             summary = "GL is compiled in, but this machine gave no GL context to try it with"
             ctx.note(Finding("gl-context-failed", "warning", summary, case.detail, remedy))
 
 
-def _gl_round_trip(ctx: TestContext, features: list[str]) -> list[Check]:
-    """Through the first route that gives a context to try it with."""
+def _gl_round_trip(ctx: TestContext[PyCudaOptions], features: list[str]) -> Answers:
+    """Run the check through the first route that gives a GL context. If none does, give each one's reason."""
     reasons = []
     for answers in ask_each(ctx, "probes/gl_round_trip.py", *features):
         if any(check.status != "not-run" for check in answers.checks):
-            return answers.checks
+            return answers
         reasons.append(answers.checks[0].detail)
-    return [Check("gl", "not-run", "; ".join(dict.fromkeys(reasons)))]
+    not_run = {"check": "gl", "status": "not-run", "detail": "; ".join(dict.fromkeys(reasons))}
+    return replace(answers, each=(not_run,))

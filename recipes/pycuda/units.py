@@ -9,7 +9,9 @@ from __future__ import annotations
 import itertools
 from dataclasses import replace
 
-from gpubuild.recipe import BuildContext, Project, Schedule, read_text
+from gpubuild.recipe import BuildContext, Project, read_text
+
+from .options import PyCudaOptions
 
 _DRIVER = "src/wrapper/wrap_cudadrv.cpp"
 # The lines that a part may start at. No variable or macro of the function is used across one.
@@ -25,14 +27,15 @@ _QUARTERS_OF_BOOST = ("converter/", "object/(class|enum|inh)", "object/", "")
 _SOME_JOBS, _MANY_JOBS = 4, 8
 
 
-def schedule_for(jobs: int) -> Schedule:
+def scheduled(project: Project, jobs: int) -> Project:
+    """Return the project with its sources grouped and ordered for that number of jobs."""
     if jobs < _MANY_JOBS:
-        return Schedule(first="wrap_cudadrv", together=(_BOOST, _WRAPPERS))
-    together = (*(_BOOST + each for each in _QUARTERS_OF_BOOST), r"/(cuda|wrap_curand)\.cpp")
-    return Schedule(first="wrap_cuda|mempool|together", together=together)
+        return replace(project, slowest_sources="wrap_cudadrv", joined_sources=(_BOOST, _WRAPPERS))
+    groups = (*(_BOOST + part for part in _QUARTERS_OF_BOOST), r"/(cuda|wrap_curand)\.cpp")
+    return replace(project, slowest_sources="wrap_cuda|mempool|together", joined_sources=groups)
 
 
-def in_parts(project: Project, ctx: BuildContext) -> Project:
+def in_parts(project: Project, ctx: BuildContext[PyCudaOptions]) -> Project:
     """The user's own source stays whole, since it may share more among the parts."""
     count = min(ctx.jobs // 2 + 1, len(_STARTS) + 1)
     if ctx.jobs < _SOME_JOBS or not ctx.is_release:

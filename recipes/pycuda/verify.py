@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from gpubuild.recipe import CheckContext, oldest_architecture
+from gpubuild.recipe import CheckContext
+
+from .options import PyCudaOptions
 
 GL_SYMBOL = "cuGraphicsGLRegisterBuffer"
 _WHAT_FAILED = {
@@ -12,9 +14,8 @@ _WHAT_FAILED = {
 }
 
 
-def verify(ctx: CheckContext) -> None:
-    linkage, version = ctx.extension("pycuda._driver"), ctx.toolkit.version
-    assert version
+def verify(ctx: CheckContext[PyCudaOptions]) -> None:
+    linkage = ctx.extension("pycuda._driver")
     if (curand := ctx.toolkit.library("curand")) and curand.name not in linkage.needed:
         evidence = f"pycuda._driver needs only {', '.join(linkage.needed)}"
         raise ctx.failure("cuda-link-lib-missing", f"is not linked against {curand.name}", evidence)
@@ -29,7 +30,7 @@ def verify(ctx: CheckContext) -> None:
     # nvcc takes half of an install from the cache, and its answer depends on nothing in the environment.
     is_known = ctx.passed_lately and len(compilers) > 1
     compilers, gpus = compilers[:1] if is_known else compilers, ctx.driver.gpus
-    architecture = f"sm_{gpus[0].architecture if gpus else oldest_architecture(version)}"
+    architecture = f"sm_{gpus[0].architecture if gpus else ctx.toolkit.oldest_architecture}"
     runs = [[*arguments, architecture, name] for name in compilers or ["nvcc"]] if ctx.staged else [arguments]
     ctx.check_each("probes/without_gpu.py", runs, _WHAT_FAILED)
     against, gl = (

@@ -7,17 +7,19 @@ from dataclasses import replace
 
 from gpubuild.recipe import BuildContext, Project, SelectContext, UnsupportedError
 
+from .options import PyCudaOptions
+
 _BOOST = "bpl-subset/bpl_subset"
 _THREADS = f"{_BOOST}/libs/thread/src"
 # Boost's own declarations of Windows' functions clash with MinGW's.
 _MACROS = ("BOOST_USE_WINDOWS_H", "WIN32_LEAN_AND_MEAN")
 
 
-def require_possible(ctx: SelectContext) -> None:
-    if ctx.options.uses_setuptools:
+def require_possible(ctx: SelectContext[PyCudaOptions]) -> None:
+    if ctx.options.backend == "setuptools":
         summary = "on Windows, upstream's own build needs Visual Studio, which gpubuild does not drive"
         raise UnsupportedError("platform-unsupported", summary, remedy="leave out --backend setuptools")
-    if ctx.options.by_nvcc_alone and not shutil.which("cl"):
+    if ctx.options.kernels == "nvcc" and not shutil.which("cl"):
         raise UnsupportedError(
             "host-compiler-missing",
             "on Windows nvcc needs Visual Studio's cl.exe, and that is not on PATH",
@@ -25,7 +27,7 @@ def require_possible(ctx: SelectContext) -> None:
         )
 
 
-def project_of(ctx: BuildContext) -> Project:
+def project_of(ctx: BuildContext[PyCudaOptions]) -> Project:
     tree = ctx.tree
     # setup.py would make a symbolic link.
     shutil.copytree(

@@ -18,9 +18,10 @@ from gpubuild.recipe import (
     Toolkit,
     When,
     option,
-    pytest_tools,
     read_text,
 )
+
+_RECORD = "skcuda/_toolkit.json"
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,16 @@ class ScikitCudaOptions(Options):
         return () if self.linalg else ("nolinalg",)
 
 
-class ScikitCuda(Recipe):
+class ScikitCuda(Recipe[ScikitCudaOptions]):
     name, modules, imports = "scikit-cuda", ("skcuda",), ("skcuda.fft", "skcuda.misc")
     releases = (Release("0.5.3", "46e05613d25bbc988c63bfbdbd6adf0e0fa2cdba0827f0c5595d77d9f45aa3ba"),)
     needs = ("pycuda",)
     requires = (Requires("numpy"), Requires("mako"))
-    test_requires = (*pytest_tools(), Requires("scipy"), Requires("numpy"))
+    test_requires = (*Recipe.test_requires, Requires("scipy"), Requires("numpy"))
     options = ScikitCudaOptions
     toolkit = (
         Toolkit("cudart", "cublas", "cufft"),
-        Toolkit("cusolver", "cusparse", when=When(option="linalg")),
+        Toolkit("cusolver", "cusparse", when=When(linalg=True)),
     )
     systems = ("linux", "windows")
     driver_calls = ("cuPointerGetAttribute",)
@@ -57,6 +58,7 @@ class ScikitCuda(Recipe):
     patches = (
         Patch("no-pkg-resources.patch"),
         Patch("find-libraries.patch"),
+        Patch("../common/toolkit_record.py", adds="skcuda/_toolkit_record.py"),
         Patch("toolkit.py", adds="skcuda/_toolkit.py"),
         Patch("cusparse.patch"),
         Patch("runtime-interface.patch"),
@@ -78,23 +80,18 @@ class ScikitCuda(Recipe):
     def source_version(self, tree: Path) -> str | None:
         return next(iter(re.findall(r"(?m)^VERSION = +'(.+)'", read_text(tree / "setup.py"))), None)
 
-    def local_files(self, ctx: PlanContext) -> dict[str, str]:
-        record = {
-            "format": 1,
-            "libraries": [str(ctx.locate(each, "skcuda")) for each in ctx.toolkit.libraries],
-        }
-        return {"skcuda/_toolkit.json": json.dumps(record, indent=1)}
+    def local_files(self, ctx: PlanContext[ScikitCudaOptions]) -> dict[str, str]:
+        return {_RECORD: json.dumps(ctx.toolkit_record("skcuda"), indent=1)}
 
-    def portable_files(self, ctx: PlanContext, nvidia_wheels: bool) -> dict[str, str]:
-        names = [each.name for each in ctx.toolkit.libraries] if nvidia_wheels else []
-        return {"skcuda/_toolkit.json": json.dumps({"format": 1, "libraries": [], "in_wheels": names})}
+    def portable_files(self, ctx: PlanContext[ScikitCudaOptions], nvidia_wheels: bool) -> dict[str, str]:
+        return {_RECORD: json.dumps(ctx.portable_toolkit_record(nvidia_wheels), indent=1)}
 
-    def verify(self, ctx: CheckContext) -> None:
+    def verify(self, ctx: CheckContext[ScikitCudaOptions]) -> None:
         # rlinalg needs a context.
         more = ("linalg", "special", "integrate", "cusparse") if ctx.options.linalg and ctx.staged else ()
         ctx.check_imports(*(f"skcuda.{name}" for name in more))
 
-    def test(self, ctx: TestContext) -> None:
+    def test(self, ctx: TestContext[ScikitCudaOptions]) -> None:
         ctx.smoke("probes/checks.py")
         if ctx.options and ctx.options.linalg:
             ctx.smoke("probes/linear_algebra.py")

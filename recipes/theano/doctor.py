@@ -1,19 +1,28 @@
-"""How `doctor` examines an installed Theano. libgpuarray's recipe looks at its settings and headers."""
+"""How `doctor` examines an installed Theano."""
 
 from __future__ import annotations
 
-from gpubuild.recipe import DoctorContext, Finding, Severity, within
+from gpubuild.recipe import DoctorContext, Finding, within
+
+from . import cudnn
+from .options import TheanoOptions
 
 
-def diagnose(ctx: DoctorContext) -> None:
+def diagnose(ctx: DoctorContext[TheanoOptions]) -> None:
     if ctx.options is not None:
         ctx.passed(ctx.ask("probes/without_device.py", "paths"))
         return
+    if "pygpu" in ctx.installed and ctx.driver.library and ctx.system.name == "linux":
+        cudnn.diagnose(ctx)
     numpy = ctx.installed.get("numpy", "0")
     if ctx.copy.version.startswith("1.0") and within(numpy, ">=1.22"):
         # A flag can make up for NumPy 1.22 and 1.23.
-        severity: Severity = "info" if within(numpy, "<1.24") else "warning"
         summary = f"Theano {ctx.copy.version} was written for NumPy before 1.22, and this is {numpy}"
-        finding = Finding("numpy-mismatch", severity, summary, remedy=ctx.repair.elsewhere())
+        finding = Finding(
+            "numpy-mismatch",
+            "info" if within(numpy, "<1.24") else "warning",
+            summary,
+            remedy=ctx.repair.elsewhere(),
+        )
         can_stay = within(numpy, "<2") and within(ctx.python.full_version, ">=3.8,<3.12")
         ctx.note(finding.fixed_by(ctx.repair) if can_stay and ctx.system.name == "linux" else finding)

@@ -5,8 +5,6 @@ from __future__ import annotations
 import json
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from gpubuild.recipe import (
@@ -14,7 +12,6 @@ from gpubuild.recipe import (
     CheckContext,
     DoctorContext,
     Finding,
-    Options,
     Patch,
     PlanContext,
     Recipe,
@@ -22,16 +19,14 @@ from gpubuild.recipe import (
     Requires,
     SelectContext,
     Selection,
-    System,
     TestContext,
     Toolkit,
     UnsupportedError,
     When,
-    option,
-    pytest_tools,
 )
 
 from . import doctor, test
+from .options import TheanoOptions
 
 _RECORD = "theano/_toolkit.json"
 _WHAT_FAILED = {"gradient": "cannot compile and run a function", "cudnn": "cannot compile with cuDNN"}
@@ -43,24 +38,7 @@ _OPENCL_ONLY = Finding(
 )
 
 
-@dataclass(frozen=True)
-class TheanoOptions(Options):
-    cudnn: bool = option(True, sticky=True, shapes_wheel=False, help="Obtain cuDNN, and use it.")
-
-    def describe(self) -> str:
-        return "" if self.cudnn else "without cuDNN"
-
-    def local_version(self) -> tuple[str, ...]:
-        return () if self.cudnn else ("nocudnn",)
-
-
-def _multiarch_flags(ctx: PlanContext) -> list[str]:
-    """Let a compiler with its own C library find Debian's pyconfig.h, among the system's headers."""
-    needs_them = ctx.host_compiler and ctx.host_compiler.has_own_libc and ctx.python.has_multiarch_headers
-    return [f"-idirafter{ctx.python.include.parent}"] if needs_them else []
-
-
-class Theano(Recipe):
+class Theano(Recipe[TheanoOptions]):
     name, title, modules = "theano", "Theano", ("theano",)
     releases = (
         Release("1.0.5", "6e9439dd53ba995fcae27bf20626074bfc2fff446899dc5c53cb28c1f9202e89", ">=3.8,<3.12"),
@@ -69,9 +47,9 @@ class Theano(Recipe):
     options = TheanoOptions
     needs = ("libgpuarray",)
     requires = (Requires("numpy<2"), Requires("scipy"), Requires("six"))
-    test_requires = (*pytest_tools(), Requires("pynose"), Requires("parameterized"))
+    test_requires = (*Recipe.test_requires, Requires("pynose"), Requires("parameterized"))
     # With ptx, the version is chosen as libgpuarray's is.
-    toolkit = (Toolkit("headers", ptx=True), Toolkit("cudnn", when=When(option="cudnn")))
+    toolkit = (Toolkit("headers", ptx=True), Toolkit("cudnn", when=When(cudnn=True)))
     compiles, compiles_at_run_time, cross_compiles = True, True, False
     suite = "chosen_tests"
     patches = (
@@ -81,6 +59,7 @@ class Theano(Recipe):
         Patch("scan-on-311.patch"),
         Patch("../libgpuarray/old_cython_on_311.h", adds="theano/gof/c_code/old_cython_on_311.h"),
         Patch("defaults.patch"),
+        Patch("../common/toolkit_record.py", adds="theano/_toolkit_record.py"),
         Patch("defaults.py", adds="theano/_defaults.py"),
         Patch("cudnn-8-and-9.patch"),
         Patch("cudnn_since_8.h", adds="theano/gpuarray/c_code/cudnn_since_8.h"),
@@ -88,10 +67,10 @@ class Theano(Recipe):
         Patch("chosen_tests.py", adds="chosen_tests/test_gpuarray.py"),
     )
 
-    def first_builds(self, system: System) -> Mapping[str, Mapping[str, Any]]:
+    def first_builds(self, system: Any) -> Mapping[str, Mapping[str, Any]]:
         return {"libgpuarray": {"prebuilt": True} if system.machine == "x86_64" else {}}
 
-    def select(self, ctx: SelectContext) -> Selection:
+    def select(self, ctx: SelectContext[TheanoOptions]) -> Selection:
         numpy = ctx.installed.get("numpy", "1.")
         if not numpy.startswith("1."):
             installer = "conda" if ctx.python.is_conda else "pip"
@@ -103,44 +82,31 @@ class Theano(Recipe):
             )
         return Selection(without_toolkit=_OPENCL_ONLY if ctx.has_opencl and not ctx.driver.library else None)
 
-    def build(self, ctx: BuildContext) -> None:
+    def build(self, ctx: BuildContext[TheanoOptions]) -> None:
         (ctx.tree / "bin").rename(ctx.tree / "theano/bin")
         if not ctx.has_python_headers:
             shutil.copytree(ctx.python_include, ctx.tree / "theano/_python_include")
         ctx.run_backend()
 
-    def local_files(self, ctx: PlanContext) -> dict[str, str]:
-        def located(path: Path | None) -> str:
-            return str(ctx.locate(path, "theano")) if path else ""
+    def local_files(self, ctx: PlanContext[TheanoOptions]) -> dict[str, str]:
+        return {_RECORD: json.dumps(ctx.toolkit_record("theano"), indent=1)}
 
-        compiler = ctx.host_compiler
-        record = {
-            "format": 1,
-            "opencl": ctx.toolkit.version is None,
-            "cuda_include": located(ctx.toolkit.include),
-            "cudnn": located(ctx.toolkit.library("cudnn")),
-            "compiler": located(compiler.path if compiler else None),
-            "compiler_flags": [*compiler.link_flags, *_multiarch_flags(ctx)] if compiler else [],
-        }
-        return {_RECORD: json.dumps(record, indent=1)}
+    def portable_files(self, ctx: PlanContext[TheanoOptions], nvidia_wheels: bool) -> dict[str, str]:
+        return {_RECORD: json.dumps(ctx.portable_toolkit_record(nvidia_wheels), indent=1)}
 
-    def portable_files(self, ctx: PlanContext, nvidia_wheels: bool) -> dict[str, str]:
-        record = {"format": 1, "in_wheels": nvidia_wheels, **({} if ctx.options.cudnn else {"cudnn": ""})}
-        return {_RECORD: json.dumps(record)}
-
-    def verify(self, ctx: CheckContext) -> None:
+    def verify(self, ctx: CheckContext[TheanoOptions]) -> None:
         # A portable wheel that declares none of NVIDIA's takes the cuDNN of the machine that it goes to.
-        is_given = json.loads((ctx.sites[0] / _RECORD).read_bytes()).get("in_wheels", True)
-        has_cudnn = is_given and bool(ctx.toolkit.library("cudnn"))
+        is_given = json.loads((ctx.sites[0] / _RECORD).read_bytes()).get("nvidia_wheels", True)
+        has_cudnn = bool(is_given and ctx.toolkit.library("cudnn"))
         # Compiling takes seconds, so once it is in place only the paths are looked at.
         checks = ["paths", *(["gradient", *(["cudnn"] if has_cudnn else [])] if ctx.staged else [])]
         ctx.check("probes/without_device.py", *checks, meanings=_WHAT_FAILED)
         ctx.summarise("it compiles and takes a gradient" + (", and links with cuDNN" if has_cudnn else ""))
 
-    def test(self, ctx: TestContext) -> None:
+    def test(self, ctx: TestContext[TheanoOptions]) -> None:
         test.test(ctx)
 
-    def diagnose(self, ctx: DoctorContext) -> None:
+    def diagnose(self, ctx: DoctorContext[TheanoOptions]) -> None:
         doctor.diagnose(ctx)
 
 

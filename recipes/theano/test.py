@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from gpubuild.recipe import Case, Device, TestContext
 
+from .options import TheanoOptions
 
-def test(ctx: TestContext) -> None:
+
+def test(ctx: TestContext[TheanoOptions]) -> None:
     if ctx.options is None:
         return ctx.add(Case("suite", "all", "skipped", "gpubuild tests only the Theano that it has patched"))
     if ctx.device is None and (found := ctx.ask("probes/device.py").merged):

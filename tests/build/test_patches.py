@@ -75,5 +75,5 @@ def test_every_patch_changes_every_release_in_its_range(name, version, tmp_path)
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_patch_is_used_and_opens_with_its_reason(name):
     files = {RECIPES[name].patch_folder / patch.file for patch in RECIPES[name].patches}
-    assert files == {path for path in next(iter(files)).parent.iterdir() if path.is_file()}
+    assert files >= {path for path in RECIPES[name].patch_folder.iterdir() if path.is_file()}
     assert not [file for file in files if file.read_text().startswith(("---", "import", "from", "#"))]

@@ -6,7 +6,7 @@ import pytest
 
 from gpubuild.build.extensions import units_of
 from gpubuild.platforms.toolchain import Compiler
-from gpubuild.recipe.project import Extension, Schedule
+from gpubuild.recipe.project import Extension, Project
 
 SCRATCH = Path("/scratch")
 
@@ -30,5 +30,5 @@ def test_both_backends_hide_paths_with_a_flag_that_the_compiler_knows(family, ma
 @pytest.mark.parametrize(("major", "expected"), [(7, ["./a.cpp", "./b.cpp"]), (8, ["demo-together-0.cpp"])])
 def test_sources_are_joined_only_from_gcc_8(tmp_path, major, expected):
     compiler = Compiler(Path("/usr/bin/g++"), "gcc", major, "a made-up compiler")
-    extension, schedule = Extension("demo", ["a.cpp", "b.cpp"]), Schedule(together=("cpp",))
-    assert units_of(extension, schedule, compiler, tmp_path, ".") == expected
+    extension, project = Extension("demo", ["a.cpp", "b.cpp"]), Project({}, [], [], joined_sources=("cpp",))
+    assert units_of(extension, project, compiler, tmp_path, ".") == expected

@@ -9,7 +9,7 @@ import pytest
 
 from gpubuild.inspect.driver import has_other_opencl
 from support import CHECKOUT
-from support.commands import gpubuild, sh
+from support.commands import attempt, gpubuild, sh
 from support.environments import write_tree
 from support.toy import RECIPES, plug_in, project
 
@@ -110,3 +110,20 @@ def test_the_example_builds_pyopencl_which_computes_on_pocl(venv, tmp_path):
     result = gpubuild("pyopencl", "--python", venv, "--json", env={"PYTHONPATH": tmp_path / "site"})
     assert result.json["tests"]["smoke"]["kernel"] == {"status": "passed", "detail": "1000 values are right"}
     assert "toolkit" not in result.stderr and not list(venv.root.glob("share/gpubuild/cuda*"))
+
+
+def test_a_condition_on_an_unknown_option_says_how_to_write_it(venv, tmp_path):
+    source = RECIPES.replace(
+        "build_requires = ()", 'build_requires = (Requires("six", When(option="colour")),)'
+    )
+    site = plug_in(tmp_path / "other", f"from gpubuild.recipe import Requires, When\n{source}")
+    result = gpubuild("toy", "--python", venv, "--json", env={"PYTHONPATH": site}, expect=3)
+    assert "When(gl=True)" in result.cause["evidence"]
+
+
+@pytest.mark.slow
+def test_mypy_checks_a_recipes_options(tmp_path):
+    example = (CHECKOUT / "examples/pyopencl_recipe/gpubuild_pyopencl/__init__.py").read_text()
+    (tmp_path / "misspelt.py").write_text(example.replace("ctx.options.trace", "ctx.options.tarce"))
+    checked = attempt(sys.executable, "-m", "mypy", "--strict", tmp_path / "misspelt.py", cwd=CHECKOUT)
+    assert '"PyOpenClOptions" has no attribute "tarce"' in checked.stdout

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 RECIPE = """
 import os, time
-from gpubuild.recipe import Check, Device, Recipe, Release
+from gpubuild.recipe import Answers, Device, Recipe, Release, run_program
 
 class Toy(Recipe):
     name, modules, suite = "toy", ("toy",), "test"
@@ -27,7 +27,8 @@ class Toy(Recipe):
             while not os.path.exists(os.environ["SIGN"]) and time.monotonic() < deadline:
                 time.sleep(0.05)
             order = "beside" if os.path.exists(os.environ["SIGN"]) else "first"
-            ctx.add_smoke(Check("order", os.environ["STATUS"], order))
+            answer = {"check": "order", "status": os.environ["STATUS"], "detail": order}
+            ctx.add_smoke(Answers((answer,), run_program(["true"], timeout=10)))
 
         ctx.device = Device("a stand-in")
         ctx.pytest(smoke=smoke)

@@ -14,7 +14,7 @@ from gpubuild.core.outcome import Case, Outcome
 from gpubuild.core.results import Gpu
 from gpubuild.platforms.base import GIB, Resources
 from gpubuild.runtime.monitor import Monitor
-from gpubuild.testing.runner import TestRun
+from gpubuild.testing.runner import TestContextImpl
 from gpubuild.testing.suite import fit_workers, run_pytest
 from support.environments import write_tree
 
@@ -76,7 +76,7 @@ def test_workers_fit_the_gpu(gigabytes, exclusive, workers):
 
 def test_work_is_done_together_only_where_there_are_workers_for_it():
     def threads(workers):
-        return TestRun.together(SimpleNamespace(workers=workers), *[threading.current_thread] * 2)
+        return TestContextImpl.together(SimpleNamespace(workers=workers), *[threading.current_thread] * 2)
 
     assert threads(workers=1) == [threading.current_thread()] * 2
     assert len({threading.current_thread(), *threads(workers=2)}) == 3

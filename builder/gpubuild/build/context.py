@@ -8,19 +8,16 @@ from pathlib import Path
 from gpubuild.build.extensions import build_project, project_of_setup_py
 from gpubuild.build.for_windows import build_for_windows
 from gpubuild.build.job import BuildJob
-from gpubuild.build.stub import make_forwarder
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import BuildError
 from gpubuild.core.findings import Finding
-from gpubuild.plan.context import PlanValues
+from gpubuild.plan.context import PlanContextImpl
 from gpubuild.platforms.mingw import MinGw
-from gpubuild.recipe.project import Project, Schedule
+from gpubuild.recipe.project import Project
 from gpubuild.runtime.process import Completed
 
 
-class Build(PlanValues):
-    """A BuildContext."""
-
+class BuildContextImpl(PlanContextImpl):
     def __init__(self, job: BuildJob) -> None:
         super().__init__(job.plan.survey, job.plan.variant, job.toolkit)
         self.tree, self.scratch, self.launcher = job.tree, job.folder, job.plan.machine.compilers.launcher
@@ -44,14 +41,11 @@ class Build(PlanValues):
     def read_setup_py(self) -> Project:
         return project_of_setup_py(self._job)
 
-    def compile(self, project: Project, schedule: Schedule) -> None:
+    def compile(self, project: Project) -> None:
         if isinstance(compiler := self._job.compiler, MinGw):
-            build_for_windows(self._job, compiler, project, schedule)
+            build_for_windows(self._job, compiler, project)
         else:
-            build_project(self._job, project, schedule)
-
-    def make_forwarder(self, path: Path, to: str, folders: Sequence[str]) -> None:
-        make_forwarder(path, to, folders, self._job.compiler, self._job.step)
+            build_project(self._job, project)
 
     def note(self, finding: Finding) -> None:
         self.notes.append(finding)

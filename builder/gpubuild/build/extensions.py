@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 from gpubuild.build.job import BuildJob
 from gpubuild.build.stub import TEMPLATES
 from gpubuild.platforms.toolchain import Compiler, preprocessor_flags, rpath_flag
-from gpubuild.recipe.project import Extension, Project, Schedule
+from gpubuild.recipe.project import Extension, Project
 from gpubuild.runtime import probing
 
 # From the folder in which compilers run.
@@ -30,7 +30,7 @@ def project_of_setup_py(job: BuildJob) -> Project:
     return Project(declared["metadata"], declared["files"], extensions, declared["requirements"])
 
 
-def build_project(job: BuildJob, project: Project, schedule: Schedule) -> None:
+def build_project(job: BuildJob, project: Project) -> None:
     folder = job.folder / "project"
     for name in project.files:
         (folder / "site" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -42,7 +42,7 @@ def build_project(job: BuildJob, project: Project, schedule: Schedule) -> None:
     shutil.copyfile(TEMPLATES / "CMakeLists.txt", folder / "CMakeLists.txt")
     (folder / "pyproject.toml").write_text(_pyproject(job, project), encoding="utf-8")
     flags = job.compiler.code_flags(job.folder)
-    targets = [_write_target(job, extension, schedule, flags, folder) for extension in project.extensions]
+    targets = [_write_target(job, extension, project, flags, folder) for extension in project.extensions]
     (folder / "extensions.json").write_text(json.dumps(targets))
 
     in_c = all(source.endswith(".c") for extension in project.extensions for source in extension.sources)
@@ -59,16 +59,16 @@ def declared_requirements(job: BuildJob, project: Project) -> list[str]:
 
 
 def units_of(
-    extension: Extension, schedule: Schedule, compiler: Compiler, folder: Path, to_tree: str
+    extension: Extension, project: Project, compiler: Compiler, folder: Path, to_tree: str
 ) -> list[str]:
     """What to compile, in order, by paths from the folder. Units that join several sources are put there."""
     sources = sorted(posixpath.join(to_tree, source.replace("\\", "/")) for source in extension.sources)
-    for number, pattern in enumerate(schedule.together if compiler.can_join_sources else ()):
+    for number, pattern in enumerate(project.joined_sources if compiler.can_join_sources else ()):
         if together := [source for source in sources if re.search(pattern, source)]:
             unit = folder / f"{extension.name.rpartition('.')[2]}-together-{number}.cpp"
             unit.write_text("".join(f'#include "{source}"\n' for source in together), "utf-8")
             sources = [unit.name, *(source for source in sources if source not in together)]
-    return sorted(sources, key=lambda source: not re.search(schedule.first, source))
+    return sorted(sources, key=lambda source: not re.search(project.slowest_sources, source))
 
 
 def _pyproject(job: BuildJob, project: Project) -> str:
@@ -79,7 +79,7 @@ def _pyproject(job: BuildJob, project: Project) -> str:
 
 
 def _write_target(
-    job: BuildJob, extension: Extension, schedule: Schedule, flags: Sequence[str], folder: Path
+    job: BuildJob, extension: Extension, project: Project, flags: Sequence[str], folder: Path
 ) -> dict[str, str]:
     package, _, name = extension.name.rpartition(".")
     includes, libraries = (
@@ -96,7 +96,7 @@ def _write_target(
         "name": name,
         "folder": package.replace(".", "/") or ".",
         "suffix": job.plan.target.extension_suffix,
-        "sources": ";".join(units_of(extension, schedule, job.compiler, folder, _TO_TREE)),
+        "sources": ";".join(units_of(extension, project, job.compiler, folder, _TO_TREE)),
     }
 
 

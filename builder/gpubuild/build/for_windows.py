@@ -19,20 +19,20 @@ from gpubuild.core import cuda
 from gpubuild.core.fs import read_text
 from gpubuild.platforms.mingw import MinGw, definitions_of
 from gpubuild.platforms.toolchain import Arguments, preprocessor_flags
-from gpubuild.recipe.project import INPUTS, Extension, Project, Schedule
+from gpubuild.recipe.project import INPUTS, Extension, Project
 from gpubuild.runtime.tasks import Tasks
 
 _DRIVER_HEADERS = ("cuda.h", "cudaGL.h", "cudaProfiler.h")
 
 
-def build_for_windows(job: BuildJob, compiler: MinGw, project: Project, schedule: Schedule) -> None:
+def build_for_windows(job: BuildJob, compiler: MinGw, project: Project) -> None:
     (job.tree / INPUTS / "objects").mkdir()
     compiles, links, files = [], [], {name: job.tree / name for name in project.files}
     for extension in project.extensions:
         name = extension.name.replace(".", "/") + job.plan.target.extension_suffix
         includes = [*extension.include_dirs, *job.includes]
         flags = [*preprocessor_flags(extension.macros, includes), *extension.extra_compile_args]
-        units = units_of(extension, schedule, job.compiler, job.tree, ".")
+        units = units_of(extension, project, job.compiler, job.tree, ".")
         objects = [f"{INPUTS}/objects/{extension.name}-{number}.o" for number in range(len(units))]
         compiles += [compiler.compile_command(*pair, flags) for pair in zip(units, objects, strict=True)]
         files[name] = job.tree / INPUTS / "objects" / os.path.basename(name)

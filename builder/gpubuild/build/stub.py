@@ -1,11 +1,10 @@
-"""Makes small libraries that only stand in for others, or lead to them."""
+"""Makes a small library that stands in for the driver."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-from gpubuild.core import fs
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.platforms.system import System
@@ -24,19 +23,6 @@ def make_driver_stub(
         path, system.driver_library, TEMPLATES / "driver_stub.cpp", listed
     ):
         _link(path, command, step)
-
-
-def make_forwarder(path: Path, to: str, folders: Sequence[str], compiler: Compiler, step: Step) -> None:
-    """An empty library that needs the one named `to`, whose symbols can then be looked up through it.
-
-    A symbolic link would not do: a wheel cannot hold one, and NVIDIA's libraries look for their companions
-    beside the name that they were loaded by.
-    """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with fs.temporary_folder(path.parent) as scratch:
-        needed = scratch / to
-        _link(needed, compiler.empty_library_command(needed, to), step)
-        _link(path, compiler.forwarder_command(path, needed, folders), step)
 
 
 def _link(path: Path, command: process.Command, step: Step) -> None:

@@ -16,7 +16,7 @@ from gpubuild.core.errors import BuildError
 from gpubuild.core.findings import Finding, first_few
 from gpubuild.inspect.driver import symbols_missing_from_driver
 from gpubuild.inspect.toolkits import CudaToolkit
-from gpubuild.plan.context import PlanValues
+from gpubuild.plan.context import PlanContextImpl
 from gpubuild.plan.plan import Plan
 from gpubuild.plan.toolkit import obtainable_versions
 from gpubuild.platforms.binaries import Linkage, read_linkage
@@ -46,7 +46,7 @@ def verify(
     with monitor.step("verify") as step:
         step.progress("checking the build" if staged else "checking the install")
         (work / "verify").mkdir(exist_ok=True)
-        verification = _Verification(plan, toolkit, sites, work / "verify", step, staged)
+        verification = CheckContextImpl(plan, toolkit, sites, work / "verify", step, staged)
         verification.passed_lately = bool(record and passed.is_recent(record))
         for module in plan.recipe.driver_modules:
             verification.check_driver_module(module)
@@ -57,9 +57,7 @@ def verify(
     return verification.notes
 
 
-class _Verification(PlanValues):
-    """A CheckContext."""
-
+class CheckContextImpl(PlanContextImpl):
     def __init__(
         self,
         plan: Plan,

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild.build.context import Build
+from gpubuild.build.context import BuildContextImpl
 from gpubuild.build.job import BuildJob, numpy_includes
 from gpubuild.build.key import wheel_family, wheel_key
 from gpubuild.build.patches import apply_patches
@@ -125,7 +125,7 @@ def _compile(
     job = BuildJob(plan, inputs.toolkit, tools.result(), numpy, headers, folder, entry, step)
     host.rename(tree, job.tree)
 
-    build = Build(job)
+    build = BuildContextImpl(job)
     build.notes += apply_patches(plan, job.tree)
     for name, text in recipe.configure(build).items():
         step.log(f"{name}:\n{text}")

@@ -224,14 +224,14 @@ def test(run: Run, plan: Plan) -> None:
         return session.update(tests=Outcome(reason="--test none was given"))
     if not (is_new or request.test or request.require_gpu):
         return session.update(tests=Outcome(reason="nothing changed; --test runs them anyway"))
-    from gpubuild.testing.runner import TestRun
+    from gpubuild.testing.runner import TestContextImpl
     from gpubuild.testing.verdict import verdict
 
     # The plan's GPUs may be remembered ones.
     driver = inspect_driver(run.target.python) if plan.machine.driver.gpus else plan.machine.driver
     machine = replace(plan.machine, driver=driver, distributions=visible_distributions(run.target))
     survey, depth = replace(plan.survey, machine=machine), request.test or "suite"
-    tests = TestRun(
+    tests = TestContextImpl(
         plan.variant, survey, depth, run.work / "test", session.monitor, lambda: run.fetcher, verified=is_new
     )
     outcome = tests.run()

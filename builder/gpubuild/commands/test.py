@@ -23,7 +23,7 @@ from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.workspace import workspace
 
 if TYPE_CHECKING:
-    from gpubuild.testing.runner import TestRun
+    from gpubuild.testing.runner import TestContextImpl
 
 
 def test(
@@ -38,7 +38,7 @@ def test(
 ) -> TestResult:
     """Test one package, or all that are installed. With no device, only the checks that need none run."""
     from gpubuild.obtain.fetcher import Fetcher
-    from gpubuild.testing.runner import TestRun
+    from gpubuild.testing.runner import TestContextImpl
 
     with begin(TestResult(), reporter) as session:
         require_depth(depth, require_gpu)
@@ -65,7 +65,7 @@ def test(
                     outcome = Outcome(reason=rivals[0].summary)
                 else:
                     variant = replace(each.variant, version=copy.version or None)
-                    runs.append(TestRun(variant, each.survey, depth, work / name, monitor, fetcher))
+                    runs.append(TestContextImpl(variant, each.survey, depth, work / name, monitor, fetcher))
                     outcome = runs[-1].run()
                 session.update(packages={**session.result.packages, name: outcome})
         _conclude(session, runs, require_gpu, python)
@@ -84,7 +84,7 @@ def _nothing_to_test(recipe: Recipe | None, target: Target, python: StrPath | No
 
 
 def _conclude(
-    session: Session[TestResult], runs: list[TestRun], require_gpu: bool, python: StrPath | None
+    session: Session[TestResult], runs: list[TestContextImpl], require_gpu: bool, python: StrPath | None
 ) -> None:
     from gpubuild.testing.verdict import verdict
 

@@ -13,7 +13,7 @@ from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, main_cause_first
 from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import PackageReport
-from gpubuild.doctor.context import Examination
+from gpubuild.doctor.context import DoctorContextImpl
 from gpubuild.doctor.drift import drift_findings, journal_findings, shadows, without_refused_build
 from gpubuild.doctor.package import Package, find_packages
 from gpubuild.explain.catalogue import Catalogue, load_catalogue
@@ -94,7 +94,7 @@ def _examine(
         return PackageReport(recipe.name, copies, ()), findings
 
     (scratch / recipe.name).mkdir()
-    examination = Examination(package, package.winner, repair, catalogue, scratch / recipe.name, step)
+    examination = DoctorContextImpl(package, package.winner, repair, catalogue, scratch / recipe.name, step)
     try:
         # Someone else's copy may be used without what gpubuild would have built for it.
         if package.built or not recipe.first_builds(host.system()):

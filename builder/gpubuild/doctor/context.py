@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gpubuild.build.prober import Prober
 from gpubuild.core.codes import Code
@@ -16,16 +16,17 @@ from gpubuild.explain.catalogue import Catalogue
 from gpubuild.explain.matching import cause_in
 from gpubuild.inspect.copies import Copy
 from gpubuild.inspect.driver import symbols_missing_from_driver
-from gpubuild.plan.context import MachineValues
+from gpubuild.plan.context import ContextImpl
+from gpubuild.platforms.binaries import Linkage, linkage_if_sound
 from gpubuild.runtime.monitor import Step
 from gpubuild.runtime.probing import PROBES, Answers, Check
+from gpubuild.runtime.tasks import Tasks
 
+T = TypeVar("T")
 PROBE_SECONDS = 40
 
 
-class Examination(MachineValues):
-    """A DoctorContext."""
-
+class DoctorContextImpl(ContextImpl):
     def __init__(
         self, package: Package, copy: Copy, repair: Request, catalogue: Catalogue, scratch: Path, step: Step
     ) -> None:
@@ -44,6 +45,14 @@ class Examination(MachineValues):
 
     def ask(self, probe: str, *arguments: str | Path) -> Answers:
         return self._prober.ask(probe, *arguments, step=self._step, timeout=PROBE_SECONDS)
+
+    def together(self, *work: Callable[[], T]) -> list[T]:
+        with Tasks() as tasks:
+            started = [tasks.start(job) for job in work]
+        return [job.result() for job in started]
+
+    def linkage(self, library: Path) -> Linkage | None:
+        return linkage_if_sound(library)
 
     def passed(self, answers: Answers) -> bool:
         for check in answers.checks:

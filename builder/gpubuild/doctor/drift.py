@@ -24,7 +24,7 @@ from gpubuild.install.journal import State, read_changes
 from gpubuild.install.provenance import Installed, Provenance
 from gpubuild.install.rollback import unfinished_changes
 from gpubuild.install.stage import record_hash
-from gpubuild.plan.context import RequestValues
+from gpubuild.plan.context import SelectContextImpl
 from gpubuild.plan.toolkit import object_to_version
 from gpubuild.recipe import Recipe
 
@@ -94,7 +94,7 @@ def _drift(package: Package, built: Provenance, python: StrPath | None) -> list[
         ]
     repair = package.repair(python)
     try:
-        recipe.select(RequestValues(package.survey, package.variant.options, repair))
+        recipe.select(SelectContextImpl(package.survey, package.variant.options, repair))
         found = [each if each.code == Code.DRIVER_CHANGED else each.fixed_by(repair) for each in found]
     except GpubuildError as refusal:
         # A build would be refused, so what mends that comes first.

@@ -12,7 +12,7 @@ from gpubuild.inspect.machine import Subject, Survey, survey_machine
 from gpubuild.inspect.target import Target
 from gpubuild.install.overlaps import find_overlap
 from gpubuild.install.provenance import Installed, Provenance, find_installed, last_built
-from gpubuild.plan.context import MachineValues
+from gpubuild.plan.context import ContextImpl
 from gpubuild.plan.variant import Variant
 from gpubuild.platforms import host
 from gpubuild.recipe.base import Recipe
@@ -47,7 +47,7 @@ class Package:
                 if name in self.built.settings
             }
             return self.built.request(self.recipe.name, options, python)
-        return replace(self.recipe.replacement(MachineValues(self.survey, None), self.winner), python=python)
+        return replace(self.recipe.replacement(ContextImpl(self.survey, None), self.winner), python=python)
 
 
 def find_packages(target: Target, recipes: Sequence[Recipe]) -> list[Package]:

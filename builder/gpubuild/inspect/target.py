@@ -59,8 +59,9 @@ class Target:
         return f"python{self.version[0]}{self.version[1]}.lib"
 
     @property
-    def has_multiarch_headers(self) -> bool:
-        return bool(multiarch_includes(self.include))
+    def multiarch_root(self) -> Path | None:
+        """The folder from which Debian's pyconfig.h includes the real one, if this Python is laid out so."""
+        return self.include.parent if multiarch_includes(self.include) else None
 
     @property
     def is_conda(self) -> bool:

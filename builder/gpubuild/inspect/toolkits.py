@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpubuild.core.cuda import OBTAINABLE, CudaVersion
+from gpubuild.core.cuda import OBTAINABLE, CudaVersion, oldest_architecture
 from gpubuild.core.fs import read_text
 from gpubuild.core.parts import PARTS, ToolkitNeeds
 from gpubuild.inspect.distributions import distributions_in
@@ -56,6 +56,12 @@ class CudaToolkit:
 
     def __str__(self) -> str:
         return f"CUDA {self.version} in {self.root}" if self.version else str(self.root)
+
+    @property
+    def oldest_architecture(self) -> int:
+        """The oldest GPU that it compiles for, such as 75 for sm_75."""
+        assert self.version
+        return oldest_architecture(self.version)
 
     def library(self, name: str) -> Path | None:
         """By the name that a linker takes, such as "curand"."""

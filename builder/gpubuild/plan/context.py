@@ -1,4 +1,4 @@
-"""The values that a recipe's hooks are given."""
+"""Implements the contexts that only hold values. recipe/contexts.py describes them."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ from gpubuild.inspect.machine import Survey
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.plan.compiler import host_compiler_for
 from gpubuild.plan.variant import Variant
+from gpubuild.platforms.binaries import Linkage, read_linkage
 from gpubuild.recipe.options import Options
 
+TOOLKIT_RECORD_FORMAT = 2
 
-class MachineValues:
-    """What every context has."""
 
+class ContextImpl:
     def __init__(self, survey: Survey, options: Options | None) -> None:
         machine = survey.machine
         self.options: Any = options
@@ -33,13 +34,13 @@ class MachineValues:
         self.copies = survey.copies
 
 
-class RequestValues(MachineValues):
+class SelectContextImpl(ContextImpl):
     def __init__(self, survey: Survey, options: Options, request: Request) -> None:
         super().__init__(survey, options)
         self.request = request
 
 
-class PlanValues(MachineValues):
+class PlanContextImpl(ContextImpl):
     def __init__(self, survey: Survey, variant: Variant, toolkit: CudaToolkit, in_place: bool = True) -> None:
         super().__init__(survey, variant.options)
         self.version = str(variant.version)
@@ -49,6 +50,37 @@ class PlanValues(MachineValues):
         if toolkit.version and uses_nvcc:
             self.host_compiler = host_compiler_for(toolkit.version, survey.machine)
         self._in_place = in_place
+
+    def linkage(self, library: Path) -> Linkage:
+        return read_linkage(library)
+
+    def toolkit_record(self, package_folder: str) -> dict[str, object]:
+        def place(path: Path | None) -> str | None:
+            return str(self.locate(path, package_folder)) if path else None
+
+        toolkit, compiler = self.toolkit, self.host_compiler
+        nvrtc = toolkit.library("nvrtc")
+        return {
+            "format": TOOLKIT_RECORD_FORMAT,
+            # On Windows, nvcc finds Visual Studio's compiler by itself.
+            "nvcc": place(toolkit.nvcc if compiler or self.system.is_windows else None),
+            "nvrtc": place(nvrtc),
+            "host_compiler": place(compiler.path if compiler else None),
+            "compiler_flags": compiler.run_time_flags(self.python.multiarch_root) if compiler else [],
+            "include": place(toolkit.include),
+            "libraries": [place(library) for library in toolkit.libraries if library != nvrtc],
+            "library_folder": place(toolkit.library_folder),
+        }
+
+    def portable_toolkit_record(self, nvidia_wheels: bool) -> dict[str, object]:
+        toolkit = self.toolkit
+        return {
+            "format": TOOLKIT_RECORD_FORMAT,
+            "libraries": [
+                library.name for library in toolkit.libraries if library != toolkit.library("nvrtc")
+            ],
+            "nvidia_wheels": toolkit.version.major if nvidia_wheels and toolkit.version else None,
+        }
 
     def locate(self, path: Path, folder: str) -> Path:
         start = os.path.realpath(self.python.platlib / folder)

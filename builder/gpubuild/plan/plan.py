@@ -18,7 +18,7 @@ from gpubuild.inspect.machine import Machine, Survey
 from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.plan.compiler import lacks_host_compiler, no_compiler
-from gpubuild.plan.context import PlanValues, RequestValues
+from gpubuild.plan.context import PlanContextImpl, SelectContextImpl
 from gpubuild.plan.dependencies import missing_requirements, pinned_wheel, within_constraints
 from gpubuild.plan.release import allowed_by, choose_release, version_range
 from gpubuild.plan.toolkit import ToolkitChoice, choose_toolkit
@@ -84,8 +84,8 @@ class Plan:
     def pinned_wheel(self) -> Constraint | None:
         return pinned_wheel(self.recipe, self.constraints)
 
-    def values(self, toolkit: CudaToolkit, *, in_place: bool = True) -> PlanValues:
-        return PlanValues(self.survey, self.variant, toolkit, in_place)
+    def values(self, toolkit: CudaToolkit, *, in_place: bool = True) -> PlanContextImpl:
+        return PlanContextImpl(self.survey, self.variant, toolkit, in_place)
 
     def lacks_host_compiler(self, toolkit: CudaToolkit) -> bool:
         uses_nvcc = self.survey.needs.nvcc and "nvcc" not in toolkit.missing
@@ -108,7 +108,7 @@ def make_plan(
     recipe, machine = variant.recipe, within_constraints(survey.machine, variant.recipe, constraints)
     survey = replace(survey, machine=machine)
     require_system(recipe, machine.system)
-    selection = recipe.select(RequestValues(survey, variant.options, request))
+    selection = recipe.select(SelectContextImpl(survey, variant.options, request))
     source, wanted = own_source, selection.version or request.version
     if source is None:
         release = choose_release(variant, replace(request, version=wanted), machine.target, constraints)

@@ -7,6 +7,8 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpubuild.core import cuda
+
 
 @dataclass(frozen=True)
 class Linkage:
@@ -16,6 +18,11 @@ class Linkage:
     rpath: tuple[str, ...]
     runpath: tuple[str, ...]
     undefined: frozenset[str]
+
+    @property
+    def driver_symbols(self) -> list[str]:
+        """The functions of NVIDIA's driver that the library calls."""
+        return cuda.driver_symbols(self.undefined)
 
     @property
     def search_path(self) -> tuple[str, ...]:

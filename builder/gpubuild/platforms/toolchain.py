@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,7 +18,6 @@ _GCC_FLAGS = ("-ftrack-macro-expansion=0",)
 _EXTENSION_LINK_FLAGS = ("-Wl,-Bsymbolic-functions",)
 # The first major version of each compiler that accepts -ffile-prefix-map.
 _FILE_PREFIX_MAP_SINCE = {"gcc": 8, "clang": 10}
-_EMPTY_SOURCE = ("-nostdlib", "-s", "-x", "c", os.devnull, "-x", "none")
 
 # Preprocessing runs the compiler proper, which a gcc without its C++ package does not have.
 PRINT_MACROS = ("-x", "c++", "-dM", "-E", os.devnull)
@@ -89,12 +88,10 @@ class Compiler:
     def library_commands(self, output: Path, soname: str, source: Path, macro: str) -> list[Arguments]:
         return [self._shared(output, f"-Wl,-soname,{soname}", "-nostdlib", f"-D{macro}", source)]
 
-    def empty_library_command(self, output: Path, soname: str) -> Arguments:
-        return self._shared(output, f"-Wl,-soname,{soname}", *_EMPTY_SOURCE)
-
-    def forwarder_command(self, output: Path, needed: Path, folders: Sequence[str]) -> Arguments:
-        search = [rpath_flag(*folders)] if folders else []
-        return self._shared(output, *_EMPTY_SOURCE, *search, "-Wl,--no-as-needed", needed)
+    def run_time_flags(self, multiarch_root: Path | None) -> list[str]:
+        """Return the flags with which an installed package can compile Python extensions."""
+        finds_pyconfig = [f"-idirafter{multiarch_root}"] if multiarch_root and self.has_own_libc else []
+        return [*self.link_flags, *finds_pyconfig]
 
     def _prefix_map_flag(self, folder: Path) -> str:
         """Return the flag that keeps the folder's path out of the compiled code.

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from packaging.utils import canonicalize_name
 
@@ -32,15 +32,21 @@ from gpubuild.recipe.rows import (
     Release,
     Requires,
     Toolkit,
-    pytest_tools,
-    setuptools_tools,
     within,
 )
 
 _BUILT_IN = "gpubuild.recipes."
 
 
-class Recipe:
+if TYPE_CHECKING:
+    import typing_extensions
+
+    OptionsT = typing_extensions.TypeVar("OptionsT", bound=Options, default=Any)
+else:
+    OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+class Recipe(Generic[OptionsT]):
     """Facts are attributes, and every hook has a default. The docstring is the command's help."""
 
     name: str
@@ -58,7 +64,7 @@ class Recipe:
     # Libraries and headers of older copies, as patterns below the environment's root.
     prefix_patterns: tuple[str, ...] = ()
 
-    options: type[Options] = Options
+    options: type[OptionsT] = cast("type[OptionsT]", Options)
     patches: tuple[Patch, ...] = ()
     # The meaning of each finding code that only this recipe reports, and that its rules.toml lacks.
     finding_codes: Mapping[str, str] = MappingProxyType({})
@@ -67,9 +73,11 @@ class Recipe:
     needs: tuple[str, ...] = ()
     # What it imports at run time, declared by upstream or not. With NumPy here, it is built against that.
     requires: tuple[Requires, ...] = ()
-    build_requires: tuple[Requires, ...] = setuptools_tools()
+    build_requires: tuple[Requires, ...] = (Requires("setuptools"), Requires("wheel"))
     # One that is in `requires` too is held at the environment's version.
-    test_requires: tuple[Requires, ...] = pytest_tools()
+    test_requires: tuple[Requires, ...] = tuple(
+        map(Requires, ("pytest>=7", "pytest-xdist>=3.2", "pytest-timeout>=2.1"))
+    )
     toolkit: Toolkit | tuple[Toolkit, ...] = ()
     # Whether it needs a C++ compiler and Python's headers; and the GiB for the first job, and for each other.
     compiles = False
@@ -106,7 +114,7 @@ class Recipe:
         if type(self).__module__.startswith(_BUILT_IN):
             self.patch_folder = Path(importlib.import_module("gpubuild.patches").__path__[0], self.name)
 
-    def select(self, ctx: SelectContext) -> Selection:
+    def select(self, ctx: SelectContext[OptionsT]) -> Selection:
         """Raise UnsupportedError if no release can work here."""
         return Selection()
 
@@ -118,33 +126,33 @@ class Recipe:
         """The release in a tree that the user supplied, if it tells. Raise if the tree cannot be built."""
         return next(iter(header_values(tree, "Version")), None)
 
-    def configure(self, ctx: PlanContext) -> Mapping[str, str]:
+    def configure(self, ctx: PlanContext[OptionsT]) -> Mapping[str, str]:
         """Generated files, by their names in the source tree. --dry-run shows them."""
         return {}
 
-    def build(self, ctx: BuildContext) -> None:
+    def build(self, ctx: BuildContext[OptionsT]) -> None:
         ctx.run_backend()
 
-    def local_files(self, ctx: PlanContext) -> Mapping[str, str | Path]:
+    def local_files(self, ctx: PlanContext[OptionsT]) -> Mapping[str, str | Path]:
         """What ties an install to this machine, and so is in no wheel, by name in site-packages.
 
         A string is a file's text, and a path is where a symbolic link leads.
         """
         return {}
 
-    def portable_files(self, ctx: PlanContext, nvidia_wheels: bool) -> Mapping[str, str]:
+    def portable_files(self, ctx: PlanContext[OptionsT], nvidia_wheels: bool) -> Mapping[str, str]:
         """What a portable wheel has in their place. With `nvidia_wheels`, it declares those that it needs."""
         return {}
 
-    def verify(self, ctx: CheckContext) -> None:
+    def verify(self, ctx: CheckContext[OptionsT]) -> None:
         """Runs before the install, and again after it. There may be no GPU and no driver."""
         ctx.check_imports()
 
-    def test(self, ctx: TestContext) -> None:
+    def test(self, ctx: TestContext[OptionsT]) -> None:
         if self.suite:
             ctx.pytest()
 
-    def diagnose(self, ctx: DoctorContext) -> None:
+    def diagnose(self, ctx: DoctorContext[OptionsT]) -> None:
         """For `doctor`. It may run on any system, and on a copy that gpubuild did not build."""
         ctx.check_imports()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from gpubuild.core.errors import BuildError
 from gpubuild.core.findings import Finding
@@ -19,11 +19,18 @@ from gpubuild.platforms.binaries import Linkage
 from gpubuild.platforms.system import System
 from gpubuild.platforms.toolchain import Compiler
 from gpubuild.recipe.options import Options
-from gpubuild.recipe.project import Project, Schedule
-from gpubuild.runtime.probing import Answers, Check
+from gpubuild.recipe.project import Project
+from gpubuild.runtime.probing import Answers
 from gpubuild.runtime.process import Completed
 
 T = TypeVar("T")
+if TYPE_CHECKING:
+    import typing_extensions
+
+    # With a default, a recipe that has no options need not name a type for them.
+    OptionsT_co = typing_extensions.TypeVar("OptionsT_co", bound=Options, covariant=True, default=Any)
+else:
+    OptionsT_co = TypeVar("OptionsT_co", bound=Options, covariant=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +49,8 @@ class Selection:
 
 
 class Context(Protocol):
-    # The recipe's own class. None for an installed copy that gpubuild did not build.
-    options: Any
+    """The machine and the target environment."""
+
     system: System
     python: Target
     # The version of each distribution in the environment, by its normalised name.
@@ -57,21 +64,33 @@ class Context(Protocol):
     copies: tuple[Copy, ...]
 
 
-class SelectContext(Context, Protocol):
+class SelectContext(Context, Protocol[OptionsT_co]):
     request: Request
 
+    @property
+    def options(self) -> OptionsT_co: ...
 
-class PlanContext(Context, Protocol):
+
+class PlanContext(Context, Protocol[OptionsT_co]):
     version: str
     toolkit: CudaToolkit
     # The one for run time: that nvcc is to use, if there are both, or else that the package is.
     host_compiler: Compiler | None
 
+    @property
+    def options(self) -> OptionsT_co: ...
+
+    def toolkit_record(self, package_folder: str) -> dict[str, object]:
+        """Return the content of a _toolkit.json in that folder. patches/common/toolkit_record.py reads it."""
+
+    def portable_toolkit_record(self, nvidia_wheels: bool) -> dict[str, object]:
+        """Return the content of a portable wheel's _toolkit.json."""
+
     def locate(self, path: Path, folder: str) -> Path:
         """For a local file in that folder of site-packages: a path that survives moving the environment."""
 
 
-class BuildContext(PlanContext, Protocol):
+class BuildContext(PlanContext[OptionsT_co], Protocol[OptionsT_co]):
     # The patched source, and a folder for anything else.
     tree: Path
     scratch: Path
@@ -95,11 +114,11 @@ class BuildContext(PlanContext, Protocol):
     def read_setup_py(self) -> Project:
         """What the tree's setup.py would build."""
 
-    def compile(self, project: Project, schedule: Schedule) -> None:
+    def compile(self, project: Project) -> None:
         """Make the wheel, compiling in parallel."""
 
-    def make_forwarder(self, path: Path, to: str, folders: Sequence[str]) -> None:
-        """Make an empty library that needs the one named `to`, and looks for it in those folders."""
+    def linkage(self, library: Path) -> Linkage:
+        """Return what the library asks of the loader."""
 
     def note(self, finding: Finding) -> None:
         """It is kept with the wheel, and shown whenever that is used."""
@@ -107,7 +126,7 @@ class BuildContext(PlanContext, Protocol):
     def failure(self, summary: str) -> BuildError: ...
 
 
-class CheckContext(PlanContext, Protocol):
+class CheckContext(PlanContext[OptionsT_co], Protocol[OptionsT_co]):
     # Folders to import from, ahead of the environment's own. The package is in the first.
     sites: tuple[Path, ...]
     # Once installed, the bytes are those that passed when staged, and only their place is new.
@@ -126,6 +145,9 @@ class CheckContext(PlanContext, Protocol):
     def check_imports(self, *more: str) -> None:
         """The recipe's `imports` must load, and any more modules; each with no other before it."""
 
+    def linkage(self, library: Path) -> Linkage:
+        """Return what the library asks of the loader."""
+
     def extension(self, module: str) -> Linkage:
         """What an extension module asks of the loader. It must exist."""
 
@@ -138,7 +160,7 @@ class CheckContext(PlanContext, Protocol):
     def failure(self, code: str, what: str, evidence: str, remedy: str = "") -> BuildError: ...
 
 
-class TestContext(Context, Protocol):
+class TestContext(Context, Protocol[OptionsT_co]):
     # The first GPU, unless the recipe sets another device. With none, `smoke` and `pytest` do nothing.
     device: Device | None
     depth: Depth
@@ -146,6 +168,10 @@ class TestContext(Context, Protocol):
     # How many tests may run at once, and the variables to run them with.
     workers: int
     env: Mapping[str, str]
+
+    @property
+    def options(self) -> OptionsT_co | None:
+        """None for an installed copy that gpubuild did not build."""
 
     @property
     def wants_suite(self) -> bool:
@@ -161,8 +187,8 @@ class TestContext(Context, Protocol):
 
     def smoke(self, probe: str, *arguments: str) -> list[Case]: ...
 
-    def add_smoke(self, *checks: Check) -> list[Case]:
-        """As `smoke`, for the checks of a probe that has been asked already."""
+    def add_smoke(self, answers: Answers) -> list[Case]:
+        """Do as `smoke`, for a probe that has been run already."""
 
     def pytest(
         self, *, heavy: Sequence[str] = (), conftest: str = "", smoke: Callable[[], object] = ...
@@ -184,13 +210,23 @@ class TestContext(Context, Protocol):
     def note(self, finding: Finding) -> None: ...
 
 
-class DoctorContext(Context, Protocol):
+class DoctorContext(Context, Protocol[OptionsT_co]):
     # The one that wins the import, whoever installed it, and its folder.
     copy: Copy
     folder: Path
     toolkits: tuple[CudaToolkit, ...]
     # What builds it again.
     repair: Request
+
+    @property
+    def options(self) -> OptionsT_co | None:
+        """None for an installed copy that gpubuild did not build."""
+
+    def together(self, *work: Callable[[], T]) -> list[T]:
+        """Do these at the same time."""
+
+    def linkage(self, library: Path) -> Linkage | None:
+        """Return what the library asks of the loader, or None if it is damaged or for another system."""
 
     def ask(self, probe: str, *arguments: str | Path) -> Answers:
         """Run a probe as the user's programs run."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 
@@ -12,22 +12,27 @@ from gpubuild.platforms.system import System
 from gpubuild.recipe.options import Options
 
 
-@dataclass(frozen=True, kw_only=True)
 class When:
-    """All that is given must hold."""
+    """A condition on a row, such as `When(version="<2022", kernels="auto")`. All its parts must hold.
 
-    # The package's releases, as a PEP 440 range.
-    version: str = ""
-    # The name of an option, or of a property of the options, that must be true.
-    option: str = ""
-    # "linux" or "windows".
-    system: str = ""
+    `version` is a PEP 440 range of the package's releases. `system` is "linux" or "windows", and `machine` is
+    "x86_64" or "aarch64". Any other name is an option of the recipe, or a property of its options. Its value
+    must equal the given one, or be among the given tuple.
+    """
+
+    def __init__(self, *, version: str = "", system: str = "", machine: str = "", **options: object) -> None:
+        self.version, self.system, self.machine, self.options = version, system, machine, options
 
     def holds(self, version: str | None, options: Options, system: System) -> bool:
+        """With no `version`, every range of versions holds."""
         return (
             (version is None or within(version, self.version))
-            and (not self.option or bool(getattr(options, self.option)))
             and self.system in ("", system.name)
+            and self.machine in ("", system.machine)
+            and all(
+                getattr(options, name) in (wanted if isinstance(wanted, tuple) else (wanted,))
+                for name, wanted in self.options.items()
+            )
         )
 
 
@@ -96,17 +101,9 @@ def within(version: str, wanted: str) -> bool:
     return not wanted or SpecifierSet(wanted).contains(version, prereleases=True)
 
 
-def cmake_tools(when: When = ALWAYS) -> tuple[Requires, ...]:
-    """What `BuildContext.compile` needs."""
-    on_linux = replace(when, system="linux")
+def cmake_tools(**options: object) -> tuple[Requires, ...]:
+    """Return the build requirements of `BuildContext.compile`, for when the options have these values."""
+    on_linux = When(version="", system="linux", machine="", **options)
     names = ("scikit-build-core>=0.10", "cmake>=3.19", "ninja")
-    return *(Requires(each, on_linux) for each in names), Requires("setuptools", when)
-
-
-def setuptools_tools(when: When = ALWAYS) -> tuple[Requires, ...]:
-    return Requires("setuptools", when), Requires("wheel", when)
-
-
-def pytest_tools() -> tuple[Requires, ...]:
-    """What `TestContext.pytest` needs."""
-    return tuple(map(Requires, ("pytest>=7", "pytest-xdist>=3.2", "pytest-timeout>=2.1")))
+    anywhere = When(version="", system="", machine="", **options)
+    return *(Requires(name, on_linux) for name in names), Requires("setuptools", anywhere)

@@ -19,7 +19,7 @@ from gpubuild.core.request import Depth, Request
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.machine import Survey
 from gpubuild.install.provenance import SUITE_FOLDER, find_installed
-from gpubuild.plan.context import MachineValues
+from gpubuild.plan.context import ContextImpl
 from gpubuild.plan.variant import Variant
 from gpubuild.platforms import host
 from gpubuild.runtime import process
@@ -38,8 +38,8 @@ _VERDICTS: dict[str, Verdict] = {"passed": "passed", "failed": "failed", "not-ru
 _SUITE_TIMEOUT = 6 * 3600
 
 
-class TestRun(MachineValues):
-    """A TestContext. The `variant` has the installed version, and the options if gpubuild built it."""
+class TestContextImpl(ContextImpl):
+    """The `variant` has the installed version, and the options if gpubuild built it."""
 
     __test__ = False
 
@@ -110,8 +110,8 @@ class TestRun(MachineValues):
         self.add(*cases)
         return cases
 
-    def add_smoke(self, *checks: Check) -> list[Case]:
-        cases = self._reported("smoke", checks)
+    def add_smoke(self, answers: Answers) -> list[Case]:
+        cases = self._reported("smoke", answers.checks)
         self.add(*cases)
         return cases
 

@@ -9,11 +9,11 @@ from gpubuild.core.errors import Exit
 from gpubuild.core.findings import Finding, Severity, command_line, first_few
 from gpubuild.core.outcome import Outcome
 from gpubuild.core.request import Request, Rollback, StrPath
-from gpubuild.testing.runner import TestRun
+from gpubuild.testing.runner import TestContextImpl
 
 
 def verdict(
-    run: TestRun, outcome: Outcome, require_gpu: bool, python: StrPath | None, logs: Path | None
+    run: TestContextImpl, outcome: Outcome, require_gpu: bool, python: StrPath | None, logs: Path | None
 ) -> tuple[Exit, list[Finding]]:
     if outcome.failures:
         return Exit.TESTS_FAILED, [*run.notes, _failed(run, outcome, python, logs)]
@@ -30,7 +30,7 @@ def verdict(
     return Exit.NO_GPU if require_gpu else Exit.OK, [*run.notes, finding]
 
 
-def _failed(run: TestRun, outcome: Outcome, python: StrPath | None, logs: Path | None) -> Finding:
+def _failed(run: TestContextImpl, outcome: Outcome, python: StrPath | None, logs: Path | None) -> Finding:
     lines = [f"{case.name}: {case.detail.partition(chr(10))[0][:200]}" for case in outcome.failures]
     if not outcome.cases:
         remedy = command_line("doctor", python=python)

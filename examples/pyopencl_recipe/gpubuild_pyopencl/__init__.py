@@ -13,7 +13,7 @@ class PyOpenClOptions(Options):
         return "read the log; it needs OpenCL itself: sudo apt install opencl-c-headers ocl-icd-libopencl1"
 
 
-class PyOpenCl(Recipe):
+class PyOpenCl(Recipe[PyOpenClOptions]):
     """Build PyOpenCL."""
 
     name, title, modules = "pyopencl", "PyOpenCL", ("pyopencl",)
@@ -28,7 +28,7 @@ class PyOpenCl(Recipe):
     compiles = True
     job_memory = (1.0, 1.0)
 
-    def build(self, ctx: BuildContext) -> None:
+    def build(self, ctx: BuildContext[PyOpenClOptions]) -> None:
         defines = {
             "PYOPENCL_TRACE": "ON" if ctx.options.trace else "OFF",
             "CL_INC_DIR": "/usr/include",
@@ -37,7 +37,7 @@ class PyOpenCl(Recipe):
         }
         ctx.run_backend({f"cmake.define.{name}": value for name, value in defines.items()})
 
-    def test(self, ctx: TestContext) -> None:
+    def test(self, ctx: TestContext[PyOpenClOptions]) -> None:
         found = ctx.ask("probes/compute.py", "device").merged
         ctx.device = Device(found["name"], found["is_gpu"]) if found else None
         ctx.smoke("probes/compute.py", "checks")

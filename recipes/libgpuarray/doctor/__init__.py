@@ -1,15 +1,17 @@
-"""How `doctor` examines an installed pygpu, and the Theano above it."""
+"""How `doctor` examines an installed pygpu."""
 
 from __future__ import annotations
 
 import os
 from pathlib import Path
 
-from gpubuild.recipe import DoctorContext, Finding, Request, linkage_if_sound, read_text
+from gpubuild.recipe import DoctorContext, Finding, Request, read_text
 
 from .. import versions
+from ..headers import check_own_flags, try_headers
+from ..options import LibGpuArrayOptions
 from ..selection import FIRST_UNUSABLE_ARCHITECTURE, suits_numpy
-from . import cudnn, theano, windows
+from . import windows
 
 _KIND_IF_UNLOADABLE = {
     "libcuda.so": "driver-library-missing",
@@ -19,7 +21,7 @@ _KIND_IF_UNLOADABLE = {
 }
 
 
-def diagnose(ctx: DoctorContext) -> None:
+def diagnose(ctx: DoctorContext[LibGpuArrayOptions]) -> None:
     release = versions.of_package(ctx.folder) or versions.release_in(ctx.copy.version)
     _compare_with_theano(ctx, release)
     numpy = ctx.installed.get("numpy")
@@ -38,14 +40,12 @@ def diagnose(ctx: DoctorContext) -> None:
         usable = _check_names(ctx, loaded.merged.get("library"))
     if usable and ctx.driver.gpus:
         _run_a_kernel(ctx)
-    if theano.is_unpatched(ctx) and ctx.driver.library and ctx.system.name == "linux":
-        cudnn.diagnose(ctx)
     if "nosetester" in read_text(ctx.folder / "tests/main.py") and ctx.options is None:
         evidence = "pygpu.test() needs numpy.testing.nosetester"
         ctx.note(ctx.known("pygpu-test-harness", evidence, severity="info", remedy="").fixed_by(ctx.repair))
 
 
-def _compare_with_theano(ctx: DoctorContext, release: str | None) -> None:
+def _compare_with_theano(ctx: DoctorContext[LibGpuArrayOptions], release: str | None) -> None:
     installed = ctx.installed.get("theano")
     series = installed and versions.series_for_theano(installed)
     if series and release and not release.startswith(series):
@@ -54,11 +54,11 @@ def _compare_with_theano(ctx: DoctorContext, release: str | None) -> None:
         ctx.note(ctx.known("gpuarray-version-skew", evidence, **own_remedy))
 
 
-def _check_headers(ctx: DoctorContext) -> None:
+def _check_headers(ctx: DoctorContext[LibGpuArrayOptions]) -> None:
     """Theano's own check compares constants that were compiled into pygpu, and so sees no stale header."""
     if ctx.compiler is None or not ctx.has_python_headers:
         return
-    headers = theano.try_headers(ctx.compiler, ctx.python, ctx.folder)
+    headers = try_headers(ctx, ctx.folder)
     ctx.observe(f"Theano would take the headers in {headers.folder or 'no folder'}")
     if headers.error and headers.folder:
         ctx.note(ctx.known("gpuarray-version-skew", f"the headers in {headers.folder} win\n{headers.error}"))
@@ -66,13 +66,13 @@ def _check_headers(ctx: DoctorContext) -> None:
         # Nothing but Theano compiles against them.
         severity = "error" if "theano" in ctx.installed else "warning"
         ctx.note(ctx.known("libgpuarray-not-found", headers.error, severity=severity))
-    if skew := theano.check_own_flags(ctx.compiler, ctx.python, ctx.folder, "error"):
+    if skew := check_own_flags(ctx, ctx.folder, "error"):
         ctx.note(skew)
 
 
-def _check_names(ctx: DoctorContext, library: str | None) -> bool:
+def _check_names(ctx: DoctorContext[LibGpuArrayOptions], library: str | None) -> bool:
     """Whether the libraries that libgpuarray opens for CUDA will load, each by its one unversioned name."""
-    linkage = linkage_if_sound(Path(library) if library else None)
+    linkage = ctx.linkage(Path(library)) if library else None
     if not (library and linkage):
         return True
     folders = [each.replace("$ORIGIN", os.path.dirname(library)) for each in linkage.search_path]
@@ -94,7 +94,7 @@ def _check_names(ctx: DoctorContext, library: str | None) -> bool:
     return set(failed) <= {"libnccl.so"}
 
 
-def _run_a_kernel(ctx: DoctorContext) -> None:
+def _run_a_kernel(ctx: DoctorContext[LibGpuArrayOptions]) -> None:
     gpu = ctx.driver.gpus[0]
     if gpu.architecture >= FIRST_UNUSABLE_ARCHITECTURE:
         summary = f"libgpuarray cannot compile kernels for the {gpu.name}"

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from gpubuild.recipe import CudaVersion, DoctorContext, Supply, children
+from gpubuild.recipe import DoctorContext, Supply
 
-_OLDEST_TO_OBTAIN = CudaVersion(11, 8)
+from ..options import LibGpuArrayOptions
+
+_OLDEST_TO_OBTAIN = (11, 8)
 # What it goes on to try, by the first release that does.
 _FALLBACKS = {"0.7.6": ((9, 1),), "0.7.5": ((9, 0),), "0.7.0": ((8, 0), (7, 5), (7, 0))}
 
@@ -28,7 +30,7 @@ class Lookup:
         return next((file for name in self.asked for file in files if file.name.lower() == name), None)
 
 
-def look_up(driver: CudaVersion, release: str, variables: Mapping[str, str]) -> Lookup:
+def look_up(driver: tuple[int, int], release: str, variables: Mapping[str, str]) -> Lookup:
     versions: list[tuple[int, int]] = [driver]
     override = variables.get("GPUARRAY_CUDA_VERSION", "")
     if _reads_override(release) and re.fullmatch(r"[0-9]{2}", override):
@@ -44,7 +46,7 @@ def look_up(driver: CudaVersion, release: str, variables: Mapping[str, str]) -> 
     )
 
 
-def remedy(lookup: Lookup, driver: CudaVersion, release: str) -> str:
+def remedy(lookup: Lookup, driver: tuple[int, int], release: str) -> str:
     if beside := lookup.first_asked_of(lookup.elsewhere):
         return f"add {beside.parent} to PATH"
     for present in (*lookup.on_path, *lookup.elsewhere):
@@ -65,7 +67,9 @@ def remedy(lookup: Lookup, driver: CudaVersion, release: str) -> str:
     return f"{upgrade}install a CUDA toolkit no newer than {driver}, then run `gpubuild doctor` again"
 
 
-def finds_nvrtc(ctx: DoctorContext, release: str | None, variables: Mapping[str, str]) -> bool:
+def finds_nvrtc(
+    ctx: DoctorContext[LibGpuArrayOptions], release: str | None, variables: Mapping[str, str]
+) -> bool:
     driver = ctx.driver.version
     if driver is None or release is None:
         return True
@@ -89,7 +93,7 @@ def finds_nvrtc(ctx: DoctorContext, release: str | None, variables: Mapping[str,
 
 def _version_of(nvrtc: Path) -> tuple[int, int] | None:
     """Every 12.x is named nvrtc64_120_0.dll. Only the DLL of its built-in functions tells them apart."""
-    names = "\n".join([nvrtc.name, *(file.name for file in children(nvrtc.parent))]).lower()
+    names = "\n".join([nvrtc.name, *(file.name for file in nvrtc.parent.glob("*"))]).lower()
     own = re.match(r"nvrtc64_([0-9]+)([0-9])(_0)?\.dll", names)
     if not own:
         return None
@@ -102,5 +106,5 @@ def _reads_override(release: str) -> bool:
 
 
 def _dlls(folders: list[Path]) -> tuple[Path, ...]:
-    files = [file for folder in folders for file in children(folder)]
+    files = [file for folder in folders for file in sorted(folder.glob("*"))]
     return tuple(file for file in files if fnmatch.fnmatch(file.name.lower(), "nvrtc64_*.dll"))

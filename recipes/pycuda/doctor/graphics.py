@@ -8,6 +8,8 @@ from typing import Any
 
 from gpubuild.recipe import Answers, DoctorContext, Finding
 
+from ..options import PyCudaOptions
+
 _NO_REBUILD = "a rebuild will not help: "
 _THROUGH_HOST = "copy through host memory (GPUArray.get, then glTexSubImage2D)"
 _WITH_EGL = f"render with EGL, which needs no display; or {_THROUGH_HOST}"
@@ -24,7 +26,7 @@ NO_INTEROP_IN_WSL = Finding(
 )
 
 
-def diagnose(ctx: DoctorContext, routes: list[Answers]) -> None:
+def diagnose(ctx: DoctorContext[PyCudaOptions], routes: list[Answers]) -> None:
     contexts = [each.merged for each in routes if "route" in each.merged]
     keys = ["refusal"] if contexts else ["refusal", "without_context"]
     refusals = dict.fromkeys(each.merged[key] for key in keys for each in routes if each.merged.get(key))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-import json
 import os
+import runpy
 import sys
+from pathlib import Path
 
 from gpubuild.probes.protocol import run_checks
 
@@ -18,9 +19,14 @@ def paths() -> str:
     found = importlib.util.find_spec("theano")
     assert found and found.origin
     folder = os.path.dirname(os.path.realpath(found.origin))
-    with open(os.path.join(folder, "_toolkit.json")) as file:
-        record = json.load(file)
-    recorded = {key: record[key] for key in ("compiler", "cuda_include", "cudnn") if record.get(key)}
+    # The reader is gpubuild's own, since an install by an earlier release has none.
+    reader = runpy.run_path(str(Path(__file__).parents[3] / "patches/common/toolkit_record.py"))
+    record = reader["read"](os.path.join(folder, "_toolkit.json"))
+    if not record:
+        raise FileNotFoundError("its _toolkit.json is missing or damaged")
+    parts = {"compiler": record.get("host_compiler"), "cuda_include": record.get("include")}
+    parts["cudnn"] = next((file for file in record.get("libraries", ()) if os.path.dirname(file)), None)
+    recorded = {key: path for key, path in parts.items() if path}
     for key, path in recorded.items():
         if not os.path.exists(os.path.join(folder, path)):
             raise FileNotFoundError(f"its {key.replace('_', ' ')} is gone: {path}")

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from gpubuild.recipe import DoctorContext, read_text
 
-from . import theano
+from .options import TheanoOptions
+from .settings import read_settings
 
 
-def diagnose(ctx: DoctorContext) -> None:
-    settings = {name: setting.value for name, setting in theano.read_settings().items()}
+def diagnose(ctx: DoctorContext[TheanoOptions]) -> None:
+    settings = {name: setting.value for name, setting in read_settings().items()}
     enabled = settings.get("dnn.enabled", "auto")
     if enabled == "False":
         return
