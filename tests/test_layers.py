@@ -17,6 +17,7 @@ LAYERS = [
         "cli",
         "api",
         "commands",
+        "pipeline",
         "doctor",
         "testing",
         "build",

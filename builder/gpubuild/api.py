@@ -2,7 +2,6 @@
 
 from gpubuild.commands.build import download, install, plan
 from gpubuild.commands.cache import cache_folder, list_cache, prune_backups, prune_cache
-from gpubuild.commands.declared import declared_requests
 from gpubuild.commands.doctor import doctor, repair
 from gpubuild.commands.explain import explain
 from gpubuild.commands.rollback import rollback
@@ -36,6 +35,7 @@ from gpubuild.core.results import (
     ToolkitSummary,
     UninstallResult,
 )
+from gpubuild.pipeline.declared import declared_requests
 
 __all__ = [
     "BuildError",

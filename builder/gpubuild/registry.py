@@ -70,7 +70,8 @@ class Registry:
         """Itself, and all that it needs, however indirectly."""
         found = [recipe]
         for each in found:
-            found += [needed for needed in map(self.get, each.needs) if needed not in found]
+            names = dict.fromkeys(need.name for need in each.needs)
+            found += [needed for needed in map(self.get, names) if needed not in found]
         return found
 
     def hint(self, word: str, known: list[str]) -> str:
@@ -111,7 +112,7 @@ class Registry:
         return recipe
 
     def _fault_in(self, recipe: object, name: str) -> str | None:
-        from gpubuild.recipe import Recipe
+        from gpubuild.recipe import Needs, Recipe
 
         if not isinstance(recipe, Recipe):
             return "it is not a subclass of gpubuild.recipe.Recipe"
@@ -119,6 +120,8 @@ class Registry:
             return f"it must have the name {name}, and a release"
         if taken := set(recipe.options.declared()) & {each.name for each in fields(Request)}:
             return f"its option {min(taken)} is one of gpubuild's own"
+        if not all(isinstance(need, Needs) for need in recipe.needs):
+            return "its `needs` must be Needs(NAME) rows"
         toolkit = recipe.toolkit if isinstance(recipe.toolkit, tuple) else (recipe.toolkit,)
         tables = (
             recipe.releases,
@@ -127,12 +130,15 @@ class Registry:
             recipe.requires,
             recipe.build_requires,
         )
-        conditions = [row.when for rows in (*tables, recipe.test_requires, toolkit) for row in rows]
+        conditions = [
+            row.when for rows in (*tables, recipe.test_requires, recipe.needs, toolkit) for row in rows
+        ]
         for option in (option for condition in conditions for option in condition.options):
             if not hasattr(recipe.options(), option):
                 return f"a `When` tests {option}, which is not an option; write it as in When(gl=True)"
         return next(
-            (f"it needs {each}, which has no recipe" for each in recipe.needs if each not in self), None
+            (f"it needs {need.name}, which has no recipe" for need in recipe.needs if need.name not in self),
+            None,
         )
 
 

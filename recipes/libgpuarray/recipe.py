@@ -74,7 +74,7 @@ class LibGpuArray(Recipe[LibGpuArrayOptions]):
         "or fetch the tarball elsewhere, and add --source FILE"
     )
 
-    def select(self, ctx: SelectContext[LibGpuArrayOptions]) -> Selection:
+    def select(self, ctx: SelectContext[LibGpuArrayOptions]) -> list[Selection]:
         return selection.select(ctx)
 
     def source_version(self, tree: Path) -> str | None:

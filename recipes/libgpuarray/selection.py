@@ -32,20 +32,20 @@ def suits_numpy(version: str) -> bool:
     return version.startswith("1.")
 
 
-def select(ctx: SelectContext[LibGpuArrayOptions]) -> Selection:
+def select(ctx: SelectContext[LibGpuArrayOptions]) -> list[Selection]:
     options, own_source = ctx.options, bool(ctx.request.source)
     version, reason = None, ""
     if options.match_pygpu:
         version, reason = versions.match(ctx, [each.version for each in TARBALLS], own_source=own_source)
     _require_a_way_to_work(ctx)
-    return Selection(
-        version=version,
-        reason=reason,
-        without_toolkit=_OPENCL_ONLY if ctx.has_opencl and not ctx.driver.library else None,
-        fallback=(replace(options, fallback=True), _FALLBACK)
-        if options.may_fall_back and not own_source
-        else None,
-    )
+    without_toolkit = _OPENCL_ONLY if ctx.has_opencl and not ctx.driver.library else None
+    requested = Selection(version=version, reason=reason, without_toolkit=without_toolkit)
+    if own_source or not options.may_fall_back or ctx.system.machine != "x86_64":
+        return [requested]
+    return [
+        requested,
+        replace(requested, options=replace(options, fallback=True), fallback_warning=_FALLBACK),
+    ]
 
 
 def replacement(ctx: Context) -> Request:

@@ -61,12 +61,12 @@ class PyCuda(Recipe[PyCudaOptions]):
     suite = "test"
     suggested = True
 
-    def select(self, ctx: SelectContext[PyCudaOptions]) -> Selection:
+    def select(self, ctx: SelectContext[PyCudaOptions]) -> list[Selection]:
         if ctx.system.is_windows:
             windows.require_possible(ctx)
         if ctx.system.is_wsl and ctx.options.gl:
-            return Selection(notes=(graphics.NO_INTEROP_IN_WSL,))
-        return Selection()
+            return [Selection(notes=(graphics.NO_INTEROP_IN_WSL,))]
+        return [Selection()]
 
     def source_version(self, tree: Path) -> str:
         numbers = re.search(

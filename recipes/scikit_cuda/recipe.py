@@ -2,18 +2,22 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpubuild.recipe import (
     CheckContext,
+    Finding,
     KnownDefect,
+    Needs,
     Options,
     Patch,
     PlanContext,
     Recipe,
     Release,
     Requires,
+    SelectContext,
+    Selection,
     TestContext,
     Toolkit,
     When,
@@ -22,6 +26,12 @@ from gpubuild.recipe import (
 )
 
 _RECORD = "skcuda/_toolkit.json"
+_WITHOUT_LINALG = Finding(
+    "toolkit-part-missing",
+    "warning",
+    "linalg is left out, since cuSOLVER and cuSPARSE are not available",
+    remedy="to add it, run the same command where they can be downloaded, or with a toolkit that has them",
+)
 
 
 @dataclass(frozen=True)
@@ -30,27 +40,33 @@ class ScikitCudaOptions(Options):
         True,
         sticky=True,
         earlier=False,
-        dispensable=True,
         help="Obtain cuSOLVER and cuSPARSE, for linalg, rlinalg and cusparse.",
     )
 
+    # Whether linalg's libraries were not available. Unlike --no-linalg, the next build does not keep this.
+    linalg_unavailable: bool = option(False)
+
+    @property
+    def has_linalg(self) -> bool:
+        return self.linalg and not self.linalg_unavailable
+
     def describe(self) -> str:
-        return "" if self.linalg else "without linalg"
+        return "" if self.has_linalg else "without linalg"
 
     def local_version(self) -> tuple[str, ...]:
-        return () if self.linalg else ("nolinalg",)
+        return () if self.has_linalg else ("nolinalg",)
 
 
 class ScikitCuda(Recipe[ScikitCudaOptions]):
     name, modules, imports = "scikit-cuda", ("skcuda",), ("skcuda.fft", "skcuda.misc")
     releases = (Release("0.5.3", "46e05613d25bbc988c63bfbdbd6adf0e0fa2cdba0827f0c5595d77d9f45aa3ba"),)
-    needs = ("pycuda",)
+    needs = (Needs("pycuda"),)
     requires = (Requires("numpy"), Requires("mako"))
     test_requires = (*Recipe.test_requires, Requires("scipy"), Requires("numpy"))
     options = ScikitCudaOptions
     toolkit = (
         Toolkit("cudart", "cublas", "cufft"),
-        Toolkit("cusolver", "cusparse", when=When(linalg=True)),
+        Toolkit("cusolver", "cusparse", when=When(has_linalg=True)),
     )
     systems = ("linux", "windows")
     driver_calls = ("cuPointerGetAttribute",)
@@ -77,6 +93,14 @@ class ScikitCuda(Recipe[ScikitCudaOptions]):
         ),
     )
 
+    def select(self, ctx: SelectContext[ScikitCudaOptions]) -> list[Selection]:
+        """linalg may be left out, unless the user asked for it or the installed copy has it."""
+        has_it_now = ctx.previous_options and ctx.previous_options.has_linalg
+        if "linalg" in ctx.request.options or has_it_now or not ctx.options.linalg:
+            return [Selection()]
+        without = replace(ctx.options, linalg_unavailable=True)
+        return [Selection(), Selection(options=without, fallback_warning=_WITHOUT_LINALG, is_temporary=True)]
+
     def source_version(self, tree: Path) -> str | None:
         return next(iter(re.findall(r"(?m)^VERSION = +'(.+)'", read_text(tree / "setup.py"))), None)
 
@@ -88,12 +112,12 @@ class ScikitCuda(Recipe[ScikitCudaOptions]):
 
     def verify(self, ctx: CheckContext[ScikitCudaOptions]) -> None:
         # rlinalg needs a context.
-        more = ("linalg", "special", "integrate", "cusparse") if ctx.options.linalg and ctx.staged else ()
+        more = ("linalg", "special", "integrate", "cusparse") if ctx.options.has_linalg and ctx.staged else ()
         ctx.check_imports(*(f"skcuda.{name}" for name in more))
 
     def test(self, ctx: TestContext[ScikitCudaOptions]) -> None:
         ctx.smoke("probes/checks.py")
-        if ctx.options and ctx.options.linalg:
+        if ctx.options and ctx.options.has_linalg:
             ctx.smoke("probes/linear_algebra.py")
         if ctx.options:  # Unpatched, the suite has tests of modules that do not import.
             ctx.pytest()

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Mapping
-from typing import Any
 
 from gpubuild.recipe import (
     BuildContext,
     CheckContext,
     DoctorContext,
     Finding,
+    Needs,
     Patch,
     PlanContext,
     Recipe,
@@ -45,7 +44,11 @@ class Theano(Recipe[TheanoOptions]):
     )
     best_python = "3.11"
     options = TheanoOptions
-    needs = ("libgpuarray",)
+    needs = (
+        # conda-forge has the library for x86-64 only.
+        Needs("libgpuarray", {"prebuilt": True}, shares_cuda=True, when=When(machine="x86_64")),
+        Needs("libgpuarray", shares_cuda=True),
+    )
     requires = (Requires("numpy<2"), Requires("scipy"), Requires("six"))
     test_requires = (*Recipe.test_requires, Requires("pynose"), Requires("parameterized"))
     # With ptx, the version is chosen as libgpuarray's is.
@@ -67,10 +70,7 @@ class Theano(Recipe[TheanoOptions]):
         Patch("chosen_tests.py", adds="chosen_tests/test_gpuarray.py"),
     )
 
-    def first_builds(self, system: Any) -> Mapping[str, Mapping[str, Any]]:
-        return {"libgpuarray": {"prebuilt": True} if system.machine == "x86_64" else {}}
-
-    def select(self, ctx: SelectContext[TheanoOptions]) -> Selection:
+    def select(self, ctx: SelectContext[TheanoOptions]) -> list[Selection]:
         numpy = ctx.installed.get("numpy", "1.")
         if not numpy.startswith("1."):
             installer = "conda" if ctx.python.is_conda else "pip"
@@ -80,7 +80,9 @@ class Theano(Recipe[TheanoOptions]):
                 remedy=f"{ctx.request.elsewhere()}\n"
                 f"or, if nothing here needs NumPy 2: {installer} install 'numpy<2'",
             )
-        return Selection(without_toolkit=_OPENCL_ONLY if ctx.has_opencl and not ctx.driver.library else None)
+        return [
+            Selection(without_toolkit=_OPENCL_ONLY if ctx.has_opencl and not ctx.driver.library else None)
+        ]
 
     def build(self, ctx: BuildContext[TheanoOptions]) -> None:
         (ctx.tree / "bin").rename(ctx.tree / "theano/bin")

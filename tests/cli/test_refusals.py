@@ -225,5 +225,5 @@ def test_a_dry_run_says_that_the_install_would_be_refused(bare_python, tmp_path)
     python, stdlib = bare_python
     (stdlib / "EXTERNALLY-MANAGED").touch()
     write_tree(python.root, {f"include/{stdlib.name}/Python.h": ""})
-    result = gpubuild("pycuda", "--python", python, "--dry-run", "--json")
+    result = gpubuild("pycuda", "--python", python, "--dry-run", "--json", expect=3)
     assert "--break-system-packages" in result.finding("externally-managed")["remedy"]

@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 
 from gpubuild import api, cli
-from gpubuild.commands.remedies import advised
 from gpubuild.core.results import Origin
 from gpubuild.explain.catalogue import load_catalogue
 from gpubuild.explain.matching import Cause
 from gpubuild.inspect.distributions import Distribution
 from gpubuild.plan.release import python_to_create
-from gpubuild.plan.variant import Variant
+from gpubuild.plan.remedies import advised
+from gpubuild.plan.wanted import wanted_packages
 from gpubuild.registry import Registry
 from support import facts
 from support.logs import SAMPLES
@@ -38,33 +38,16 @@ def planned(monkeypatch):
             cli.gpubuild.main(shlex.split(words), standalone_mode=False)
         return requests[words]
 
-    def plan(remedy, system="linux", python="3.11", numpy=None, **more):
+    def plan(remedy, system="linux", python="3.11", numpy=None, versions=(), **more):
         for request in map(typed, commands := COMMAND.findall(remedy)):
             survey = facts.machine(system=system)
-            recipe, *needed = REGISTRY.with_needs(REGISTRY.get(request.package))
-            first = recipe.first_builds(survey.machine.system)
-            builds = [
-                request,
-                *(
-                    api.Request(each.name, first.get(each.name, {}))
-                    for each in needed
-                    if request.create or each.name in first
-                ),
-            ]
             installed = {"numpy": Distribution("numpy", numpy, survey.machine.target.root)} if numpy else {}
-            version = python
+            version, present = python, versions
             if request.create:
-                recipes = [REGISTRY.get(each.package) for each in builds]
-                variants = [
-                    Variant(r, r.options.of(b), survey.machine.system)
-                    for r, b in zip(recipes, builds, strict=True)
-                ]
-                version, installed = python_to_create(list(zip(builds, variants, strict=True)), ""), {}
-            for build in builds:
-                facts.plan(
-                    build,
-                    facts.machine("13.0", system=system, python=version, distributions=installed, **more),
-                )
+                packages = wanted_packages([request], REGISTRY, survey.machine.system)
+                version, installed, present = python_to_create(packages, ""), {}, ()
+            survey = facts.machine("13.0", system=system, python=version, distributions=installed, **more)
+            facts.steps(request, survey, present)
         return commands
 
     return plan
@@ -108,7 +91,9 @@ def test_no_rule_prints_a_command_that_would_be_refused(planned, machine):
                     Cause(CATALOGUE.kind_for(rule, package), "", package), origin, CATALOGUE, REGISTRY
                 ).remedy
             )
-    commands = [command for remedy in remedies for command in planned(remedy, **machine)]
+    commands = [
+        command for remedy in remedies for command in planned(remedy, versions=origin.versions, **machine)
+    ]
     assert bool(commands) == (machine["system"] != "darwin") and all(remedies)
 
 

@@ -154,5 +154,6 @@ def test_a_refused_sync_leaves_no_new_environment(tmp_path):
 def test_falling_through_to_a_global_python_gets_a_warning(tmp_path):
     system = shutil.which("python3", path="/usr/bin") or pytest.skip("the system has no Python")
     options = ["pycuda", "--cuda-root", stand_in_toolkit(tmp_path / "cuda", "12.4"), "--dry-run", "--json"]
+    options.append("--break-system-packages")
     assert "global-python" in gpubuild(*options, env={"PATH": "/usr/bin"}).codes
     assert "global-python" not in gpubuild(*options, "--python", system).codes

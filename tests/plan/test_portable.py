@@ -4,7 +4,9 @@ import pytest
 
 from gpubuild.core.errors import GpubuildError
 from gpubuild.core.request import Request
-from gpubuild.plan.portable import portable_plan
+from gpubuild.plan.portable import bare_machine
+from gpubuild.plan.steps import Facts, Goal, plans_for
+from gpubuild.plan.wanted import wanted_packages
 from gpubuild.platforms.portable import PLATFORMS
 from gpubuild.registry import Registry
 from support.facts import machine
@@ -12,8 +14,9 @@ from support.facts import machine
 
 def planned_cuda(platform, cuda, package="pycuda"):
     request, target = Request(package, cuda=cuda), machine().machine.target
-    plan = portable_plan(request, Registry().get(package), PLATFORMS[platform], target, None, ())
-    return str(plan.toolkit.orders[0].version)
+    wanted = wanted_packages([request], Registry(), PLATFORMS[platform])[-1]
+    plans, _ = plans_for(wanted, Facts(bare_machine(wanted.variant, target)), Goal.PORTABLE)
+    return str(plans[0].toolkit.orders[0].version)
 
 
 def refusal(*arguments):

@@ -61,7 +61,7 @@ def test_sync_builds_a_recipe_after_the_one_that_it_needs(run, tmp_path):
         ("raise SystemExit('no')", {"bad": "Bad"}, "SystemExit: no"),
         ("class Bad: pass", {"bad": "Bad"}, "not a subclass"),
         (RECIPES, {"bad": "Toy"}, "must have the name bad"),
-        (RECIPES + "class Bad(Toy): name, needs = 'bad', ('absent',)", {"bad": "Bad"}, "needs absent"),
+        (RECIPES + "class Bad(Toy): name, needs = 'bad', (Needs('absent'),)", {"bad": "Bad"}, "needs absent"),
         (RECIPES, {"pycuda": "Toy"}, "name is taken"),
     ],
     ids=["exits", "no recipe", "misnamed", "unknown need", "taken name"],

@@ -11,8 +11,8 @@ from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.machine import Machine, Survey
 from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import CudaToolkit
-from gpubuild.plan.plan import make_plan
-from gpubuild.plan.variant import Variant
+from gpubuild.plan.steps import Facts, Goal, plan_builds, plans_for
+from gpubuild.plan.wanted import wanted_packages
 from gpubuild.platforms.base import GIB, Resources
 from gpubuild.platforms.system import System
 from gpubuild.platforms.toolchain import Compiler
@@ -62,7 +62,15 @@ def machine(
     )
 
 
+def steps(request, survey, installed=(), goal=Goal.INSTALL):
+    """Plan the request, and whatever it needs that is not `installed`, for the made-up machine."""
+    packages = wanted_packages([request], Registry(), survey.machine.system, installed)
+    facts = {each.recipe.name: Facts(replace(survey, needs=each.variant.toolkit_needs)) for each in packages}
+    return plan_builds(packages, facts, goal)
+
+
 def plan(request, survey):
-    recipe = Registry().get(request.package)
-    variant = Variant(recipe, recipe.options.of(request), survey.machine.system)
-    return make_plan(request, variant, replace(survey, needs=variant.toolkit_needs))
+    """Return the plan for the recipe's first selection, with every toolkit that it could use."""
+    packages = wanted_packages([request], Registry(), survey.machine.system)
+    plans, _ = plans_for(packages[-1], Facts(replace(survey, needs=packages[-1].variant.toolkit_needs)))
+    return plans[0]

@@ -4,7 +4,7 @@ from support.environments import write_tree
 
 RECIPES = """
 from dataclasses import dataclass
-from gpubuild.recipe import Options, Recipe, Release, option
+from gpubuild.recipe import Needs, Options, Recipe, Release, option
 
 @dataclass(frozen=True)
 class ToyOptions(Options):
@@ -20,7 +20,7 @@ class Toy(Recipe):
         return {"toy.py": f"COLOUR = {ctx.options.colour!r}"}
 
 class Box(Recipe):
-    name, modules, needs = "box", ("box",), ("toy",)
+    name, modules, needs = "box", ("box",), (Needs("toy"),)
     releases = (Release("1", "0" * 64),)
     build_requires = ()
 """

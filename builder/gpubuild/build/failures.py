@@ -13,7 +13,7 @@ from gpubuild.runtime.monitor import Step
 def explained(failure: BuildError, output: str, plan: Plan, step: Step) -> BuildError:
     """The same failure under the name of its cause, if that is known."""
     catalogue = load_catalogue({recipe.name: recipe.folder for recipe in Registry().all()})
-    cause = cause_in(catalogue, output, again := plan.again)
+    cause = cause_in(catalogue, output, again := plan.rebuild_request)
     if cause is None:
         return failure
     # To run this build is no advice for one who just did.

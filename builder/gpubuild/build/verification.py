@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from gpubuild.build import passed
+from gpubuild.build import verification_cache
 from gpubuild.build.failures import explained
 from gpubuild.build.prober import Prober, extension_file
 from gpubuild.core import cuda
@@ -47,7 +47,7 @@ def verify(
         step.progress("checking the build" if staged else "checking the install")
         (work / "verify").mkdir(exist_ok=True)
         verification = CheckContextImpl(plan, toolkit, sites, work / "verify", step, staged)
-        verification.passed_lately = bool(record and passed.is_recent(record))
+        verification.passed_lately = bool(record and verification_cache.is_recent(record))
         for module in plan.recipe.driver_modules:
             verification.check_driver_module(module)
         plan.recipe.verify(verification)

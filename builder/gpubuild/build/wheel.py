@@ -55,6 +55,8 @@ class BuildInputs:
     toolkit: CudaToolkit
     # The NumPy that the package will run with, if it uses one.
     numpy: Distribution | None
+    # The cache's name for a wheel that matches, as `cached_key` returns it.
+    cached_key: str | None = None
 
 
 def cached_key(plan: Plan, inputs: BuildInputs) -> str | None:
@@ -75,12 +77,10 @@ def cached_key(plan: Plan, inputs: BuildInputs) -> str | None:
 
 
 @contextlib.contextmanager
-def built_wheel(
-    plan: Plan, inputs: BuildInputs, cached: str | None, work: Path, monitor: Monitor
-) -> Iterator[Built]:
-    """The cache entry stays locked for the block."""
+def built_wheel(plan: Plan, inputs: BuildInputs, work: Path, monitor: Monitor) -> Iterator[Built]:
+    """Yield the wheel from the cache, compiling it first if necessary. Its cache entry stays locked."""
     made = _made_by(plan, inputs.numpy.version if inputs.numpy else "")
-    key = cached or wheel_key(wheel_family(plan, inputs.toolkit), made)
+    key = inputs.cached_key or wheel_key(wheel_family(plan, inputs.toolkit), made)
     folder = work / "build"
     with contextlib.ExitStack() as stack:
         with monitor.step("build") as step:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from gpubuild.commands.session import begin
@@ -23,7 +24,7 @@ def cache_folder() -> Path:
 
 def list_cache(*, reporter: Reporter | None = None) -> CacheResult:
     with begin(CacheResult(folder=cache_folder()), reporter) as session:
-        session.update(entries=tuple(Cache.locate().entries()))
+        session.result = replace(session.result, entries=tuple(Cache.locate().entries()))
     return session.result
 
 
@@ -31,7 +32,7 @@ def prune_cache(*, days: int = 30, reporter: Reporter | None = None) -> CacheRes
     """Remove the entries that have not been used for that long; with 0, all. No install depends on them."""
     with begin(CacheResult(folder=cache_folder()), reporter) as session:
         host.require_builds()
-        session.update(entries=tuple(Cache.locate().prune(days, session.monitor)))
+        session.result = replace(session.result, entries=tuple(Cache.locate().prune(days, session.monitor)))
     return session.result
 
 
@@ -49,5 +50,9 @@ def prune_backups(
                 for c in read_changes(target.root)
             ]
             session.note(*delete_backups(target.root, min_age=days * DAY if days else None))
-        session.update(folder=target.root, entries=tuple(each for each in before if not each.path.exists()))
+        session.result = replace(
+            session.result,
+            folder=target.root,
+            entries=tuple(each for each in before if not each.path.exists()),
+        )
     return session.result

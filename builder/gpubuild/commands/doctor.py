@@ -6,16 +6,24 @@ import shutil
 from collections.abc import Iterable
 from dataclasses import replace
 
-from gpubuild.commands.build import install_in
 from gpubuild.commands.rollback import rollback_in
-from gpubuild.commands.session import Session, begin
+from gpubuild.commands.session import begin
 from gpubuild.core.errors import Exit
 from gpubuild.core.findings import Finding
 from gpubuild.core.reporter import Reporter
 from gpubuild.core.request import Request, Rollback, StrPath, Supply
-from gpubuild.core.results import BuildResult, DoctorResult, Result, RollbackResult, ToolkitSummary
+from gpubuild.core.results import (
+    DoctorResult,
+    Result,
+    RollbackResult,
+    SyncResult,
+    ToolkitSummary,
+)
 from gpubuild.inspect.target import Target, find_target
-from gpubuild.plan.order import in_order
+from gpubuild.pipeline.execute import run_builds
+from gpubuild.pipeline.results import Session
+from gpubuild.pipeline.run import Mode
+from gpubuild.plan.wanted import in_order
 from gpubuild.platforms import host
 from gpubuild.registry import Registry
 
@@ -34,25 +42,24 @@ def repair(diagnosis: DoctorResult, *, reporter: Reporter | None = None) -> Doct
         failed_tests: list[Finding] = []
 
         def record(result: Result) -> None:
-            session.update(changed=session.result.changed or result.changed)
+            session.result = replace(session.result, changed=session.result.changed or result.changed)
 
         for fix in diagnosis.fixes:
             if isinstance(fix, Rollback):
-                rollback_in(
-                    Session(RollbackResult(), monitor, session.registry, record), replace(fix, python=python)
-                )
+                rollback_in(session.part(RollbackResult(), record), replace(fix, python=python))
                 continue
-            build = Session(BuildResult(package=fix.package), monitor, session.registry, record)
+            fixing = session.part(SyncResult(), record)
             if isinstance(fix, Supply):
-                from gpubuild.commands.supply import supply_in
+                from gpubuild.pipeline.dlls import supply_dlls
 
-                supply_in(build, replace(fix, python=python))
-                monitor.say("fixed", f"{build.result.title} are installed")
+                supply_dlls(fixing, replace(fix, python=python))
+                monitor.say("fixed", f"{fixing.result.builds[0].title} are installed")
                 continue
-            install_in(build, replace(fix, python=python))
-            monitor.say("fixed", f"{build.result.title}; tests: {build.result.tests}")
-            if build.result.exit_code == Exit.TESTS_FAILED:
-                failed_tests += build.result.findings
+            run_builds(fixing, [replace(fix, python=python)], Mode())
+            build = fixing.result.builds[0]
+            monitor.say("fixed", f"{build.title}; tests: {build.tests}")
+            if build.exit_code == Exit.TESTS_FAILED:
+                failed_tests += build.findings
         session.note(*failed_tests)
         _examine(session, find_target(python), python)
     return session.result
@@ -64,7 +71,8 @@ def _examine(session: Session[DoctorResult], target: Target, python: StrPath | N
     diagnosis = diagnose(target, python, session.registry, session.monitor)
     survey = diagnosis.suggested.survey
     machine, numpy = survey.machine, survey.machine.distributions.get("numpy")
-    session.update(
+    session.result = replace(
+        session.result,
         python=target.python,
         target=str(target),
         driver_library=machine.driver.library,

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from gpubuild.commands.advice import notebook_advice
-from gpubuild.commands.session import Session, begin
+from gpubuild.commands.session import begin
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, first_few
@@ -20,6 +20,8 @@ from gpubuild.inspect.target import Target, find_target
 from gpubuild.install import access, bystanders
 from gpubuild.install.journal import Change, State, read_changes
 from gpubuild.install.rollback import changes_to_undo, roll_back
+from gpubuild.pipeline.advice import notebook_advice
+from gpubuild.pipeline.results import Session
 from gpubuild.platforms import host
 from gpubuild.recipe.base import Recipe
 from gpubuild.registry import Registry
@@ -56,7 +58,7 @@ def _undo(session: Session[RollbackResult], target: Target, change: Change, forc
     def set_aside(folder: Path, paths: list[Path]) -> None:
         summary = f"the files that had changed are kept in {folder}"
         session.note(Finding(Code.FILES_SET_ASIDE, "warning", summary, first_few(list(map(str, paths)))))
-        session.update(changed=True, unfinished=True)
+        session.result = replace(session.result, changed=True, unfinished=True)
 
     recipe = _recipe_of(change, session.registry)
     users = bystanders.dependents(target, recipe.distribution) if recipe else {}
@@ -65,9 +67,11 @@ def _undo(session: Session[RollbackResult], target: Target, change: Change, forc
     finally:
         if not change.folder.exists():
             undone = (*session.result.undone, str(change))
-            session.update(changed=True, unfinished=False, package=change.package, undone=undone)
+            session.result = replace(
+                session.result, changed=True, unfinished=False, package=change.package, undone=undone
+            )
         elif change.state in (State.UNDOING, State.UNDONE):
-            session.update(unfinished=True)
+            session.result = replace(session.result, unfinished=True)
     if kept:
         summary = f"kept {', '.join(sorted(kept))}, which other packages need, or someone has changed since"
         session.note(Finding(Code.DEPENDENCIES_KEPT, "info", summary))

@@ -21,7 +21,7 @@ def status(*, python: StrPath | None = None, reporter: Reporter | None = None) -
     with begin(StatusResult(), reporter) as session:
         host.require_builds()
         target = find_target(python)
-        session.update(python=target.python, target=str(target))
+        session.result = replace(session.result, python=target.python, target=str(target))
         with access.locked(target, session.monitor, shared=True):
             session.note(*journal_findings(target, python))
             changes = [
@@ -30,7 +30,7 @@ def status(*, python: StrPath | None = None, reporter: Reporter | None = None) -
             for package in find_packages(target, session.registry.all()):
                 session.note(*drift_findings(package, python))
                 described = _describe(package, changes.count(package.recipe.name))
-                session.update(packages=(*session.result.packages, described))
+                session.result = replace(session.result, packages=(*session.result.packages, described))
         session.note(*session.registry.problems)
         session.fail_on_errors()
     return session.result

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from gpubuild.commands.session import Session, begin
+from gpubuild.commands.session import begin
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import Exit, UnsupportedError
 from gpubuild.core.outcome import Outcome
@@ -17,6 +17,7 @@ from gpubuild.core.results import TestResult
 from gpubuild.doctor.drift import shadows
 from gpubuild.doctor.package import find_packages
 from gpubuild.inspect.target import Target, find_target
+from gpubuild.pipeline.results import Session
 from gpubuild.platforms import host
 from gpubuild.recipe.base import Recipe
 from gpubuild.runtime.cache import Cache
@@ -61,13 +62,13 @@ def test(
                 name = each.recipe.name
                 if each.installed and (rivals := shadows(each.recipe, (copy,))):
                     session.note(*rivals)
-                    session.update(exit_code=Exit.PROBLEM)
+                    session.result = replace(session.result, exit_code=Exit.PROBLEM)
                     outcome = Outcome(reason=rivals[0].summary)
                 else:
                     variant = replace(each.variant, version=copy.version or None)
                     runs.append(TestContextImpl(variant, each.survey, depth, work / name, monitor, fetcher))
                     outcome = runs[-1].run()
-                session.update(packages={**session.result.packages, name: outcome})
+                session.result = replace(session.result, packages={**session.result.packages, name: outcome})
         _conclude(session, runs, require_gpu, python)
     return session.result
 
@@ -97,10 +98,10 @@ def _conclude(
         )
         session.note(*findings)
         if exit_code == Exit.TESTS_FAILED or session.result.ok:
-            session.update(exit_code=exit_code)
+            session.result = replace(session.result, exit_code=exit_code)
     leading = max([*on_gpu, *outcomes.values()], key=lambda outcome: bool(outcome.cases))
     cases = tuple(case for outcome in outcomes.values() for case in outcome.cases)
     checks = tuple(
         replace(c, name=f"{name}: {c.name}") for name, each in outcomes.items() for c in each.checks
     )
-    session.update(tests=replace(leading, cases=cases, checks=checks))
+    session.result = replace(session.result, tests=replace(leading, cases=cases, checks=checks))

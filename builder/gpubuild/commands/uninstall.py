@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
+from dataclasses import replace
 from pathlib import Path
 
-from gpubuild.commands.changing import changing, now, refusals
 from gpubuild.commands.session import begin
 from gpubuild.core import fs
 from gpubuild.core.codes import Code
@@ -22,6 +21,7 @@ from gpubuild.install import bystanders, conda_pins
 from gpubuild.install.journal import Heading
 from gpubuild.install.provenance import find_installed, journalled_builds
 from gpubuild.install.stage import Stage
+from gpubuild.pipeline.install import changing, now
 from gpubuild.platforms import host
 from gpubuild.recipe.base import Recipe
 from gpubuild.registry import Registry
@@ -44,20 +44,19 @@ def uninstall(
         host.require_builds()
         target = find_target(python)
         session.monitor.say("target", str(target))
-        with contextlib.nullcontext() if dry_run else changing(session, target, break_system_packages):
+        with changing(session, target, break_system_packages, dry_run=dry_run):
             copies, toolkits = copies_inside(target, recipe.names), _unused_toolkits(target, recipe)
             if not (copies or toolkits or conda_pins.is_held(target, recipe.names)):
                 raise _not_installed(recipe, target)
             removal = require_removable(target, recipe.names)
             dependents = _dependents(target, recipe, session.registry) if copies else ()
-            session.update(dependents=dependents)
+            session.result = replace(session.result, dependents=dependents)
             if dry_run:
-                session.update(removed=(*sorted(removal.paths), *toolkits))
-                session.note(*refusals(target, break_system_packages))
+                session.result = replace(session.result, removed=(*sorted(removal.paths), *toolkits))
             else:
 
                 def done(applied: Applied) -> None:
-                    session.update(changed=True, removed=applied.displaced)
+                    session.result = replace(session.result, changed=True, removed=applied.displaced)
 
                 title = (
                     f"{recipe.title} {next((copy.version for copy in copies if copy.version), '')}".strip()
@@ -99,7 +98,7 @@ def _dependents(target: Target, recipe: Recipe, registry: Registry) -> tuple[str
                 *(
                     each.distribution
                     for each in registry.all()
-                    if recipe.name in each.needs and each.distribution in visible
+                    if recipe.name in [need.name for need in each.needs] and each.distribution in visible
                 ),
                 *(
                     each.name

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from gpubuild.commands.pipeline import exported
 from gpubuild.commands.session import begin
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError, UsageError
@@ -15,7 +15,8 @@ from gpubuild.core.findings import Finding, spelling_hint
 from gpubuild.core.reporter import Reporter
 from gpubuild.core.request import Request, StrPath, require_text, require_texts
 from gpubuild.core.results import BuildResult
-from gpubuild.plan.plan import require_system
+from gpubuild.pipeline.results import for_one_request, for_package
+from gpubuild.plan.wanted import require_system
 from gpubuild.platforms import host
 from gpubuild.platforms.portable import PLATFORMS
 from gpubuild.runtime.cache import Cache
@@ -34,7 +35,7 @@ def wheel(
     reporter: Reporter | None = None,
 ) -> BuildResult:
     """By default, for the running Python's version and this machine's platform."""
-    from gpubuild.commands.portable import Job, make_wheel
+    from gpubuild.pipeline.portable import Platform, make_wheel
 
     with begin(BuildResult(package=request.package), reporter) as session:
         recipe = session.registry.get(request.package)
@@ -42,24 +43,26 @@ def wheel(
         host.require_builds()
         _check(request, out, python_versions, platforms)
         versions = python_versions or [f"{sys.version_info[0]}.{sys.version_info[1]}"]
-        jobs = [
-            Job(request, version, PLATFORMS[name], nvidia_wheels)
+        targets = [
+            Platform(version, PLATFORMS[name], nvidia_wheels)
             for name in dict.fromkeys(platforms or [host.system().label])
             for version in dict.fromkeys(versions)
         ]
-        for job in jobs:
-            require_system(recipe, job.system)
-        if not recipe.cross_compiles and any(job.is_cross for job in jobs):
+        for target in targets:
+            require_system(recipe, target.system)
+        if not recipe.cross_compiles and any(target.is_cross for target in targets):
             summary = f"{recipe.title} cannot be built for another architecture"
             raise UnsupportedError(Code.PLATFORM_UNSUPPORTED, summary, remedy="leave out --platform")
         cache = Cache.locate()
         with cache.in_use(session.monitor):
             session.monitor.log_folder = cache.new_log_folder(request.package)
-            for job in jobs:
-                with make_wheel(session, job, cache) as made:
-                    wheels = (*session.result.wheels, exported(made, out))
-                session.update(wheel=wheels[0], wheels=wheels)
-                if made.stem.endswith("-any"):
+            pipeline_session, wheels = for_one_request(session), list[Path]()
+            for target in targets:
+                wheels.append(make_wheel(pipeline_session, request, target, out))
+                own = for_package(pipeline_session, request.package)
+                own.result = replace(own.result, wheel=wheels[0], wheels=tuple(wheels), built_first=())
+                # A wheel with no compiled code serves every Python and platform.
+                if wheels[-1].stem.endswith("-any"):
                     break
         session.note(*_rivals(session.result.wheels))
     return session.result

@@ -121,8 +121,10 @@ class Request:
         return words
 
     def elsewhere(self) -> str:
-        """The command for the same in a new environment, as a remedy."""
-        return f"{replace(self, python=None, create=None, python_version=None)} --create {self.package}-env"
+        """Return the command that builds the same in a new environment, for use in a remedy."""
+        compiler = None if self.compiler == "auto" else self.compiler
+        moved = replace(self, python=None, create=None, python_version=None, compiler=compiler)
+        return f"{moved} --create {self.package}-env"
 
     def _check_create(self) -> None:
         if self.create and (self.python or not self.install):

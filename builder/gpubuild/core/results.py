@@ -82,6 +82,7 @@ class BuildResult(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class SyncResult(Result):
+    environment: Path | None = None
     builds: tuple[BuildResult, ...] = ()
 
 

@@ -19,7 +19,6 @@ from gpubuild.doctor.package import Package, find_packages
 from gpubuild.explain.catalogue import Catalogue, load_catalogue
 from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.target import Target
-from gpubuild.plan.order import lacking_recipes
 from gpubuild.platforms import host
 from gpubuild.registry import Registry
 from gpubuild.runtime.monitor import Monitor, Step
@@ -96,11 +95,7 @@ def _examine(
     (scratch / recipe.name).mkdir()
     examination = DoctorContextImpl(package, package.winner, repair, catalogue, scratch / recipe.name, step)
     try:
-        # Someone else's copy may be used without what gpubuild would have built for it.
-        if package.built or not recipe.first_builds(host.system()):
-            examination.findings += lacking_recipes(
-                registry.with_needs(recipe), package.survey.machine, python
-            )
+        examination.findings += _missing_needs(package, registry, python)
         if not examination.findings:
             recipe.diagnose(examination)
     except GpubuildError as error:
@@ -119,6 +114,18 @@ def _examine(
     if not (host.can_build and host.system().name in recipe.systems):
         findings = list(map(_for_elsewhere, findings))
     return PackageReport(recipe.name, copies, tuple(examination.observations)), findings
+
+
+def _missing_needs(package: Package, registry: Registry, python: StrPath | None) -> list[Finding]:
+    # Another installer's copy may well be used without the GPU library that gpubuild would pair it with.
+    needs = [need for need in package.variant.needs if package.built or not need.shares_cuda]
+    findings = []
+    for needed in (registry.get(need.name) for need in needs):
+        if needed.distribution not in package.survey.machine.distributions:
+            summary = f"{package.recipe.title} needs {needed.title}, which is not installed"
+            finding = Finding(Code.NOT_INSTALLED_IN_THIS_ENV, "error", summary)
+            findings.append(finding.fixed_by(Request(needed.name, python=python)))
+    return findings
 
 
 def _for_elsewhere(finding: Finding) -> Finding:

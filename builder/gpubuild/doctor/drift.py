@@ -94,7 +94,9 @@ def _drift(package: Package, built: Provenance, python: StrPath | None) -> list[
         ]
     repair = package.repair(python)
     try:
-        recipe.select(SelectContextImpl(package.survey, package.variant.options, repair))
+        recipe.select(
+            SelectContextImpl(package.survey, package.variant.options, repair, package.variant.options)
+        )
         found = [each if each.code == Code.DRIVER_CHANGED else each.fixed_by(repair) for each in found]
     except GpubuildError as refusal:
         # A build would be refused, so what mends that comes first.

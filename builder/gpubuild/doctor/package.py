@@ -40,35 +40,32 @@ class Package:
     def repair(self, python: StrPath | None) -> Request:
         """What builds it again. `python` is the target as the user named it."""
         if self.built:
-            # An option that the build did not have is left to its default.
-            options = {
-                name: value
-                for name, value in self.variant.options.given().items()
-                if name in self.built.settings
-            }
-            return self.built.request(self.recipe.name, options, python)
+            return rebuild_request(self.recipe, self.built, python)
         return replace(self.recipe.replacement(ContextImpl(self.survey, None), self.winner), python=python)
+
+
+def rebuild_request(recipe: Recipe, built: Provenance, python: StrPath | None) -> Request:
+    """Return the request that repeats a build. Options that it did not have keep their defaults."""
+    options = recipe.options.from_stored(built.settings).given()
+    return built.request(
+        recipe.name, {name: options[name] for name in options if name in built.settings}, python
+    )
 
 
 def find_packages(target: Target, recipes: Sequence[Recipe]) -> list[Package]:
     builds = [last_built(target, recipe.name, recipe.distribution) for recipe in recipes]
-    variants = [
-        Variant(
-            recipe,
-            recipe.options.from_stored(built.settings) if built else recipe.options(),
-            host.system(),
-            built.version if built else None,
-        )
-        for recipe, built in zip(recipes, builds, strict=True)
-    ]
+    variants = [_variant_of(recipe, built) for recipe, built in zip(recipes, builds, strict=True)]
     surveys = survey_machine(target, [Subject(each.recipe.names, each.toolkit_needs) for each in variants])
-    return [
-        Package(
-            variant,
-            survey,
-            find_installed(target, variant.recipe.distribution),
-            built,
-            find_overlap(target, variant.recipe.names),
-        )
-        for variant, survey, built in zip(variants, surveys, builds, strict=True)
-    ]
+    return [describe_package(recipe, survey) for recipe, survey in zip(recipes, surveys, strict=True)]
+
+
+def describe_package(recipe: Recipe, survey: Survey) -> Package:
+    target = survey.machine.target
+    installed = find_installed(target, recipe.distribution)
+    built = installed.provenance if installed else last_built(target, recipe.name, recipe.distribution)
+    return Package(_variant_of(recipe, built), survey, installed, built, find_overlap(target, recipe.names))
+
+
+def _variant_of(recipe: Recipe, built: Provenance | None) -> Variant:
+    options = recipe.options.from_stored(built.settings) if built else recipe.options()
+    return Variant(recipe, options, host.system(), built.version if built else None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpubuild.core.parts import ToolkitNeeds
@@ -42,6 +42,15 @@ class Survey:
     toolkits: tuple[CudaToolkit, ...]
     copies: tuple[Copy, ...] = ()
 
+    def for_needs(self, needs: ToolkitNeeds) -> Survey:
+        """Return the survey for a build that needs only some of the parts of CUDA that were looked for."""
+        fewer = self.needs.only(needs.parts)
+        if fewer == self.needs:
+            return self
+        return replace(
+            self, needs=fewer, toolkits=tuple(toolkit.for_fewer_parts(fewer) for toolkit in self.toolkits)
+        )
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -50,16 +59,21 @@ class Subject:
     # The only toolkit to look at; or else, the one to look at first.
     cuda_root: Path | None = None
     earlier_root: Path | None = None
+    # As --compiler.
+    compiler: str = AUTO
 
 
 def survey_machine(
-    target: Target, subjects: Sequence[Subject], driver: Future[Driver] | None = None, compiler: str = AUTO
+    target: Target, subjects: Sequence[Subject], driver: Future[Driver] | None = None
 ) -> list[Survey]:
-    """The driver, which is slow to start, is asked once for all, unless that has been begun."""
+    """Return a survey for each subject. The driver is asked only once, here or by the caller."""
     system = host.system()
     with Tasks() as tasks:
         driver = driver or tasks.start(lambda: inspect_driver(target.python))
-        compilers = tasks.start(lambda: inspect_compilers(target, compiler))
+        choices = {subject.compiler for subject in subjects}
+        compilers = {
+            name: tasks.start(functools.partial(inspect_compilers, target, name)) for name in choices
+        }
         copies = [tasks.start(functools.partial(find_copies, target, each.names)) for each in subjects]
         toolkits = [
             find_toolkits(target, each.needs, each.cuda_root, each.earlier_root) if each.needs else ()
@@ -70,12 +84,17 @@ def survey_machine(
         target=target,
         distributions=visible_distributions(target),
         driver=driver.result(),
-        compilers=compilers.result(),
+        compilers=Compilers(),
         resources=host.resources(),
         has_python_headers=(target.include / "Python.h").exists(),
         has_other_opencl=has_other_opencl(target.prefix),
     )
     return [
-        Survey(machine, subject.needs, found, copy.result())
+        Survey(
+            replace(machine, compilers=compilers[subject.compiler].result()),
+            subject.needs,
+            found,
+            copy.result(),
+        )
         for subject, found, copy in zip(subjects, toolkits, copies, strict=True)
     ]

@@ -74,7 +74,8 @@ class CudaToolkit:
         if missing != self.missing and not _required(missing, needs):
             faults = tuple(fault for fault in faults if not fault.startswith(_LACKS))
         cudnn_version = self.cudnn_version if "cudnn" in needs.parts else None
-        return replace(self, missing=missing, faults=faults, cudnn_version=cudnn_version)
+        libraries = tuple(path for path in self.libraries if library_of(path) in needs.libraries)
+        return replace(self, missing=missing, faults=faults, libraries=libraries, cudnn_version=cudnn_version)
 
     def moved_to(self, root: Path) -> CudaToolkit:
         def moved(path: Path) -> Path:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
@@ -11,57 +10,49 @@ from packaging.utils import parse_wheel_filename
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import DownloadError, UnsupportedError
 from gpubuild.inspect.compilers import OBTAIN
-from gpubuild.inspect.toolkits import OBTAINED, CudaToolkit
+from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.obtain.compiler import compiler_size, download_compiler, obtain_compiler
 from gpubuild.obtain.conda_forge import RATTLER
 from gpubuild.obtain.fetcher import Fetcher, Tools
 from gpubuild.obtain.python import download_python
 from gpubuild.obtain.source import release_archives
-from gpubuild.obtain.toolkit import gather_toolkit, obtain_toolkit, toolkit_size
 from gpubuild.plan.compiler import CROSS_GCC, gcc_to_obtain, no_compiler, why_no_host_compiler
 from gpubuild.plan.plan import Plan
-from gpubuild.plan.toolkit import obtainable_versions
 from gpubuild.plan.view import expected_toolkit
 from gpubuild.platforms import host
-from gpubuild.runtime.monitor import Monitor
-from gpubuild.runtime.tasks import Tasks
+from gpubuild.runtime.monitor import Monitor, Step
 
 
-def obtain_inputs(plan: Plan, fetcher: Fetcher, monitor: Monitor, add: Callable[[Path], None]) -> CudaToolkit:
-    """The wheel of each missing dependency is handed to `add`. An obtained toolkit is still in the cache."""
-
-    def toolkit() -> CudaToolkit:
-        if plan.toolkit.installed and not plan.toolkit.orders:
-            return plan.toolkit.installed
-        with monitor.step("toolkit") as step:
-            return obtain_toolkit(plan.toolkit, plan.survey, fetcher, step)
-
-    with Tasks() as tasks:
-        chosen = tasks.start(toolkit)
-        if plan.missing_requirements:
-            with monitor.step("dependencies") as step:
-                wheels = fetcher.wheels(plan.missing_requirements, step, beside_installed=True)
-                for wheel in wheels:
-                    add(wheel)
-                step.summary = ", ".join(" ".join(map(str, parse_wheel_filename(w.name)[:2])) for w in wheels)
-    return chosen.result()
+def download_dependencies(
+    plan: Plan, fetcher: Fetcher, monitor: Monitor, add: Callable[[Path], None]
+) -> None:
+    """Pass the wheel of each missing dependency to `add`."""
+    if plan.missing_requirements:
+        with monitor.step("dependencies") as step:
+            wheels = fetcher.wheels(plan.missing_requirements, step, beside_installed=True)
+            for wheel in wheels:
+                add(wheel)
+            step.summary = ", ".join(" ".join(map(str, parse_wheel_filename(w.name)[:2])) for w in wheels)
 
 
 def with_compiler(plan: Plan, toolkit: CudaToolkit, fetcher: Fetcher, monitor: Monitor) -> Plan:
-    """The plan, on a machine that has an obtained compiler too: one that suits the toolkit's nvcc."""
+    """Download a compiler that the toolkit's nvcc accepts, and return a plan that uses it."""
     with monitor.step("compiler") as step:
-        try:
-            return plan.with_compiler(
-                obtain_compiler(_gcc_for(plan, toolkit), plan.machine.system, fetcher, step)
-            )
-        except DownloadError as failure:
-            # Where only an obtained one will do, installing another is no remedy.
-            is_only_way = plan.request.compiler == OBTAIN or plan.machine.system.is_windows
-            if is_only_way:
-                raise
-            evidence = f"none could be obtained: {failure}"
+        return plan.with_compiler(
+            obtain_compiler(_gcc_for(plan, toolkit), plan.machine.system, fetcher, step)
+        )
+
+
+def compiler_error(
+    plan: Plan, toolkit: CudaToolkit, fetcher: Fetcher, failure: DownloadError
+) -> UnsupportedError:
+    """Return the error for a compiler that could not be downloaded. It says which one to install instead."""
+    # Where only a downloaded compiler will do, installing another is no remedy.
+    if plan.request.compiler == OBTAIN or plan.machine.system.is_windows:
+        return failure
+    evidence = f"none could be obtained: {failure}"
     if plan.machine.compilers.default is None or toolkit.version is None:
-        raise no_compiler(plan.machine, evidence)
+        return no_compiler(plan.machine, evidence)
     code, reason, why = why_no_host_compiler(toolkit.version, plan.machine)
     remedy = (
         f"install g++-{_gcc_for(plan, toolkit)}, which gpubuild then finds"
@@ -69,20 +60,11 @@ def with_compiler(plan: Plan, toolkit: CudaToolkit, fetcher: Fetcher, monitor: M
         else ""
     )
     remedy = "\nor ".join(filter(None, [remedy, fetcher.downloader.remedy]))
-    raise UnsupportedError(code, f"CUDA {toolkit.version} {reason}", f"{why}\n{evidence}", remedy)
+    return UnsupportedError(code, f"CUDA {toolkit.version} {reason}", f"{why}\n{evidence}", remedy)
 
 
-def download_size(plan: Plan, fetcher: Fetcher, monitor: Monitor, with_compiler: bool) -> int | None:
-    """For the toolkit and the compiler; None if the places that have them do not answer."""
-    with monitor.step("download") as step:
-        try:
-            gcc, system = _gcc_for(plan, expected_toolkit(plan)), plan.machine.system
-            return toolkit_size(plan, fetcher, step) + (
-                compiler_size(gcc, system, fetcher, step) if with_compiler else 0
-            )
-        except UnsupportedError as failure:
-            step.log(str(failure))
-            return None
+def compiler_download_size(plan: Plan, fetcher: Fetcher, step: Step) -> int:
+    return compiler_size(_gcc_for(plan, expected_toolkit(plan)), plan.machine.system, fetcher, step)
 
 
 def _gcc_for(plan: Plan, toolkit: CudaToolkit) -> int:
@@ -109,8 +91,8 @@ def tools_for_tests(wanted: Sequence[str], fetcher: Fetcher, monitor: Monitor) -
 
 
 def download_everything(plan: Plan, fetcher: Fetcher, folder: Path, monitor: Monitor) -> list[Path]:
-    """Gather what the same build needs in a bare environment with no network."""
-    variant, installed, toolkit = plan.variant, plan.toolkit.installed, expected_toolkit(plan)
+    """Download the source, dependencies and tools, and copy every download into the folder."""
+    variant, toolkit = plan.variant, expected_toolkit(plan)
     with monitor.step("download") as step:
         if plan.source.release:
             release_archives(plan.recipe, plan.source.release, fetcher, step)
@@ -122,14 +104,6 @@ def download_everything(plan: Plan, fetcher: Fetcher, folder: Path, monitor: Mon
         ):
             if wanted:
                 fetch(wanted, step)
-        # The other machine may have no toolkit, whatever this one has, unless the user says that it does.
-        if plan.survey.needs and not plan.request.cuda_root:
-            planned = [order.version for order in plan.toolkit.orders]
-            obtained = [installed.version] if installed and installed.found_by == OBTAINED else []
-            asked = plan.request.cuda_version
-            versions = [asked] if asked else [*obtained, *obtainable_versions(plan.survey), *planned]
-            order = gather_toolkit(plan, filter(None, versions), fetcher, step)
-            toolkit = replace(toolkit, version=order.version, missing=() if order.needs.nvcc else ("nvcc",))
         # A compiler and headers are gathered only where this machine would need them itself.
         lacks_compiler = plan.recipe.compiles and (not plan.compiler or plan.compiler.root)
         if lacks_compiler or plan.lacks_host_compiler(toolkit):

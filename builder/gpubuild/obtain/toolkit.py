@@ -5,92 +5,51 @@ They come from NVIDIA's wheels; but for CUDA 12, whose wheels have no nvcc, whol
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from gpubuild.core import fs
 from gpubuild.core.codes import Code
-from gpubuild.core.cuda import CudaVersion
-from gpubuild.core.errors import DownloadError, NotOfferedError, UnsupportedError
+from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.parts import CUDNN_WHEELS, ToolkitNeeds
 from gpubuild.inspect.distributions import applies, parse_requirements
 from gpubuild.inspect.machine import Survey
 from gpubuild.inspect.toolkits import BASE_FILE, OBTAINED, CudaToolkit, describe_toolkit
-from gpubuild.obtain.conda_forge import RATTLER
 from gpubuild.obtain.fetcher import Fetcher
-from gpubuild.plan.plan import Plan
-from gpubuild.plan.toolkit import Order, ToolkitChoice, whole_orders
+from gpubuild.plan.toolkit import Order
 from gpubuild.platforms import host
 from gpubuild.platforms.system import System
+from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.monitor import Step
 from gpubuild.runtime.wheels import flat_scheme, metadata_values, unpack_wheel
 
 _FIRST_MAJOR_IN_ONE_FOLDER = 13
 
 
-def obtain_toolkit(choice: ToolkitChoice, survey: Survey, fetcher: Fetcher, step: Step) -> CudaToolkit:
-    """That of the first order that can be filled, as a folder in the cache; or else the installed one."""
-    system, refusals, unreachable = survey.machine.system, [], None
-    for order in choice.orders:
-        try:
-            folder = _cached_or_filled(order, system, fetcher, step, may_download=not unreachable)
-        except DownloadError as failure:
-            step.log(str(failure))
-            refusals.append(str(failure))
-            unreachable = unreachable or (None if isinstance(failure, NotOfferedError) else failure)
-            continue
-        toolkit = describe_toolkit(folder, OBTAINED, survey.needs, system)
-        if toolkit.faults:
-            raise UnsupportedError(
-                Code.CUDA_HEADERS_MISSING,
-                f"the obtained CUDA {order.version} toolkit {' and '.join(toolkit.faults)}",
-                f"it is in {folder}",
-                "choose another with --cuda, or set GPUBUILD_CACHE_DIR to a folder where programs may run",
-            )
-        step.summary = f"CUDA {order.version} is ready"
-        return toolkit
-    if choice.installed:
-        return choice.installed
-    raise unreachable or _unobtainable(choice, refusals, fetcher.downloader.remedy)
+def download_toolkit(order: Order, survey: Survey, fetcher: Fetcher, step: Step) -> CudaToolkit:
+    """Return the ordered toolkit, as a folder in the cache."""
+    system = survey.machine.system
+    folder = _cached_or_filled(order, system, fetcher, step)
+    toolkit = describe_toolkit(folder, OBTAINED, survey.needs, system)
+    if toolkit.faults:
+        raise UnsupportedError(
+            Code.CUDA_HEADERS_MISSING,
+            f"the obtained CUDA {order.version} toolkit {' and '.join(toolkit.faults)}",
+            f"it is in {folder}",
+            "choose another with --cuda, or set GPUBUILD_CACHE_DIR to a folder where programs may run",
+        )
+    step.summary = f"CUDA {order.version} is ready"
+    return toolkit
 
 
-def toolkit_size(plan: Plan, fetcher: Fetcher, step: Step) -> int:
-    """The bytes to download for the first order that is on offer."""
-    for order in plan.toolkit.orders:
-        with contextlib.suppress(NotOfferedError):
-            return (
-                0
-                if fetcher.cache.has("toolkits", _name(order, plan.machine.system))
-                else _size(order, fetcher, step)
-            )
-    return 0
+def is_cached(order: Order, system: System, cache: Cache) -> bool:
+    return cache.has("toolkits", _name(order, system))
 
 
-def gather_toolkit(plan: Plan, versions: Iterable[CudaVersion], fetcher: Fetcher, step: Step) -> Order:
-    """Download all that `obtain_toolkit` needs, for a machine with no network."""
-    refusals = []
-    for order in whole_orders(versions, plan.survey.needs):
-        try:
-            _download(order, fetcher, step)
-        except NotOfferedError as refusal:
-            refusals.append(str(refusal))
-            continue
-        if _is_from_conda(order):
-            fetcher.downloader.package(RATTLER, step)
-        return order
-    raise _unobtainable(plan.toolkit, refusals, fetcher.downloader.remedy)
-
-
-def _unobtainable(choice: ToolkitChoice, refusals: list[str], remedy: str) -> UnsupportedError:
-    return UnsupportedError(
-        Code.TOOLKIT_UNOBTAINABLE,
-        "no installed CUDA toolkit fits, and none could be obtained",
-        "\n".join([*choice.passed_over, *list(dict.fromkeys(refusals))[:2]]),
-        f"choose another version with --cuda, or an installed toolkit with --cuda-root\nor {remedy}",
-    )
+def download_size(order: Order, system: System, fetcher: Fetcher, step: Step) -> int:
+    """Return the bytes that `download_toolkit` would fetch."""
+    return 0 if is_cached(order, system, fetcher.cache) else _size(order, fetcher, step)
 
 
 def _name(order: Order, system: System) -> str:
@@ -106,15 +65,13 @@ def _name(order: Order, system: System) -> str:
     return f"cuda-{order.version}-{system.machine}-{digest}"
 
 
-def _cached_or_filled(order: Order, system: System, fetcher: Fetcher, step: Step, may_download: bool) -> Path:
+def _cached_or_filled(order: Order, system: System, fetcher: Fetcher, step: Step) -> Path:
     def fill(folder: Path) -> None:
-        if not may_download:
-            raise NotOfferedError(f"CUDA {order.version} is not in the cache")
         if size := _size(order, fetcher, step):
             step.announce(
                 f"downloading {size / 1e6:.0f} MB of CUDA {order.version}: {', '.join(_parts(order).parts)}"
             )
-        files = _download(order, fetcher, step)
+        files = download_files(order, fetcher, step)
         if _is_from_conda(order):
             fetcher.conda_forge.extract(files, folder, step)
         else:
@@ -148,7 +105,7 @@ def wheel_pins(order: Order, fetcher: Fetcher, step: Step) -> list[str]:
     """By itself, nvcc's wheel pulls in newer parts that it cannot work with. cuda-toolkit pins the set."""
     extras = set(_parts(order).wheel_extras)
     if "crt" in extras and order.version.major < _FIRST_MAJOR_IN_ONE_FOLDER:
-        # There, that wheel has those headers, and no program.
+        # Before CUDA 13, the crt headers ship in the nvcc wheel, which has no nvcc binary.
         extras.add("nvcc")
     pins = {CUDNN_WHEELS[order.version.major]} if "cudnn" in extras else set()
     # cuDNN alone needs no cuda-toolkit wheel, and there is none before CUDA 11.8.
@@ -166,7 +123,7 @@ def _size(order: Order, fetcher: Fetcher, step: Step) -> int:
     return sum(map(fetcher.downloader.size, wheel_pins(order, fetcher, step)))
 
 
-def _download(order: Order, fetcher: Fetcher, step: Step) -> list[Path]:
+def download_files(order: Order, fetcher: Fetcher, step: Step) -> list[Path]:
     if _is_from_conda(order):
         return fetcher.conda_forge.download(_specs(order), _is_nvidias, step)
     return [fetcher.downloader.package(pin, step) for pin in wheel_pins(order, fetcher, step)]

@@ -35,9 +35,10 @@ class ContextImpl:
 
 
 class SelectContextImpl(ContextImpl):
-    def __init__(self, survey: Survey, options: Options, request: Request) -> None:
+    def __init__(self, survey: Survey, options: Options, request: Request, previous: Options | None) -> None:
         super().__init__(survey, options)
         self.request = request
+        self.previous_options: Any = previous
 
 
 class PlanContextImpl(ContextImpl):

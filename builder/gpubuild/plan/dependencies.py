@@ -49,7 +49,7 @@ def within_constraints(machine: Machine, recipe: Recipe, constraints: Sequence[C
         each.name
         for each in constraints
         if each.name in machine.distributions
-        and each.name not in (recipe.distribution, *recipe.needs)
+        and each.name not in (recipe.distribution, *(need.name for need in recipe.needs))
         and not fits(machine.distributions[each.name].version, Requirement(each.requirement))
     }
     kept = {name: found for name, found in machine.distributions.items() if name not in outdated}
@@ -57,15 +57,18 @@ def within_constraints(machine: Machine, recipe: Recipe, constraints: Sequence[C
 
 
 def missing_requirements(
-    variant: Variant, machine: Machine, constraints: Sequence[Constraint], alongside: Iterable[str] = ()
+    variant: Variant,
+    machine: Machine,
+    constraints: Sequence[Constraint],
+    sibling_requirements: Iterable[str] = (),
 ) -> tuple[str, ...]:
-    """`alongside` are the requirements of packages that are to follow. They bind only what is added."""
+    """Return the requirements to install, narrowed to suit the project and the other packages."""
     missing = [Requirement(text) for text in unmet(variant.requires, machine.distributions, machine.target)]
     for requirement in missing:
         name = canonicalize_name(requirement.name)
         if stated := [each for each in constraints if each.name == name]:
             _narrow(requirement, variant.recipe, stated, machine)
-        for other in map(Requirement, alongside):
+        for other in map(Requirement, sibling_requirements):
             if other.name == name:
                 requirement.specifier &= other.specifier
     return tuple(map(str, missing))

@@ -1,4 +1,4 @@
-"""The plan of a build: all that will be done, decided before anything is downloaded or changed."""
+"""The plan for one package with one set of options. plan/steps.py combines plans into a command's steps."""
 
 from __future__ import annotations
 
@@ -14,17 +14,17 @@ from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.request import Request
 from gpubuild.inspect.compilers import AUTO, OBTAIN
 from gpubuild.inspect.constraints import Constraint
+from gpubuild.inspect.copies import Copy
 from gpubuild.inspect.machine import Machine, Survey
 from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.plan.compiler import lacks_host_compiler, no_compiler
-from gpubuild.plan.context import PlanContextImpl, SelectContextImpl
-from gpubuild.plan.dependencies import missing_requirements, pinned_wheel, within_constraints
+from gpubuild.plan.context import PlanContextImpl
+from gpubuild.plan.dependencies import missing_requirements, pinned_wheel
 from gpubuild.plan.release import allowed_by, choose_release, version_range
 from gpubuild.plan.toolkit import ToolkitChoice, choose_toolkit
 from gpubuild.plan.variant import Variant
 from gpubuild.platforms.base import GIB, Resources
-from gpubuild.platforms.system import System
 from gpubuild.platforms.toolchain import Compiler
 from gpubuild.recipe import Recipe, Release
 from gpubuild.recipe.contexts import Selection
@@ -77,8 +77,14 @@ class Plan:
         return self.machine.compilers.default if self.recipe.compiles else None
 
     @property
-    def again(self) -> Request:
-        return _again(self.request, self.variant, self.selection, self.constraints)
+    def rebuild_request(self) -> Request:
+        return _rebuild_request(self.request, self.variant, self.selection, self.constraints)
+
+    @property
+    def evicted_copies(self) -> tuple[Copy, ...]:
+        """The copies in the user site that --evict-user-site moves aside."""
+        in_user_site = (copy for copy in self.survey.copies if copy.place == "user site")
+        return tuple(in_user_site) if self.request.evict_user_site else ()
 
     @property
     def pinned_wheel(self) -> Constraint | None:
@@ -100,15 +106,13 @@ def make_plan(
     request: Request,
     variant: Variant,
     survey: Survey,
+    selection: Selection,
     own_source: Source | None = None,
-    alongside: Iterable[str] = (),
+    sibling_requirements: Iterable[str] = (),
     constraints: Sequence[Constraint] = (),
 ) -> Plan:
-    """`alongside` are the requirements of packages that are to follow."""
-    recipe, machine = variant.recipe, within_constraints(survey.machine, variant.recipe, constraints)
-    survey = replace(survey, machine=machine)
-    require_system(recipe, machine.system)
-    selection = recipe.select(SelectContextImpl(survey, variant.options, request))
+    """Choose the release, the toolkit and the dependencies. Raise GpubuildError if nothing fits."""
+    recipe, machine = variant.recipe, survey.machine
     source, wanted = own_source, selection.version or request.version
     if source is None:
         release = choose_release(variant, replace(request, version=wanted), machine.target, constraints)
@@ -124,7 +128,7 @@ def make_plan(
         and (request.compiler or AUTO) not in (AUTO, OBTAIN)
     ):
         raise no_compiler(machine)
-    again = _again(request, variant, selection, constraints)
+    again = _rebuild_request(request, variant, selection, constraints)
     return Plan(
         request=request,
         variant=variant,
@@ -132,7 +136,7 @@ def make_plan(
         selection=selection,
         source=source,
         toolkit=_choose_toolkit(request, variant, survey, again, optional=bool(selection.without_toolkit)),
-        missing_requirements=missing_requirements(variant, machine, constraints, alongside),
+        missing_requirements=missing_requirements(variant, machine, constraints, sibling_requirements),
         jobs=request.jobs or fit_jobs(machine.resources, recipe.job_memory),
         constraints=tuple(constraints),
     )
@@ -162,19 +166,9 @@ def _surveys_with_one_option_off(variant: Variant, survey: Survey) -> Iterator[t
     for name in variant.options.public():
         if getattr(variant.options, name) is True:
             lesser = replace(variant, options=replace(variant.options, **{name: False}))
-            needs = survey.needs.only(lesser.toolkit_needs.parts)
-            if needs != survey.needs:
-                toolkits = tuple(toolkit.for_fewer_parts(needs) for toolkit in survey.toolkits)
-                yield name, replace(survey, needs=needs, toolkits=toolkits)
-
-
-def with_variant(plan: Plan, variant: Variant, survey: Survey) -> Plan:
-    """The same source or release, with other options."""
-    request, source = replace(plan.request, version=plan.source.version), plan.source
-    again = make_plan(request, variant, survey, source if source.tree else None, constraints=plan.constraints)
-    return replace(
-        again, request=plan.request, selection=plan.selection, missing_requirements=plan.missing_requirements
-    )
+            lesser_survey = survey.for_needs(lesser.toolkit_needs)
+            if lesser_survey.needs != survey.needs:
+                yield name, lesser_survey
 
 
 def fit_jobs(resources: Resources, memory: tuple[float, float]) -> int:
@@ -182,10 +176,10 @@ def fit_jobs(resources: Resources, memory: tuple[float, float]) -> int:
     return max(1, min(resources.cores, 1 + int((resources.free_memory / GIB - first) // each_other)))
 
 
-def _again(
+def _rebuild_request(
     request: Request, variant: Variant, selection: Selection, constraints: Sequence[Constraint]
 ) -> Request:
-    """What asks for the same package in the same environment, less the choice of toolkit."""
+    """Return the request for the same package in the same environment, without the choice of toolkit."""
     is_held = any(each.name == variant.recipe.distribution for each in constraints)
     return Request(
         request.package,
@@ -218,12 +212,6 @@ def same_version(one: str, other: str) -> bool:
         return Version(one) == Version(other)
     except InvalidVersion:
         return False
-
-
-def require_system(recipe: Recipe, system: System) -> None:
-    if system.name not in recipe.systems:
-        summary = f"gpubuild cannot build {recipe.title} for {system.name.title().replace('Darwin', 'macOS')}"
-        raise UnsupportedError(Code.PLATFORM_UNSUPPORTED, summary, remedy=recipe.system_remedy)
 
 
 def _require_cpython(machine: Machine, request: Request) -> None:

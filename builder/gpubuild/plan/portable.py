@@ -23,22 +23,15 @@ from gpubuild.plan.plan import Plan, Source, make_plan
 from gpubuild.plan.variant import Variant
 from gpubuild.platforms import host
 from gpubuild.platforms.system import System
-from gpubuild.recipe.base import Recipe
+from gpubuild.recipe.contexts import Selection
 
 # Its wheel has one header, which only the extension's own source includes.
 _ONLY_TO_BUILD = "profiler-api"
 
 
-def portable_plan(
-    request: Request,
-    recipe: Recipe,
-    system: System,
-    target: Target,
-    source: Source | None,
-    constraints: Sequence[Constraint],
-) -> Plan:
-    """For a machine that has nothing: all is obtained, and CUDA from the wheels that pip would install."""
-    variant = Variant(recipe, recipe.options.of(request), system)
+def bare_machine(variant: Variant, target: Target) -> Survey:
+    """Return the survey of a machine that has nothing, which is what a portable wheel is planned for."""
+    recipe = variant.recipe
     needs = variant.toolkit_needs
     if needs.nvcc and "nvcc" not in needs.alternatives:
         raise UnsupportedError(
@@ -47,12 +40,26 @@ def portable_plan(
             remedy="leave out the option that asks for nvcc; a machine that has one can still use it",
         )
     needs = needs.only(set(needs.parts) - {"nvcc"})
-    if needs and request.cuda_version:
-        _require_wheels(request.cuda_version, system, needs.writes_ptx)
-    machine = Machine(system, target, {}, Driver(), Compilers(), host.resources())
-    request, survey = replace(request, compiler=OBTAIN), Survey(machine, needs, ())
+    machine = Machine(variant.system, target, {}, Driver(), Compilers(), host.resources())
+    return Survey(machine, needs, ())
+
+
+def portable_plan(
+    request: Request,
+    variant: Variant,
+    survey: Survey,
+    selection: Selection,
+    own_source: Source | None = None,
+    sibling_requirements: Iterable[str] = (),
+    constraints: Sequence[Constraint] = (),
+) -> Plan:
+    """Do as `make_plan`, but take CUDA from the NVIDIA wheels that pip would install beside the package."""
+    recipe, system = variant.recipe, variant.system
+    if survey.needs and request.cuda_version:
+        _require_wheels(request.cuda_version, system, survey.needs.writes_ptx)
+    request = replace(request, compiler=OBTAIN)
     try:
-        plan = make_plan(request, variant, survey, source, constraints=constraints)
+        plan = make_plan(request, variant, survey, selection, own_source, sibling_requirements, constraints)
     except GpubuildError as error:
         pythons = recipe.releases[0].python
         remedies: dict[str, str] = {

@@ -15,6 +15,7 @@ from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.target import Target
 from gpubuild.plan.dependencies import conflict
 from gpubuild.plan.variant import Variant
+from gpubuild.plan.wanted import Wanted
 from gpubuild.recipe import Release
 from gpubuild.recipe.rows import within
 
@@ -67,7 +68,7 @@ def version_range(wanted: str) -> SpecifierSet | None:
 
 
 def _fitting(variant: Variant, request: Request, target: Target) -> list[Release]:
-    """Never none."""
+    """Return the releases that match the target's Python and `--version`. Raise if there are none."""
     recipe, releases, wanted = variant.recipe, variant.releases, request.version
     fitting = [release for release in releases if within(target.full_version, release.python)]
     if not fitting:
@@ -114,8 +115,15 @@ def _fitting(variant: Variant, request: Request, target: Target) -> list[Release
     )
 
 
-def python_to_create(builds: Sequence[tuple[Request, Variant]], own: str) -> str:
-    """One that every build allows: that asked for, a recipe's best, gpubuild's `own`, or else the newest."""
+def python_to_create(packages: Sequence[Wanted], own: str) -> str:
+    """Return a Python version that every package supports, for --create.
+
+    The order of preference is: the requested version, a recipe's `best_python`, gpubuild's `own`, the newest.
+    """
+    # The requested packages come first, so that an error is about them.
+    builds = [
+        (package.request, package.variant) for package in sorted(packages, key=lambda p: bool(p.needed_by))
+    ]
 
     def objection(python: str) -> str | None:
         for request, variant in builds:
@@ -131,6 +139,10 @@ def python_to_create(builds: Sequence[tuple[Request, Variant]], own: str) -> str
     first = builds[0][0]
     asked = first.python_version or next(iter(fitting), own)
     if reason := objection(asked):
-        remedy = str(replace(first, python_version=fitting[0])) if fitting else "ask for other releases"
+        remedy = (
+            str(replace(first, python_version=fitting[0], compiler=None))
+            if fitting
+            else "ask for other releases"
+        )
         raise UnsupportedError(Code.PYTHON_UNSUPPORTED, f"Python {asked} will not do", reason, remedy)
     return asked

@@ -14,7 +14,7 @@ from gpubuild.core.parts import CUDNN_VERSIONS, PARTS, ToolkitNeeds
 from gpubuild.core.request import Request
 from gpubuild.inspect.compilers import AUTO, OBTAIN, Compilers
 from gpubuild.inspect.machine import Survey
-from gpubuild.inspect.toolkits import NO_TOOLKIT, CudaToolkit
+from gpubuild.inspect.toolkits import NO_TOOLKIT, OBTAINED, CudaToolkit
 from gpubuild.plan.compiler import lacks_host_compiler, why_no_host_compiler
 
 _MAJOR_WITH_NO_DRIVER = 12
@@ -64,6 +64,25 @@ def choose_toolkit(request: Request, survey: Survey, again: Request, *, optional
             raise
     machine = replace(survey.machine, compilers=Compilers())
     return _choose(request, replace(survey, machine=machine), again, optional)
+
+
+def choice_for_bundle(request: Request, survey: Survey, here: ToolkitChoice) -> ToolkitChoice:
+    """Return the whole toolkits to bundle. Without --cuda-root, the other machine may have none."""
+    if not survey.needs or request.cuda_root:
+        planned = here.installed or (here.orders[0].base if here.orders else None)
+        return replace(here, installed=planned, orders=())
+    in_use = [here.installed.version] if here.installed and here.installed.found_by == OBTAINED else []
+    usual = [*in_use, *obtainable_versions(survey), *(order.version for order in here.orders)]
+    versions = [request.cuda_version] if request.cuda_version else usual
+    orders = whole_orders(dict.fromkeys(filter(None, versions)), survey.needs)
+    if not orders:
+        summary = (
+            "gpubuild cannot download a CUDA toolkit that matches this request, so the bundle would lack one"
+        )
+        raise UnsupportedError(
+            Code.TOOLKIT_UNOBTAINABLE, summary, remedy="name the other machine's with --cuda-root"
+        )
+    return replace(here, installed=None, orders=tuple(orders))
 
 
 def whole_orders(versions: Iterable[CudaVersion], needs: ToolkitNeeds) -> list[Order]:

@@ -14,7 +14,7 @@ from gpubuild.inspect.distributions import Distribution
 from gpubuild.platforms.system import System
 from gpubuild.recipe.base import Recipe
 from gpubuild.recipe.options import Options
-from gpubuild.recipe.rows import Patch, Release, Requires, When
+from gpubuild.recipe.rows import Needs, Patch, Release, Requires, When
 
 
 class _Row(Protocol):
@@ -41,6 +41,13 @@ class Variant:
     @property
     def releases(self) -> tuple[Release, ...]:
         return self._applying(self.recipe.releases)
+
+    @property
+    def needs(self) -> tuple[Needs, ...]:
+        first_of_each: dict[str, Needs] = {}
+        for need in self._applying(self.recipe.needs):
+            first_of_each.setdefault(need.name, need)
+        return tuple(first_of_each.values())
 
     @property
     def patches(self) -> tuple[Patch, ...]:

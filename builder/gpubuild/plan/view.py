@@ -45,7 +45,7 @@ def release_change(plan: Plan) -> list[Finding]:
     ]
     kept = next((each for each in fitting if same_version(each, old)), None)
     remedy = f"to keep that release, use --version {kept}" if kept else f"gpubuild cannot build {old} here"
-    was_asked_for = plan.again.version or plan.request.source
+    was_asked_for = plan.rebuild_request.version or plan.request.source
     return [Finding(Code.RELEASE_CHANGED, "info" if was_asked_for else "warning", summary, remedy=remedy)]
 
 

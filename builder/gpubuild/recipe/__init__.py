@@ -18,7 +18,17 @@ from gpubuild.recipe.contexts import (
 )
 from gpubuild.recipe.options import Options, option
 from gpubuild.recipe.project import Extension, Project
-from gpubuild.recipe.rows import KnownDefect, Patch, Release, Requires, Toolkit, When, cmake_tools, within
+from gpubuild.recipe.rows import (
+    KnownDefect,
+    Needs,
+    Patch,
+    Release,
+    Requires,
+    Toolkit,
+    When,
+    cmake_tools,
+    within,
+)
 from gpubuild.runtime.probing import Answers
 from gpubuild.runtime.process import run as run_program
 
@@ -33,6 +43,7 @@ __all__ = [
     "Extension",
     "Finding",
     "KnownDefect",
+    "Needs",
     "Options",
     "Patch",
     "PlanContext",

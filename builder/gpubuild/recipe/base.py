@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
@@ -14,7 +14,6 @@ from packaging.utils import canonicalize_name
 from gpubuild.core.request import Request
 from gpubuild.inspect.copies import Copy, PackageNames
 from gpubuild.inspect.distributions import header_values
-from gpubuild.platforms.system import System
 from gpubuild.recipe.contexts import (
     BuildContext,
     CheckContext,
@@ -28,6 +27,7 @@ from gpubuild.recipe.contexts import (
 from gpubuild.recipe.options import Options
 from gpubuild.recipe.rows import (
     KnownDefect,
+    Needs,
     Patch,
     Release,
     Requires,
@@ -69,8 +69,7 @@ class Recipe(Generic[OptionsT]):
     # The meaning of each finding code that only this recipe reports, and that its rules.toml lacks.
     finding_codes: Mapping[str, str] = MappingProxyType({})
     known_defects: tuple[KnownDefect, ...] = ()
-    # Other recipes, which are never left to pip. One that is not installed is refused; see `first_builds`.
-    needs: tuple[str, ...] = ()
+    needs: tuple[Needs, ...] = ()
     # What it imports at run time, declared by upstream or not. With NumPy here, it is built against that.
     requires: tuple[Requires, ...] = ()
     build_requires: tuple[Requires, ...] = (Requires("setuptools"), Requires("wheel"))
@@ -114,13 +113,13 @@ class Recipe(Generic[OptionsT]):
         if type(self).__module__.startswith(_BUILT_IN):
             self.patch_folder = Path(importlib.import_module("gpubuild.patches").__path__[0], self.name)
 
-    def select(self, ctx: SelectContext[OptionsT]) -> Selection:
-        """Raise UnsupportedError if no release can work here."""
-        return Selection()
+    def select(self, ctx: SelectContext[OptionsT]) -> Sequence[Selection]:
+        """Return the ways to build the package, best first. Raise UnsupportedError if none can work here.
 
-    def first_builds(self, system: System) -> Mapping[str, Mapping[str, Any]]:
-        """Those of its `needs` that are built unasked, each with options. It then uses the same CUDA."""
-        return {}
+        A later selection is used only if an earlier one cannot work here, or if its source or its parts of
+        CUDA cannot be downloaded.
+        """
+        return [Selection()]
 
     def source_version(self, tree: Path) -> str | None:
         """The release in a tree that the user supplied, if it tells. Raise if the tree cannot be built."""

@@ -35,8 +35,10 @@ else:
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """What `select` has to add to the request."""
+    """One way to build a package. The default is the package as it was requested."""
 
+    # The options to build with, in place of the requested ones.
+    options: Options | None = None
     # The release to build, and why.
     version: str | None = None
     reason: str = ""
@@ -44,8 +46,10 @@ class Selection:
     notes: tuple[Finding, ...] = ()
     # If given, no toolkit is obtained unless the request names one, and this is what to say then.
     without_toolkit: Finding | None = None
-    # The options to go on with if the release cannot be downloaded, and the warning to give then.
-    fallback: tuple[Options, Finding] | None = None
+    # The warning to give if this selection is used in place of an earlier one.
+    fallback_warning: Finding | None = None
+    # Whether later builds try the earlier selections again. If not, this one stays once it is installed.
+    is_temporary: bool = False
 
 
 class Context(Protocol):
@@ -69,6 +73,10 @@ class SelectContext(Context, Protocol[OptionsT_co]):
 
     @property
     def options(self) -> OptionsT_co: ...
+
+    @property
+    def previous_options(self) -> OptionsT_co | None:
+        """The options of gpubuild's last build in this environment."""
 
 
 class PlanContext(Context, Protocol[OptionsT_co]):

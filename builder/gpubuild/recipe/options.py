@@ -34,8 +34,6 @@ class Option:
     shapes_wheel: bool = True
     # What an install that is older than the option amounts to, if not the default.
     earlier: Any = None
-    # For a switch that is on by default: whether to go on without it if its parts of CUDA cannot be had.
-    dispensable: bool = False
 
     def checked(self, name: str, value: object) -> Any:
         if isinstance(self.default, Mapping):
@@ -65,12 +63,9 @@ def option(
     metavar: str = "NAME=VALUE",
     shapes_wheel: bool = True,
     earlier: T | None = None,
-    dispensable: bool = False,
 ) -> T:
     """Declares a field of an `Options` class. `Option` says what the arguments mean."""
-    declared = Option(
-        default, help, sticky, stored, choices, short, metavar, shapes_wheel, earlier, dispensable
-    )
+    declared = Option(default, help, sticky, stored, choices, short, metavar, shapes_wheel, earlier)
     return field(default_factory=lambda: copy.copy(default), metadata={"option": declared})
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from packaging.specifiers import SpecifierSet
 
@@ -72,6 +73,20 @@ class KnownDefect:
     description: str
     # The `file` of the patch.
     fixed_by: str
+    when: When = ALWAYS
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Another recipe, whose package is never left to pip. If that is missing, it is built first."""
+
+    name: str
+    # The options for its first build.
+    options: Mapping[str, object] = field(default_factory=dict)
+    # Set this if both packages load CUDA's libraries into one process. Then an installed copy is used only if
+    # gpubuild built it, and both always have the same CUDA version.
+    shares_cuda: bool = False
+    # Of several rows with one name, the first that applies is used.
     when: When = ALWAYS
 
 

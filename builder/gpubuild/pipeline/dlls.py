@@ -6,39 +6,40 @@ import os
 import re
 import shutil
 import string
+from dataclasses import replace
 from pathlib import Path
 
 from gpubuild.build.packing import metadata_of, write_wheel
 from gpubuild.build.stub import TEMPLATES
-from gpubuild.commands import pipeline
-from gpubuild.commands.changing import changing, now
-from gpubuild.commands.session import Session
 from gpubuild.core.request import Request, Supply
-from gpubuild.core.results import BuildResult
+from gpubuild.core.results import SyncResult
 from gpubuild.inspect.copies import PackageNames
 from gpubuild.inspect.machine import Subject, survey_machine
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.install.apply import ChangeSet, apply
 from gpubuild.install.journal import Heading
 from gpubuild.install.stage import Stage, add_to_record
-from gpubuild.obtain.toolkit import obtain_toolkit
-from gpubuild.plan.toolkit import choose_toolkit
+from gpubuild.pipeline.install import changing, now
+from gpubuild.pipeline.obtain import first_available, obtain_toolkit
+from gpubuild.pipeline.results import Session
+from gpubuild.pipeline.run import open_run
+from gpubuild.plan.steps import plan_toolkit_only
 from gpubuild.plan.variant import Variant
+from gpubuild.plan.wanted import Wanted
 from gpubuild.platforms import host
 from gpubuild.platforms.system import library_of
 
 
-def supply_in(session: Session[BuildResult], fix: Supply) -> None:
-    """They become a small distribution, whose .pth file puts its folder at the end of Python's own PATH."""
+def supply_dlls(session: Session[SyncResult], fix: Supply) -> None:
+    """Install the DLLs as a small distribution, whose .pth file appends its folder to Python's PATH."""
     request, recipe = Request(fix.package, python=fix.python), session.registry.get(fix.package)
     module = f"{recipe.distribution}_dlls".replace("-", "_")
     names = PackageNames(module.replace("_", "-"), (module,))
-    with pipeline.started(session, request) as run, changing(session, run.target, False):
-        needs = Variant(recipe, recipe.options(), host.system()).toolkit_needs
-        (survey,) = survey_machine(run.target, [Subject(names, needs)], run.driver)
-        choice = choose_toolkit(request, survey, request, optional=False)
-        with session.monitor.step("toolkit") as step:
-            toolkit = obtain_toolkit(choice, survey, run.fetcher, step)
+    with open_run(session, request) as run, changing(session, run.target, False):
+        wanted = Wanted(request, Variant(recipe, recipe.options(), host.system()))
+        (survey,) = survey_machine(run.target, [Subject(names, wanted.variant.toolkit_needs)], run.driver)
+        job, step = run.job_for(wanted), plan_toolkit_only(wanted, survey)
+        toolkit = first_available(job, step, lambda candidate: obtain_toolkit(job, candidate))
 
         stage = Stage(run.target, run.work / "stage")
         stage.add_wheel(_wheel(module, f"NVIDIA's DLLs, for {recipe.distribution}", toolkit, run.work))
@@ -51,7 +52,7 @@ def supply_in(session: Session[BuildResult], fix: Supply) -> None:
         change = ChangeSet(Heading(names.distribution, title, now(), (), {}), names, stage=stage)
 
         def done(_: object) -> None:
-            session.update(changed=True, title=title)
+            job.session.result = replace(job.session.result, changed=True, title=title)
 
         session.note(*apply(run.target, change, run.work, session.monitor, lambda: None, done))
 

@@ -1,4 +1,4 @@
-"""Plans for a machine that is known only from a log. What that does not tell is taken to be no obstacle."""
+"""Plans for a machine that is known only from a log. What the log does not say is assumed to be fine."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.machine import Machine, Survey
 from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import CudaToolkit
-from gpubuild.plan.plan import make_plan, require_system
 from gpubuild.plan.release import python_to_create
-from gpubuild.plan.variant import Variant
+from gpubuild.plan.steps import Facts, plan_builds
+from gpubuild.plan.wanted import wanted_packages
 from gpubuild.platforms.base import GIB, Resources
 from gpubuild.platforms.system import System
 from gpubuild.registry import Registry
@@ -29,26 +29,23 @@ _USUAL_JETPACK = CudaVersion(11, 4)
 
 
 def require_possible(request: Request, origin: Origin, system: System, registry: Registry) -> None:
-    """Raises what the build would, for it and for each package that it builds first."""
-    recipe, *needed = registry.with_needs(registry.get(request.package))
-    require_system(recipe, system)
-    first = recipe.first_builds(system)
-    builds = [(request, Variant(recipe, recipe.options.of(request), system))]
-    for each in needed:
-        if request.create or each.name in first:
-            own = Request(each.name, first.get(each.name, {}), cuda=request.cuda)
-            builds.append((own, Variant(each, each.options.of(own), system)))
+    """Raise what the build would raise on the log's machine, for the package or for one that it needs."""
+    packages = wanted_packages(
+        [request], registry, system, installed=() if request.create else origin.versions
+    )
     if request.create:
         origin = replace(origin, versions={}, python=None)
-    machine = _machine(origin, system, origin.python or python_to_create(builds, ""))
+    machine = _machine(origin, system, origin.python or python_to_create(packages, ""))
     if not request.create and system.machine == "x86":
         raise UnsupportedError(
             Code.PYTHON_UNSUPPORTED, "this Python is 32-bit, and CUDA is for 64-bit programs"
         )
     version = CudaVersion.parse(origin.cuda or "") or (_USUAL_JETPACK if system.is_jetson else None)
     toolkits = (CudaToolkit(Path("cuda"), "the log", version),) if version else ()
-    for asked, variant in builds:
-        make_plan(asked, variant, Survey(machine, variant.toolkit_needs, toolkits, ()))
+    surveys = {
+        package.recipe.name: Survey(machine, package.variant.toolkit_needs, toolkits) for package in packages
+    }
+    plan_builds(packages, {name: Facts(survey) for name, survey in surveys.items()})
 
 
 def _machine(origin: Origin, system: System, python: str) -> Machine:

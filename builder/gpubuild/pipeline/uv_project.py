@@ -9,19 +9,30 @@ import re
 import shutil
 import sys
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpubuild.commands.session import Session
-from gpubuild.commands.venvs import NewVenv, is_free, new_venv, temporary_venv
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 from gpubuild.core import fs
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding, first_few
+from gpubuild.core.request import Request
 from gpubuild.core.results import SyncResult
+from gpubuild.inspect.constraints import read_constraints
 from gpubuild.inspect.distributions import visible_distributions
-from gpubuild.inspect.project import Project
-from gpubuild.inspect.target import Target, interpreter_in
+from gpubuild.inspect.project import Project, find_project
+from gpubuild.inspect.target import Target, find_target, interpreter_in, uv_project_in_charge
+from gpubuild.pipeline.execute import plan_steps, run_builds
+from gpubuild.pipeline.results import Session
+from gpubuild.pipeline.run import Mode, open_run
+from gpubuild.pipeline.venvs import NewVenv, is_free, new_venv, temporary_venv
+from gpubuild.plan.dependencies import pinned_wheel, require_pin_suits
+from gpubuild.plan.variant import Variant
+from gpubuild.plan.wanted import wanted_packages
+from gpubuild.platforms import host
 from gpubuild.runtime import probing, process
 from gpubuild.runtime.monitor import Monitor
 
@@ -52,8 +63,77 @@ class Uv:
         return bool(self.project.lock and self.program)
 
 
+def uv_in_charge(requests: Sequence[Request], monitor: Monitor) -> Uv | None:
+    """Return uv if the requests' target is, or will be, the environment of this folder's uv project."""
+    pythons, project = {request.python for request in requests}, find_project()
+    if any(request.create for request in requests) or not (project and project.uses_uv and len(pythons) == 1):
+        return None
+    is_default = pythons == {None} and uv_project_in_charge()
+    if is_default or find_target(*pythons).root == project.environment.resolve():
+        return Uv(project, monitor, any(request.offline for request in requests))
+    return None
+
+
+def build_in_uv_project(
+    session: Session[SyncResult], uv: Uv, requests: Sequence[Request], mode: Mode
+) -> None:
+    """Run the builds. If the project's environment is new or empty, have uv install the rest of the lock."""
+    installs = mode.changes_environment(requests) and all(request.install for request in requests)
+    with _project_environment(session, uv, temporary=not installs) as stand_in:
+        requests = [replace(request, python=stand_in or request.python) for request in requests]
+        target = find_target(requests[0].python)
+        fills = uv.can_sync and _is_empty(target)
+        # uv runs after the builds, unless the lock has wheels that the builds may need.
+        wheels = [request for request in requests if _is_pinned_wheel(session, request, target) and fills]
+        to_build = [request for request in requests if request not in wheels]
+        built_names, wheel_names = (_distributions(session, group) for group in (to_build, wheels))
+        if wheels and mode.dry_run:
+            titles = [session.registry.get(request.package).title for request in wheels]
+            session.monitor.say("uv", f"would install {' and '.join(titles)}")
+            requests = to_build
+        elif wheels and installs:
+            _require_plannable(session, to_build, wheel_names)
+            session.note(*_fill(session, uv, built_names))
+        if requests:
+            run_builds(session, requests, mode, assume_installed=wheel_names)
+        if installs and session.result.ok:
+            session.note(*(_fill(session, uv, built_names) if fills and not wheels else ()))
+            said = {finding.code for finding in session.result.findings}
+            findings = _check(uv, _with_requirements(session, requests))
+            session.note(*(finding for finding in findings if finding.code not in said))
+
+
+def _is_pinned_wheel(session: Session[SyncResult], request: Request, target: Target) -> bool:
+    """Return whether the project pins a portable wheel. Raise if the request asks for another build."""
+    recipe = session.registry.get(request.package)
+    pin = pinned_wheel(recipe, read_constraints(request.constraint_files, target))
+    if pin and request.install:
+        require_pin_suits(pin, request, Variant(recipe, recipe.options.of(request), host.system()))
+    return pin is not None
+
+
+def _require_plannable(
+    session: Session[SyncResult], requests: Sequence[Request], wheels: Collection[str]
+) -> None:
+    """Raise any refusal of the builds now, since gpubuild cannot undo what uv is about to install."""
+    if requests:
+        with open_run(Session(SyncResult(), Monitor(), session.registry, lambda _: None), requests[0]) as run:
+            plan_steps(run, requests, Mode(dry_run=True), assume_installed=wheels)
+
+
+def _distributions(session: Session[SyncResult], requests: Sequence[Request]) -> list[str]:
+    return [session.registry.get(request.package).distribution for request in requests]
+
+
+def _with_requirements(session: Session[SyncResult], requests: Sequence[Request]) -> set[str]:
+    """Return the names of the requested distributions, and of what they require."""
+    packages = wanted_packages(requests, session.registry, host.system())
+    required = (Requirement(text).name for package in packages for text in package.variant.requires)
+    return {*(package.recipe.distribution for package in packages), *map(canonicalize_name, required)}
+
+
 @contextlib.contextmanager
-def made_environment(session: Session[SyncResult], uv: Uv, *, temporary: bool) -> Iterator[Path | None]:
+def _project_environment(session: Session[SyncResult], uv: Uv, *, temporary: bool) -> Iterator[Path | None]:
     """Make the project's environment if it has none. A failure removes it, unless a build has changed it.
 
     With `temporary`, make a stand-in in a scratch folder instead, and yield that folder.
@@ -82,14 +162,14 @@ def made_environment(session: Session[SyncResult], uv: Uv, *, temporary: bool) -
             yield None
 
 
-def is_empty(target: Target) -> bool:
+def _is_empty(target: Target) -> bool:
     return not set(visible_distributions(target)) - {"pip", "setuptools", "wheel"}
 
 
-def fill(session: Session[SyncResult], uv: Uv, apart_from: Sequence[str]) -> list[Finding]:
+def _fill(session: Session[SyncResult], uv: Uv, apart_from: Sequence[str]) -> list[Finding]:
     """Install the rest of the lock."""
     result = uv.run("sync", "--frozen", "--inexact", *(f"--no-install-package={name}" for name in apart_from))
-    session.update(changed=True)
+    session.result = replace(session.result, changed=True)
     if result.ok:
         session.monitor.say("uv", f"installed the rest of {uv.project.lock}")
         return []
@@ -97,7 +177,7 @@ def fill(session: Session[SyncResult], uv: Uv, apart_from: Sequence[str]) -> lis
     return [Finding(Code.UV_PROJECT_INCOMPLETE, "warning", summary, result.tail(3), "uv sync")]
 
 
-def check(uv: Uv, needed: Collection[str]) -> list[Finding]:
+def _check(uv: Uv, needed: Collection[str]) -> list[Finding]:
     """What `uv sync` would do now. That is left to the user, since gpubuild could not undo it."""
     if not uv.can_sync:
         summary = "the project's other packages were not looked at: " + (

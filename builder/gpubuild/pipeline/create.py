@@ -8,17 +8,17 @@ import sysconfig
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from gpubuild.commands.session import Session
-from gpubuild.commands.venvs import VENV_ENTRIES, NewVenv, builds_of, is_free, new_venv, temporary_venv
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 from gpubuild.core.request import Request, StrPath
+from gpubuild.core.results import SyncResult
 from gpubuild.inspect.target import describe_target, interpreter_in
-from gpubuild.plan.plan import require_system
+from gpubuild.pipeline.results import Session
+from gpubuild.pipeline.run import Mode
+from gpubuild.pipeline.venvs import VENV_ENTRIES, NewVenv, is_free, new_venv, temporary_venv
 from gpubuild.plan.release import python_to_create
-from gpubuild.plan.variant import Variant
+from gpubuild.plan.wanted import wanted_packages
 from gpubuild.platforms import host
 from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.wheels import unpack_wheel
@@ -30,54 +30,36 @@ _BASE = ".python"
 
 @contextlib.contextmanager
 def new_environment(
-    session: Session[Any],
-    requests: Sequence[Request],
-    *,
-    temporary: bool = False,
-    gather_in: StrPath | None = None,
-) -> Iterator[None]:
-    """Make the venv that the requests ask for, if any, and set `session.created` to its interpreter.
+    session: Session[SyncResult], requests: Sequence[Request], mode: Mode
+) -> Iterator[Path | None]:
+    """Make the venv that --create asks for, and yield its interpreter. Without --create, yield None.
 
-    With `temporary`, the venv is made in a scratch folder and lasts only for the block.
+    If the command is to install nothing, the venv is made in a scratch folder and lasts only for the block.
     """
     if not any(request.create for request in requests):
-        yield
+        yield None
         return
     if len({(request.create, request.python_version) for request in requests}) > 1:
         raise UsageError(Code.BAD_USAGE, "the requests differ in `create`", remedy="give them all the same")
     request, folder = requests[0], Path(str(requests[0].create))
-    version = python_to_create(_with_needs(session, requests), _own_version())
+    version = python_to_create(wanted_packages(requests, session.registry, host.system()), _own_version())
     _require_empty(folder, request)
-    if temporary:
+    if not mode.changes_environment(requests):
         session.monitor.say("would make", f"{folder}, with Python {version}")
         with temporary_venv() as venv:
-            session.created = _set_up(session, request, venv, version, gather_in)
-            yield
+            yield _set_up(session, request, venv, version, mode.download_to)
         return
 
     def all_are_installed() -> bool:
-        return sum(bool(build.installed) for build in builds_of(session.result)) == len(requests)
+        return sum(bool(build.installed) for build in session.result.builds) == len(requests)
 
     with new_venv(session, folder, is_worth_keeping=all_are_installed) as venv:
-        session.created = _set_up(session, request, venv, version, None)
-        yield
+        yield _set_up(session, request, venv, version, None)
     session.monitor.say("made", f"{folder}; to use it: {host.activation(folder)}")
 
 
-def _with_needs(session: Session[Any], requests: Sequence[Request]) -> list[tuple[Request, Variant]]:
-    by_name, system = {each.package: each for each in requests}, host.system()
-    recipes = [each for name in by_name for each in session.registry.with_needs(session.registry.get(name))]
-    for recipe in recipes:
-        require_system(recipe, system)
-        for name in recipe.needs:
-            by_name.setdefault(name, Request(name, recipe.first_builds(system).get(name, {})))
-    return [
-        (by_name[each.name], Variant(each, each.options.of(by_name[each.name]), system)) for each in recipes
-    ]
-
-
 def _own_version() -> str:
-    """Empty if no package could be built for this Python."""
+    """Return gpubuild's own Python version, or "" if no package could be built for this Python."""
     is_usual = sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
     return sysconfig.get_python_version() if is_usual and sys.maxsize > 2**32 else ""
 
@@ -92,7 +74,7 @@ def _require_empty(folder: Path, request: Request) -> None:
 
 
 def _set_up(
-    session: Session[Any], request: Request, venv: NewVenv, version: str, gather_in: StrPath | None
+    session: Session[SyncResult], request: Request, venv: NewVenv, version: str, gather_in: StrPath | None
 ) -> Path:
     """Make the venv with this Python version and with pip, and return its interpreter."""
     from gpubuild.obtain.fetcher import Fetcher

@@ -51,7 +51,7 @@ def _conda(plan: Plan, held: Held) -> Iterator[Finding]:
     if is_pixis(plan.target) and held.placeholders:
         listed = " and ".join(held.placeholders)
         summary = f"pixi still lists {listed}, and leaves this {title} alone until that changes"
-        remedy = f"after a `pixi update` or `pixi reinstall`, run this again: {plan.again}"
+        remedy = f"after a `pixi update` or `pixi reinstall`, run this again: {plan.rebuild_request}"
         yield Finding(Code.PIXI_MAY_UNDO, "warning", summary, "pixi reads no pins", remedy)
         return
     if held.dependents:
@@ -60,7 +60,7 @@ def _conda(plan: Plan, held: Held) -> Iterator[Finding]:
             "warning",
             f"conda's {', '.join(held.dependents)} stays, and depends on the {title} that was replaced",
             f"so conda still lists {' and '.join(held.placeholders)}, with no files",
-            f"if a forced reinstall puts conda's copy back, run this again: {plan.again}",
+            f"if a forced reinstall puts conda's copy back, run this again: {plan.rebuild_request}",
         )
     if held.pins and held.is_written:
         remedy = f"`gpubuild uninstall {plan.recipe.name}` takes them out again"

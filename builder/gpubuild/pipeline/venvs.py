@@ -9,19 +9,20 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from gpubuild.commands.session import Session
 from gpubuild.core import fs, scope, shell
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import GpubuildError, UnsupportedError, UsageError
 from gpubuild.core.findings import Finding
-from gpubuild.core.results import BuildResult, SyncResult
+from gpubuild.core.results import SyncResult
 from gpubuild.inspect.distributions import distributions_in
 from gpubuild.inspect.target import interpreter_in
 from gpubuild.install.journal import read_changes
 from gpubuild.install.transaction import undo
+from gpubuild.pipeline.results import Session
 from gpubuild.runtime import locks, probing, process
 from gpubuild.runtime.monitor import Step
 
@@ -131,11 +132,6 @@ def is_free(folder: Path) -> bool:
     return not fs.exists(folder) or (folder.is_dir() and not os.listdir(folder))
 
 
-def builds_of(result: BuildResult | SyncResult) -> list[BuildResult]:
-    """Return the results of the requested builds, without the packages that were built ahead of them."""
-    return list(result.builds) if isinstance(result, SyncResult) else [result]
-
-
 @contextlib.contextmanager
 def temporary_venv() -> Iterator[NewVenv]:
     """Yield a place for a venv that stands in for the real one, in a command that installs nothing."""
@@ -144,7 +140,9 @@ def temporary_venv() -> Iterator[NewVenv]:
 
 
 @contextlib.contextmanager
-def new_venv(session: Session[Any], folder: Path, is_worth_keeping: Callable[[], bool]) -> Iterator[NewVenv]:
+def new_venv(
+    session: Session[SyncResult], folder: Path, is_worth_keeping: Callable[[], bool]
+) -> Iterator[NewVenv]:
     """Claim a free folder for a venv. If the block fails, remove the venv unless it is worth keeping."""
     # `python -m venv` refuses a link.
     venv = NewVenv(Path(os.path.realpath(folder)))
@@ -160,24 +158,20 @@ def new_venv(session: Session[Any], folder: Path, is_worth_keeping: Callable[[],
         raise
 
 
-def _discard(session: Session[Any], venv: NewVenv, new_folders: Sequence[Path]) -> None:
-    builds = [build for result in builds_of(session.result) for build in (*result.built_first, result)]
+def _discard(session: Session[SyncResult], venv: NewVenv, new_folders: Sequence[Path]) -> None:
+    builds = [build for result in session.result.builds for build in (*result.built_first, result)]
     try:
         venv.remove(own_changes=sum(build.installed == "new" for build in builds))
     except (_InUse, GpubuildError, OSError) as reason:
         summary = f"the new environment in {venv.folder} was not removed"
         remedy = f"to use it, add: --python {shell.quote(venv.folder)}"
         session.note(Finding(Code.ENVIRONMENT_KEPT, "warning", summary, str(reason), remedy))
-        session.update(changed=True, kept_environment=venv.folder)
+        session.result = replace(session.result, changed=True, kept_environment=venv.folder)
         return
     for folder in new_folders:
         with contextlib.suppress(OSError):
             folder.rmdir()
-    session.update(changed=False, unfinished=False)
-    if isinstance(session.result, SyncResult):
-        session.update(builds=())
-    else:
-        session.update(built_first=(), environment=None)
+    session.result = replace(session.result, changed=False, unfinished=False, builds=(), environment=None)
 
 
 def _state_of(path: Path) -> tuple[int, ...]:

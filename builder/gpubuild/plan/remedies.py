@@ -11,7 +11,7 @@ from gpubuild.core.request import Request
 from gpubuild.core.results import Origin
 from gpubuild.explain.catalogue import BUILD, Catalogue
 from gpubuild.explain.matching import Cause
-from gpubuild.plan.supposed import require_possible
+from gpubuild.plan.from_log import require_possible
 from gpubuild.platforms import host
 from gpubuild.platforms.system import System
 from gpubuild.registry import Registry

@@ -1,0 +1,111 @@
+"""The executor: plans every package of a command, and then carries out the steps in order.
+
+A run with nothing to do must start quickly, so the modules that only a build needs are imported late.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from gpubuild.core.request import Request
+from gpubuild.core.results import SyncResult
+from gpubuild.pipeline import install, survey
+from gpubuild.pipeline.create import new_environment
+from gpubuild.pipeline.obtain import announce, obtain
+from gpubuild.pipeline.results import Session
+from gpubuild.pipeline.run import Job, Mode, Run, open_run
+from gpubuild.pipeline.test import test
+from gpubuild.plan.steps import Build, Goal, Keep, Step, plan_builds
+from gpubuild.plan.wanted import wanted_packages
+from gpubuild.platforms import host
+from gpubuild.runtime.tasks import Tasks
+
+
+def run_builds(
+    session: Session[SyncResult],
+    requests: Sequence[Request],
+    mode: Mode,
+    assume_installed: Collection[str] = (),
+) -> None:
+    """Plan the requests, which share one target, and carry out or show the steps. Stop at the first failure.
+
+    `assume_installed` names distributions that another tool will have installed before the steps run.
+    """
+    require_valid(session, requests, mode)
+    with (
+        new_environment(session, requests, mode) as created,
+        open_run(session, requests[0], created) as run,
+        _access(run, requests, mode),
+    ):
+        for step in plan_steps(run, requests, mode, assume_installed):
+            job = run.job_for(step.wanted)
+            if mode.dry_run or mode.download_to is not None:
+                from gpubuild.pipeline.preview import preview
+
+                preview(job, step, mode)
+            elif isinstance(step, Keep):
+                keep(job, step)
+            else:
+                build(job, step)
+            if not session.result.ok:
+                return
+
+
+def build(job: Job, step: Build) -> None:
+    """Build one package, from its downloads to its tests. The environment is unchanged until `install`."""
+    from gpubuild.build.wheel import built_wheel
+
+    request = step.wanted.request
+    with Tasks() as background, contextlib.ExitStack() as cache_lock:
+        inputs = obtain(job, step, background)
+        plan = inputs.plan
+        if request.wheel_dir or not inputs.is_installed:
+            built = cache_lock.enter_context(built_wheel(plan, inputs.for_build, job.work, job.monitor))
+            stage = install.stage_wheel(job, inputs, built)
+            install.verify_staged(job, inputs, built, stage)
+            if request.wheel_dir or not request.install:
+                wheel = install.export(built.wheel, request.wheel_dir)
+                job.session.result = replace(job.session.result, wheel=wheel)
+            if request.install and not inputs.is_installed:
+                install.install(job, inputs, built, stage)
+    test(job, plan)
+
+
+def keep(job: Job, step: Keep) -> None:
+    """Report that the package is already installed. Its tests run only if they were asked for."""
+    announce(job, step.candidate)
+    test(job, step.candidate.plan)
+
+
+def plan_steps(
+    run: Run, requests: Sequence[Request], mode: Mode, assume_installed: Collection[str] = ()
+) -> list[Step]:
+    """Survey the machine once, and plan. Whatever would be refused is refused here, before any change."""
+    goal = Goal.INSTALL if mode.download_to is None else Goal.BUNDLE
+    registry, last_builds = run.session.registry, survey.last_builds(run, requests)
+    # A bundle is for an environment that may be empty.
+    installed = {*survey.installed_names(run), *assume_installed} if goal is Goal.INSTALL else set()
+    packages = wanted_packages(requests, registry, host.system(), installed, last_builds)
+    steps = plan_builds(packages, survey.gather_facts(run, packages, goal), goal)
+    for step in steps:
+        if isinstance(step, Build) and goal is Goal.INSTALL and step.wanted.request.install:
+            install.require_replaceable(step.candidates[0])
+    return steps
+
+
+def require_valid(session: Session[SyncResult], requests: Sequence[Request], mode: Mode) -> None:
+    """Refuse bad options before anything has been done."""
+    for request in requests:
+        mode.require_valid_for(request)
+        session.registry.get(request.package).options.of(request)
+    host.require_builds()
+
+
+def _access(run: Run, requests: Sequence[Request], mode: Mode) -> contextlib.AbstractContextManager[None]:
+    """Lock the environment if it is to be changed. A dry run makes the same checks, but takes no lock."""
+    if mode.download_to is not None or not any(request.install for request in requests):
+        return contextlib.nullcontext()
+    break_system_packages = all(request.break_system_packages for request in requests)
+    return install.changing(run.session, run.target, break_system_packages, dry_run=mode.dry_run)

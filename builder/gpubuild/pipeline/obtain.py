@@ -1,0 +1,266 @@
+"""Downloads a step's inputs. `first_available` is the one loop that falls back to another candidate."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import TYPE_CHECKING, TypeVar
+
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import DownloadError, GpubuildError, NotOfferedError, UnsupportedError
+from gpubuild.inspect.distributions import visible_distributions
+from gpubuild.inspect.toolkits import NO_TOOLKIT, CudaToolkit
+from gpubuild.install.stage import Stage
+from gpubuild.pipeline.run import Job
+from gpubuild.plan import view
+from gpubuild.plan.plan import Plan
+from gpubuild.plan.steps import Build, Candidate
+from gpubuild.runtime.tasks import Tasks
+
+if TYPE_CHECKING:
+    from gpubuild.build.wheel import BuildInputs
+    from gpubuild.obtain.fetcher import Fetcher
+
+T = TypeVar("T")
+
+
+class Input(Enum):
+    """The inputs that another candidate may be able to do without."""
+
+    SOURCE = auto()
+    TOOLKIT = auto()
+    HOST_COMPILER = auto()
+
+
+class UnavailableError(Exception):
+    """One input of a candidate could not be downloaded."""
+
+    def __init__(self, what: Input, candidate: Candidate, cause: DownloadError) -> None:
+        super().__init__(str(cause))
+        self.what, self.candidate, self.cause = what, candidate, cause
+
+    @property
+    def is_network_failure(self) -> bool:
+        return not isinstance(self.cause, NotOfferedError)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The chosen candidate's plan, with all that was downloaded for it."""
+
+    # Any compiler that was downloaded is now one of its machine's compilers.
+    plan: Plan
+    for_build: BuildInputs
+    # Holds the missing dependencies, unpacked.
+    stage: Stage
+    is_installed: bool
+
+    @property
+    def toolkit(self) -> CudaToolkit:
+        return self.for_build.toolkit
+
+
+def obtain(job: Job, step: Build, background: Tasks) -> Inputs:
+    """Download the inputs of the first candidate for which all are available.
+
+    Tools for the later stages are fetched as `background` tasks.
+    """
+    with Tasks() as tasks:
+        # Most candidates have the same dependencies, which are then fetched only once.
+        stages: dict[tuple[str, ...], Future[Stage]] = {}
+
+        def attempt(candidate: Candidate) -> Inputs:
+            plan, missing = candidate.plan, candidate.plan.missing_requirements
+            require_source(job, step, candidate)
+            if missing not in stages:
+                folder = job.work / f"stage-{len(stages)}"
+                stages[missing] = tasks.start(
+                    lambda: _stage_dependencies(job, plan, Stage(plan.target, folder))
+                )
+                background.start(lambda: _prefetch_build_tools(job, candidate))
+            toolkit = obtain_toolkit(job, candidate)
+            return _with_compilers(job, candidate, toolkit, stages[missing].result())
+
+        inputs = first_available(job, step, attempt)
+    if not inputs.is_installed:
+        job.session.note(*view.notes(inputs.plan, inputs.toolkit))
+        background.start(lambda: _prefetch_test_tools(job, inputs))
+    return inputs
+
+
+def first_available(job: Job, step: Build, attempt: Callable[[Candidate], T]) -> T:
+    """Return what `attempt` returns for the first candidate for which it raises no UnavailableError."""
+    used = job.run.cuda_used.items()
+    candidates = [found for found in step.candidates if found.follows is None or found.follows in used]
+    failures: list[UnavailableError] = []
+    announce(job, candidates[0], is_final=False)
+    for candidate in candidates:
+        if any(_rules_out(job, failure, candidate) for failure in failures):
+            continue
+        try:
+            result = attempt(candidate)
+        except UnavailableError as failure:
+            failures.append(failure)
+            continue
+        _note_fallback(job, step, candidate, failures)
+        announce(job, candidate, is_first=False)
+        return result
+    raise _error_for(job, step, failures)
+
+
+def announce(job: Job, candidate: Candidate, *, is_first: bool = True, is_final: bool = True) -> None:
+    """Show the choices that a package starts with, and record the candidate that it ends with."""
+    plan, session = candidate.plan, job.session
+    details = plan.variant.options.details()
+    session.result = replace(session.result, version=plan.source.version, title=plan.title, details=details)
+    if is_first:
+        for label, text in view.headline(plan):
+            job.monitor.say(label, text)
+    if is_final:
+        job.run.cuda_used[plan.recipe.name] = candidate.cuda
+        session.note(*candidate.notes)
+        if candidate.is_installed:
+            session.result = replace(session.result, installed="already", cache="hit")
+
+
+@contextlib.contextmanager
+def downloading(what: Input, candidate: Candidate) -> Iterator[None]:
+    try:
+        yield
+    except DownloadError as error:
+        raise UnavailableError(what, candidate, error) from None
+
+
+def require_source(job: Job, step: Build, candidate: Candidate) -> None:
+    """Download the source now only if there is another to fall back to. A cached wheel may not need it."""
+    from gpubuild.obtain.source import release_archives
+
+    release = candidate.plan.source.release
+    has_fallback = step.refusals or any(other.plan.source.release != release for other in step.candidates)
+    if release and has_fallback and not candidate.is_installed:
+        with downloading(Input.SOURCE, candidate), job.monitor.step("source") as progress:
+            release_archives(candidate.plan.recipe, release, job.fetcher, progress)
+
+
+def obtain_toolkit(job: Job, candidate: Candidate, fetcher: Fetcher | None = None) -> CudaToolkit:
+    """Return the candidate's toolkit. One that is downloaded stays in the cache until the install."""
+    from gpubuild.obtain.toolkit import download_toolkit
+
+    if candidate.order is None or candidate.is_installed:
+        return candidate.plan.toolkit.installed or NO_TOOLKIT
+    with downloading(Input.TOOLKIT, candidate), job.monitor.step("toolkit") as progress:
+        return download_toolkit(candidate.order, candidate.plan.survey, fetcher or job.fetcher, progress)
+
+
+def _stage_dependencies(job: Job, plan: Plan, stage: Stage) -> Stage:
+    from gpubuild.obtain.build_inputs import download_dependencies
+
+    download_dependencies(plan, job.fetcher, job.monitor, stage.add_wheel)
+    return stage
+
+
+def _with_compilers(job: Job, candidate: Candidate, toolkit: CudaToolkit, stage: Stage) -> Inputs:
+    """Download a compiler for the build unless the machine or a cached wheel spares it, and one for nvcc."""
+    from gpubuild.build.wheel import BuildInputs, cached_key
+    from gpubuild.obtain.build_inputs import compiler_error, with_compiler
+
+    plan, recipe = candidate.plan, candidate.plan.recipe
+    # An earlier step may have added NumPy since the machine was surveyed.
+    present = {**visible_distributions(plan.target), **stage.distributions()}
+    inputs = BuildInputs(job.fetcher, toolkit, present["numpy"] if plan.variant.uses_numpy else None)
+    if candidate.is_installed and not plan.request.wheel_dir:
+        return Inputs(plan, inputs, stage, is_installed=True)
+    inputs = replace(inputs, cached_key=cached_key(plan, inputs))
+    if recipe.compiles and not plan.compiler and (recipe.compiles_at_run_time or not inputs.cached_key):
+        try:
+            plan = with_compiler(plan, toolkit, job.fetcher, job.monitor)
+        except DownloadError as error:
+            raise compiler_error(plan, toolkit, job.fetcher, error) from None
+        inputs = replace(inputs, cached_key=cached_key(plan, inputs))
+    if plan.lacks_host_compiler(toolkit) and not candidate.skips_host_compiler:
+        with downloading(Input.HOST_COMPILER, candidate):
+            plan = with_compiler(plan, toolkit, job.fetcher, job.monitor)
+    return Inputs(plan, inputs, stage, candidate.is_installed)
+
+
+def _prefetch_build_tools(job: Job, candidate: Candidate) -> None:
+    """Fill the cache with the build tools. If that fails, the stage that needs them reports it."""
+    from gpubuild.obtain.build_inputs import build_tools
+
+    plan = candidate.plan
+    has_wheels = job.run.cache.names("wheels", f"{plan.recipe.name}-{plan.source.version}-")
+    if plan.request.force or not (has_wheels or candidate.is_installed):
+        with contextlib.suppress(GpubuildError):
+            build_tools(plan, job.fetcher, job.monitor)
+
+
+def _prefetch_test_tools(job: Job, inputs: Inputs) -> None:
+    """Fill the cache with the test tools while the package compiles."""
+    from gpubuild.obtain.build_inputs import tools_for_tests
+
+    plan = inputs.plan
+    if plan.request.install and plan.machine.driver.gpus and plan.request.test not in ("none", "smoke"):
+        present = {**visible_distributions(plan.target), **inputs.stage.distributions()}
+        with contextlib.suppress(GpubuildError):
+            tools_for_tests(plan.variant.test_requires(present), job.fetcher, job.monitor)
+
+
+def _rules_out(job: Job, failure: UnavailableError, candidate: Candidate) -> bool:
+    """Return whether the failure shows that the candidate is not worth trying."""
+    from gpubuild.obtain.toolkit import is_cached
+
+    failed, plan = failure.candidate, candidate.plan
+    if candidate.is_installed:
+        return False
+    if failure.what is Input.SOURCE:
+        return plan.source.release == failed.plan.source.release
+    if failure.what is Input.HOST_COMPILER:
+        return not (candidate.skips_host_compiler and candidate.order == failed.order)
+    if not failure.is_network_failure:
+        return candidate.order == failed.order
+    # The network may soon be back, so its failure is no reason to build with fewer options.
+    needs_network = candidate.order and not is_cached(candidate.order, plan.machine.system, job.run.cache)
+    return bool(needs_network) or plan.variant.options != failed.plan.variant.options
+
+
+def _note_fallback(job: Job, step: Build, chosen: Candidate, failures: Sequence[UnavailableError]) -> None:
+    """Tell the user what the chosen candidate lacks, and why."""
+    plan = chosen.plan
+    if warning := plan.selection.fallback_warning:
+        reasons = [failure.cause.finding for failure in failures] or step.refusals
+        if reasons:
+            job.session.note(
+                replace(warning, evidence=f"{reasons[0].summary}\n{reasons[0].evidence}".strip())
+            )
+            job.monitor.say("package", f"{plan.title}, since {reasons[0].summary}")
+    if chosen.skips_host_compiler:
+        reason = _error_for(job, step, failures).finding
+        others = " and ".join(name for name in plan.survey.needs.alternatives if name != "nvcc")
+        summary = f"nvcc will not work, so {others} serves alone: {reason.summary}"
+        job.session.note(replace(reason, severity="warning", summary=summary))
+
+
+def _error_for(job: Job, step: Build, failures: Sequence[UnavailableError]) -> GpubuildError:
+    """Return the error to report when the last of the failures has left no candidate."""
+    from gpubuild.obtain.build_inputs import compiler_error
+
+    last, plan = failures[-1], failures[-1].candidate.plan
+    if last.what is Input.HOST_COMPILER:
+        return compiler_error(plan, view.expected_toolkit(plan), job.fetcher, last.cause)
+    if last.what is Input.SOURCE and step.refusals:
+        failed, refusal = last.cause.finding, step.refusals[0]
+        evidence = f"{failed.evidence}\nand there is nothing to fall back to: {refusal.summary}".strip()
+        return DownloadError(failed.summary, evidence, refusal.remedy)
+    if last.what is Input.SOURCE or last.is_network_failure:
+        return last.cause
+    reasons = dict.fromkeys(str(failure) for failure in failures if failure.what is Input.TOOLKIT)
+    return UnsupportedError(
+        Code.TOOLKIT_UNOBTAINABLE,
+        "no installed CUDA toolkit fits, and none could be obtained",
+        "\n".join([*plan.toolkit.passed_over, *list(reasons)[:2]]),
+        "choose another version with --cuda, or an installed toolkit with --cuda-root\n"
+        f"or {job.fetcher.downloader.remedy}",
+    )

@@ -1,0 +1,240 @@
+"""The steps for one portable wheel: obtain a Python, plan, build, repack, and verify as pip lays it out."""
+
+from __future__ import annotations
+
+import json
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from gpubuild.build import portable
+from gpubuild.build.verification import verify
+from gpubuild.build.wheel import BuildInputs, Built, built_wheel, cached_key
+from gpubuild.core.codes import Code
+from gpubuild.core.findings import Finding
+from gpubuild.core.numpy_abi import served_range
+from gpubuild.core.request import Request, StrPath
+from gpubuild.core.results import BuildResult, SyncResult
+from gpubuild.inspect.distributions import Distribution, applies, distributions_in, parse_requirements
+from gpubuild.inspect.target import Target, describe_target, interpreter_in
+from gpubuild.inspect.toolkits import CudaToolkit
+from gpubuild.install.provenance import FILE_NAME, SUITE_FOLDER
+from gpubuild.install.stage import Stage
+from gpubuild.obtain.build_inputs import with_compiler
+from gpubuild.obtain.fetcher import Fetcher
+from gpubuild.obtain.python import obtain_python
+from gpubuild.obtain.toolkit import wheel_pins
+from gpubuild.pipeline.install import export, provenance_of
+from gpubuild.pipeline.obtain import first_available, obtain_toolkit, require_source
+from gpubuild.pipeline.results import Session
+from gpubuild.pipeline.run import Job, Run
+from gpubuild.pipeline.survey import unpack_own_source
+from gpubuild.plan import view
+from gpubuild.plan.plan import Plan
+from gpubuild.plan.portable import bare_machine, local_version, nvidia_requirements
+from gpubuild.plan.steps import Build, Candidate, Facts, Goal, plan_builds
+from gpubuild.plan.wanted import Wanted, wanted_packages
+from gpubuild.platforms import host
+from gpubuild.platforms.portable import (
+    emulated_python,
+    emulator_name,
+    emulator_shutdown,
+    extension_suffix,
+    wheel_tags,
+)
+from gpubuild.platforms.system import System
+from gpubuild.runtime import process
+from gpubuild.runtime.cache import Cache
+from gpubuild.runtime.wheels import flat_scheme, metadata_values, unpack_wheel
+from gpubuild.runtime.workspace import workspace
+
+
+@dataclass(frozen=True)
+class Platform:
+    """What one wheel is for."""
+
+    python_version: str
+    system: System
+    nvidia_wheels: bool
+
+    @property
+    def is_cross(self) -> bool:
+        return self.system.label != host.system().label
+
+
+@dataclass(frozen=True)
+class _Made:
+    wanted: Wanted
+    plan: Plan
+    toolkit: CudaToolkit
+    # What gets wheels for the machines that it is for.
+    fetcher: Fetcher
+    wheel: Path
+    nvidia_pins: list[str]
+
+
+def make_wheel(session: Session[SyncResult], request: Request, platform: Platform, out: StrPath) -> Path:
+    """Build one portable wheel into `out`. The packages that it needs are built only to verify it."""
+    monitor, cache, system = session.monitor, Cache.locate(), platform.system
+    monitor.say("target", f"Python {platform.python_version} on {system.name.title()}, {system.machine}")
+    with workspace(cache) as work:
+        fetcher = Fetcher(describe_target(Path(sys.executable), ""), request.sources, cache, work)
+        with monitor.step("python") as progress:
+            native = obtain_python(platform.python_version, host.system(), fetcher, progress)
+            prefix = obtain_python(platform.python_version, system, fetcher, progress)
+        run = Run(session, _target(native, prefix, platform), cache, work)
+        made = [_build(run.job_for(step.wanted), step, platform) for step in _plan(run, request, system)]
+        job = run.job_for(made[-1].wanted)
+        _verify(job.session, platform, made[::-1], prefix, work)
+        return export(made[-1].wheel, out)
+
+
+def _plan(run: Run, request: Request, system: System) -> list[Build]:
+    # The project's pins are about the requested wheel, and may pin a needed package to a wheel of its own.
+    packages = [
+        replace(package, request=replace(package.request, constraint=(), requirement=()))
+        if package.needed_by
+        else package
+        for package in wanted_packages([request], run.session.registry, system)
+    ]
+    jobs = [run.job_for(package) for package in packages]
+    facts = {
+        job.wanted.recipe.name: Facts(
+            bare_machine(job.wanted.variant, run.target), job.constraints, unpack_own_source(job)
+        )
+        for job in jobs
+    }
+    return [step for step in plan_builds(packages, facts, Goal.PORTABLE) if isinstance(step, Build)]
+
+
+def _target(native: Path, prefix: Path, platform: Platform) -> Target:
+    """Build tools run on this machine's system; the headers and the file names are the other's."""
+    python = interpreter_in(native)
+    assert python
+    target = describe_target(python, "obtained")
+    include = (
+        "include" if platform.system.is_windows else target.include.resolve().relative_to(native.resolve())
+    )
+    return replace(
+        target,
+        include=prefix / include,
+        extension_suffix=extension_suffix(platform.system, target.extension_suffix, platform.python_version),
+        sys_path=(),
+        user_site=None,
+    )
+
+
+def _build(job: Job, step: Build, platform: Platform) -> _Made:
+    session, monitor, request, recipe = job.session, job.monitor, step.wanted.request, step.wanted.recipe
+    work, tags = job.work, wheel_tags(platform.system) if platform.is_cross else ()
+    # This fetcher takes wheels for the platform. The job's own takes the build tools, for this machine.
+    theirs = Fetcher(job.run.target, request.sources, job.run.cache, work, job.constraints, tags)
+
+    def attempt(candidate: Candidate) -> tuple[Plan, CudaToolkit]:
+        require_source(job, step, candidate)
+        return candidate.plan, obtain_toolkit(job, candidate, theirs)
+
+    plan, toolkit = first_available(job, step, attempt)
+    with monitor.step("toolkit") as progress:
+        pins = [pin for order in plan.toolkit.orders for pin in wheel_pins(order, theirs, progress)]
+    session.note(*(replace(note, remedy="") if request.cuda else note for note in view.notes(plan, toolkit)))
+    plan = with_compiler(plan, toolkit, job.fetcher, monitor)
+    numpy = _numpy(job, plan, theirs if platform.system.is_windows else job.fetcher)
+    inputs = BuildInputs(job.fetcher, toolkit, numpy)
+    with built_wheel(plan, replace(inputs, cached_key=cached_key(plan, inputs)), work, monitor) as built:
+        session.result = replace(session.result, cache="hit" if built.from_cache else "miss")
+        session.note(*built.warnings)
+        with monitor.step("audit") as progress:
+            cuda = [platform.system.driver_library, *(library.name for library in toolkit.libraries)]
+            tag = portable.platform_tag(
+                _named_for(built.wheel, platform, work), [*cuda, *recipe.optional_libraries], progress
+            )
+        changes = _changes(platform, plan, toolkit, built, tag, nvidia_requirements(plan, pins))
+        return _Made(job.wanted, plan, toolkit, theirs, portable.repack(built.wheel, changes, work), pins)
+
+
+def _named_for(wheel: Path, platform: Platform, work: Path) -> Path:
+    """The build backend names a wheel for the machine that it ran on."""
+    link = work / wheel.name.replace(host.system().wheel_platform, platform.system.wheel_platform)
+    host.link(wheel, link)
+    return link
+
+
+def _numpy(job: Job, plan: Plan, fetcher: Fetcher) -> Distribution | None:
+    """Its headers are the same for both of Linux's architectures, and this machine's can be imported too."""
+    wanted = [text for text in plan.missing_requirements if text.startswith("numpy")]
+    if not wanted:
+        return None
+    with job.monitor.step("dependencies") as step:
+        for file in fetcher.wheels(wanted, step):
+            unpack_wheel(file, flat_scheme(job.work / "numpy"), plan.target.python)
+    return distributions_in(job.work / "numpy/site", "numpy")[0]
+
+
+def _changes(
+    platform: Platform, plan: Plan, toolkit: CudaToolkit, built: Built, tag: str, nvidia: list[str]
+) -> portable.Changes:
+    compiles = plan.recipe.compiles
+    provenance = replace(
+        provenance_of(replace(plan, request=replace(plan.request, compiler=None)), toolkit, built),
+        python=plan.target.short_version if compiles else "",
+        numpy=built.numpy if compiles else "",
+        key="",
+        cuda_root="",
+        compiler_root="",
+        time="",
+        environment="",
+        portable=True,
+    )
+    files = plan.recipe.portable_files(plan.values(toolkit), platform.nvidia_wheels)
+    numpy = [served_range(provenance.numpy)] if provenance.numpy else []
+    return portable.Changes(
+        version=local_version(plan, toolkit.version, platform.nvidia_wheels),
+        platform=tag,
+        requirements=[*plan.variant.requires, *numpy, *(nvidia if platform.nvidia_wheels else [])],
+        files={name: text.encode() for name, text in files.items()},
+        metadata_files={
+            FILE_NAME: json.dumps(provenance.as_json(), indent=1).encode(),
+            **portable.files_in(built.suite, SUITE_FOLDER),
+        },
+    )
+
+
+def _verify(
+    session: Session[BuildResult], platform: Platform, made: list[_Made], prefix: Path, work: Path
+) -> None:
+    plan, fetcher = made[0].plan, made[0].fetcher
+    python = emulated_python(platform.system, prefix, work) if platform.is_cross else plan.target.python
+    if python is None:
+        emulator = emulator_name(platform.system)
+        summary = f"the wheel for {platform.system.label} was not loaded, since there is no {emulator}"
+        return session.note(
+            Finding(Code.NOT_VERIFIED, "warning", summary, remedy=f"sudo apt install {emulator}")
+        )
+
+    own = {each.plan.recipe.distribution for each in made}
+    declared = parse_requirements(
+        text for each in made for text in metadata_values(each.wheel, "Requires-Dist")
+    )
+    wanted = [
+        f"{each.name}{each.specifier}"
+        for each in declared
+        if applies(each, plan.target)
+        and canonicalize_name(each.name) not in own
+        and "nvidia" not in each.name
+    ]
+    stage = Stage(plan.target, work / "stage")
+    with session.monitor.step("dependencies") as step:
+        pins = dict.fromkeys(pin for each in made for pin in each.nvidia_pins)
+        nvidia = [fetcher.downloader.package(pin, step) for pin in pins]
+        for file in (*fetcher.wheels(wanted, step), *nvidia, *(each.wheel for each in made)):
+            stage.add_wheel(file)
+    machine = replace(plan.machine, target=replace(plan.target, python=python))
+    plan = replace(plan, survey=replace(plan.survey, machine=machine))
+    try:
+        return session.note(*verify(plan, made[0].toolkit, stage.sites, work, session.monitor, staged=True))
+    finally:
+        if shutdown := emulator_shutdown(work):
+            process.run(shutdown, timeout=30)

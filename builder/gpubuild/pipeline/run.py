@@ -1,0 +1,121 @@
+"""What the steps of one command share: the target environment, the cache and scratch space."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import contradiction
+from gpubuild.core.findings import Finding
+from gpubuild.core.request import Request, StrPath, require_text
+from gpubuild.core.results import BuildResult, SyncResult
+from gpubuild.inspect.constraints import Constraint, read_constraints
+from gpubuild.inspect.driver import Driver
+from gpubuild.inspect.known_gpus import driver_for_planning
+from gpubuild.inspect.target import Target, choose_interpreter, describe_target
+from gpubuild.pipeline.results import Session, for_needed_package, for_package
+from gpubuild.plan.wanted import Wanted
+from gpubuild.runtime.cache import Cache
+from gpubuild.runtime.monitor import Monitor
+from gpubuild.runtime.tasks import Tasks
+from gpubuild.runtime.workspace import workspace
+
+if TYPE_CHECKING:
+    from gpubuild.obtain.fetcher import Fetcher
+
+
+@dataclass(frozen=True)
+class Mode:
+    """What to do with the planned steps. By default, they are carried out."""
+
+    dry_run: bool = False
+    download_to: StrPath | None = None
+
+    def changes_environment(self, requests: Sequence[Request]) -> bool:
+        return not self.dry_run and self.download_to is None and any(request.install for request in requests)
+
+    def require_valid_for(self, request: Request) -> None:
+        require_text("download-only", self.download_to)
+        if request.require_gpu and self.download_to is not None:
+            raise contradiction("--require-gpu", "--download-only")
+        if request.require_gpu and not request.install:
+            raise contradiction("--require-gpu", "--no-install")
+
+
+@dataclass
+class Run:
+    """One command's work on one target."""
+
+    session: Session[SyncResult]
+    target: Target
+    cache: Cache
+    work: Path
+    # The driver is slow to start, so it is asked in the background.
+    driver: Future[Driver] | None = None
+    # The CUDA version that each package has been built with so far.
+    cuda_used: dict[str, str | None] = field(default_factory=dict)
+    _jobs: dict[str, Job] = field(default_factory=dict)
+    _constraints: dict[tuple[StrPath, ...], tuple[Constraint, ...]] = field(default_factory=dict)
+
+    def job_for(self, package: Wanted) -> Job:
+        name, files = package.recipe.name, package.request.constraint_files
+        if files not in self._constraints:
+            self._constraints[files] = read_constraints(files, self.target)
+        if name not in self._jobs:
+            (self.work / name).mkdir()
+            self._jobs[name] = Job(self, package, self._constraints[files], self.work / name)
+        return self._jobs[name]
+
+
+@dataclass
+class Job:
+    """The part of a run that is about one package."""
+
+    run: Run
+    wanted: Wanted
+    constraints: tuple[Constraint, ...]
+    work: Path
+
+    @property
+    def monitor(self) -> Monitor:
+        return self.run.session.monitor
+
+    @functools.cached_property
+    def session(self) -> Session[BuildResult]:
+        name, needed_by = self.wanted.recipe.name, self.wanted.needed_by
+        requested = for_package(self.run.session, needed_by or name)
+        return for_needed_package(requested, name) if needed_by else requested
+
+    @functools.cached_property
+    def fetcher(self) -> Fetcher:
+        # A run with nothing to do downloads nothing, and should not wait for an HTTP client to load.
+        from gpubuild.obtain.fetcher import Fetcher
+
+        return Fetcher(
+            self.run.target, self.wanted.request.sources, self.run.cache, self.work, self.constraints
+        )
+
+
+@contextlib.contextmanager
+def open_run(session: Session[SyncResult], request: Request, created: Path | None = None) -> Iterator[Run]:
+    """Find the request's target, and yield a run on it. `created` is the Python that --create made."""
+    monitor, cache = session.monitor, Cache.locate()
+    python, why = (created, "--create") if created else choose_interpreter(request.python)
+    with Tasks() as tasks:
+        driver = tasks.start(lambda: driver_for_planning(python, cache.gpus))
+        target = describe_target(python, why)
+        monitor.say("target", str(target))
+        session.result = replace(session.result, environment=target.root)
+        if request.install and target.is_global_by_default:
+            summary = f"no environment is active or near, so the target is a global Python, {target.python}"
+            remedy = "to leave it alone: python3 -m venv .venv, and run this again\nor name it with --python"
+            session.note(Finding(Code.GLOBAL_PYTHON, "warning", summary, remedy=remedy))
+        with cache.in_use(monitor), workspace(cache) as work:
+            monitor.log_folder = cache.new_log_folder(request.package)
+            yield Run(session, target, cache, work, driver)

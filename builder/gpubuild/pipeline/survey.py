@@ -1,0 +1,169 @@
+"""Gathers the facts that the planner decides from: the machine, and what is installed in the target."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpubuild.build.key import wheel_family
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import BuildError, UnsupportedError
+from gpubuild.core.findings import Finding
+from gpubuild.core.numpy_abi import serves
+from gpubuild.core.request import Request
+from gpubuild.doctor.drift import drift_findings, file_drift, lacking_for_wheel
+from gpubuild.doctor.package import describe_package, rebuild_request
+from gpubuild.inspect.compilers import AUTO
+from gpubuild.inspect.distributions import visible_distributions
+from gpubuild.inspect.machine import Subject, Survey, survey_machine
+from gpubuild.inspect.toolkits import CudaToolkit
+from gpubuild.install.provenance import Installed, Provenance, find_installed, last_built
+from gpubuild.install.stage import is_written
+from gpubuild.pipeline.run import Job, Run
+from gpubuild.plan.plan import Plan, Source
+from gpubuild.plan.steps import Facts, Goal
+from gpubuild.plan.wanted import LastBuild, Wanted
+
+
+def installed_names(run: Run) -> set[str]:
+    return set(visible_distributions(run.target))
+
+
+def last_builds(run: Run, requests: Sequence[Request]) -> dict[str, LastBuild]:
+    """Return how gpubuild last built each requested package, and each package that those need."""
+    registry, found = run.session.registry, {}
+    for request in requests:
+        for recipe in registry.with_needs(registry.get(request.package)):
+            if built := last_built(run.target, recipe.name, recipe.distribution):
+                again = rebuild_request(recipe, built, None)
+                found[recipe.name] = LastBuild(built.settings, built.cuda, built.compiler_choice, again)
+    return found
+
+
+def gather_facts(run: Run, packages: Sequence[Wanted], goal: Goal) -> dict[str, Facts]:
+    """Survey the machine for all the packages at once."""
+    jobs = [run.job_for(package) for package in packages]
+    surveys = survey_machine(run.target, [_subject(run, package) for package in packages], run.driver)
+    facts = {}
+    for job, survey in zip(jobs, surveys, strict=True):
+        request = job.wanted.request
+        may_keep = goal is Goal.INSTALL and request.install and not request.force
+        is_sound = bool(may_keep and job.wanted.needed_by and _is_sound(job, survey))
+        facts[request.package] = Facts(
+            survey,
+            job.constraints,
+            # A package that is left alone needs no source.
+            None if is_sound and not (request.cuda or request.cuda_root) else unpack_own_source(job),
+            is_sound,
+            functools.partial(_installed_meets, job) if may_keep else lambda plan: None,
+        )
+    return facts
+
+
+def unpack_own_source(job: Job) -> Source | None:
+    """Unpack the --source, since only its files tell its version."""
+    if not job.wanted.request.source:
+        return None
+    from gpubuild.obtain.source import own_source
+
+    with job.monitor.step("source") as step:
+        downloader = job.fetcher.downloader
+        return own_source(job.wanted.request, job.wanted.recipe, downloader, job.work / "own-source", step)
+
+
+def _subject(run: Run, package: Wanted) -> Subject:
+    recipe, request = package.recipe, package.request
+    built = last_built(run.target, recipe.name, recipe.distribution)
+    return Subject(
+        recipe.names,
+        package.variant.toolkit_needs,
+        cuda_root=Path(request.cuda_root) if request.cuda_root else None,
+        earlier_root=built.toolkit_root(run.target) if built else None,
+        compiler=str(request.compiler),
+    )
+
+
+def _is_sound(job: Job, survey: Survey) -> bool:
+    package = describe_package(job.wanted.recipe, survey)
+    findings = drift_findings(package, None)
+    has_faults = any(
+        finding.severity == "error" or finding.code == Code.TOOLKIT_CHANGED for finding in findings
+    )
+    return package.installed is not None and not has_faults
+
+
+def _installed_meets(job: Job, plan: Plan) -> tuple[Finding, ...] | None:
+    """Return None if the plan has to be built. Otherwise return notes about the installed copy."""
+    installed = find_installed(plan.target, plan.recipe.distribution)
+    if installed is None:
+        return None
+    built, toolkit = installed.provenance, plan.toolkit.installed
+    # A wheel that the project pins is not gpubuild's to replace.
+    if plan.variant.defects_without(built.patches) and not plan.pinned_wheel:
+        return None
+    if built.portable and _is_the_requested_wheel(installed, plan):
+        return (_portable_wheel_note(installed, plan),)
+    if plan.pinned_wheel or toolkit is None or not _has_same_inputs(installed, plan, toolkit):
+        return None
+    site, local_files = installed.distribution.metadata.parent, plan.recipe.local_files(plan.values(toolkit))
+    if built.key.startswith(wheel_family(plan, toolkit)) and is_written(site, local_files):
+        return ()
+    if not _still_works(job, plan, toolkit):
+        return None
+    summary = f"this {plan.recipe.title} works, and was left alone, though a build now would differ in detail"
+    remedy = "to have it built anew, add --force"
+    return (Finding(Code.BUILT_EARLIER, "info", summary, f"it is from {built.time}", remedy),)
+
+
+def _is_the_requested_wheel(installed: Installed, plan: Plan) -> bool:
+    built, pin, request = installed.provenance, plan.pinned_wheel, plan.request
+    return (
+        built.source_sha256 == plan.source.sha256
+        and (not pin or installed.distribution.version in pin.specifier)
+        and str(request.cuda_version or built.cuda) == built.cuda
+        and not (request.cuda_root or request.compiler != AUTO or plan.evicted_copies)
+        and all(
+            built.settings.get(name) == plan.variant.options.stored().get(name) for name in request.options
+        )
+        and not file_drift(plan.recipe, installed, plan.survey.copies)
+    )
+
+
+def _portable_wheel_note(installed: Installed, plan: Plan) -> Finding:
+    title, remedy = plan.recipe.title, "to replace it with a build for this machine, add --force"
+    if lacking := lacking_for_wheel(title, installed, plan.machine):
+        raise UnsupportedError(lacking.code, lacking.summary, remedy=f"{lacking.remedy}\nor, {remedy}")
+    summary = f"this {title} is a portable wheel, with its own CUDA, and is left alone"
+    return Finding(Code.PORTABLE_WHEEL, "info", summary, remedy=remedy)
+
+
+def _has_same_inputs(installed: Installed, plan: Plan, toolkit: CudaToolkit) -> bool:
+    """Return whether the installed copy is intact, and has the plan's source, options and surroundings."""
+    built: Provenance = installed.provenance
+    return (
+        not (plan.missing_requirements or plan.evicted_copies)
+        and (built.version, built.source_sha256) == (plan.source.version, plan.source.sha256)
+        and built.python == plan.target.full_version
+        and built.used_cuda(toolkit.version)
+        and (built.toolkit_root(plan.target) or toolkit.root) == toolkit.root
+        and (not plan.variant.uses_numpy or serves(built.numpy, plan.machine.distributions["numpy"].version))
+        and built.compiler_choice == plan.request.compiler
+        and (not plan.compiler or plan.compiler.root is not None or built.compiler == plan.compiler.identity)
+        and plan.recipe.options.from_stored(built.settings).stored() == plan.variant.options.stored()
+        and not file_drift(plan.recipe, installed, plan.survey.copies)
+    )
+
+
+def _still_works(job: Job, plan: Plan, toolkit: CudaToolkit) -> bool:
+    """Verify a copy that differs from the plan only in gpubuild's own code, or in a detail of the machine."""
+    from gpubuild.build.verification import verify
+
+    # The machine's compiler has become too new for nvcc, and another has to be downloaded.
+    if plan.lacks_host_compiler(toolkit) and plan.compiler:
+        return False
+    try:
+        verify(plan, toolkit, plan.target.sites, job.work, job.monitor, staged=True)
+    except BuildError:
+        return False
+    return True
