@@ -15,7 +15,7 @@ from gpubuild.inspect.target import find_target
 from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.monitor import Monitor
-from support.environments import UV, make_venv, write_tree
+from support.environments import make_venv, write_tree
 from support.servers import Authority, Site
 from support.stand_ins import stand_in_wheel
 
@@ -38,9 +38,6 @@ class User:
     def write(self, files):
         write_tree(self.home, files)
 
-    def install_uv(self):
-        (self.home / "bin/uv").symlink_to(UV)
-
     def get(self, fetch, *, offline=False, find_links=()):
         """One run of gpubuild, in which `fetch` is given the fetcher and a step."""
         cache, monitor = Cache.locate(), Monitor()
@@ -55,7 +52,7 @@ class User:
         return self.get(lambda fetcher, step: fetcher.downloader.file(url, sha256, step), **options)
 
     def dependencies(self, requirement="demo", **options):
-        """Resolved by the real pip or uv, and then downloaded."""
+        """Resolved by the real uv, and then downloaded."""
         wheels = self.get(lambda s, step: s.wheels([requirement], step, beside_installed=True), **options)
         return sorted("-".join(wheel.name.split("-")[:2]) for wheel in wheels)
 
@@ -73,16 +70,14 @@ def bare_target(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def fetched_tools(bare_target, tmp_path_factory):
-    """Has gpubuild fetch pip and py-rattler once, with this machine's own settings."""
+    """Has gpubuild fetch py-rattler once, with this machine's own settings."""
     cache, monitor, scratch = Cache.locate(), Monitor(), tmp_path_factory.mktemp("tools")
-    wheel = stand_in_wheel(scratch / "wheels", "demo", "1")
     with cache.in_use(monitor), monitor.step("tools") as step, pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", str(scratch))
         fetcher = Fetcher(bare_target, PackageSources(), cache, scratch)
-        fetcher.resolver.resolve([str(wheel)], step, beside_installed=False)
         fetcher.conda_forge.extract([], scratch / "nothing", step)
     version = f"py{sys.version_info[0]}.{sys.version_info[1]}"
-    return [*cache.root.glob(f"tools/pip-{version}"), *cache.root.glob(f"tools/rattler-{version}-*")]
+    return [*cache.root.glob(f"tools/rattler-{version}-*")]
 
 
 @pytest.fixture
@@ -96,14 +91,14 @@ def user(tmp_path, bare_target, monkeypatch):
     user.set(HOME=tmp_path, XDG_CONFIG_DIRS=tmp_path / "xdg", PATH=f"{tmp_path / 'bin'}:/usr/bin:/bin")
     # Should a setting under test be missed, the request stays on this machine.
     user.set(GPUBUILD_CACHE_DIR=user.cache, PIP_CONFIG_FILE=os.devnull, PIP_INDEX_URL="http://127.0.0.1:1/")
-    user.set(PIP_RETRIES=0, UV_HTTP_RETRIES=0)
+    user.set(PIP_RETRIES=0)
     monkeypatch.chdir(tmp_path)
     return user
 
 
 @pytest.fixture
 def equipped(fetched_tools, user):
-    """A user whose cache has pip and py-rattler, which the servers here lack."""
+    """A user whose cache has py-rattler, which the servers here lack."""
     for tool in fetched_tools:
         shutil.copytree(tool, user.cache / "tools" / tool.name, copy_function=_link_or_copy)
     return user
@@ -114,13 +109,6 @@ def _link_or_copy(source, destination):
         os.link(source, destination)
     except OSError:
         shutil.copy2(source, destination)
-
-
-@pytest.fixture(params=["pip", "uv"])
-def resolving(request, equipped):
-    if request.param == "uv":
-        equipped.install_uv()
-    return equipped
 
 
 @pytest.fixture

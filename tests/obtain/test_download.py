@@ -122,18 +122,18 @@ def test_a_bad_file_among_the_find_links_is_named_and_left(user, wheel, junk):
 
 
 @pytest.mark.slow
-def test_it_is_named_too_when_the_resolver_meets_it_first(resolving, site, wheel):
+def test_it_is_named_too_when_the_resolver_meets_it_first(user, site, wheel):
     wheel.write_bytes(LOGIN_PAGE)
-    finding = resolving.refused(resolving.dependencies, find_links=[wheel.parent])
+    finding = user.refused(user.dependencies, find_links=[wheel.parent])
     assert finding.code == "bad-archive" and str(wheel) in finding.summary and wheel.exists()
 
 
 @pytest.mark.slow
-def test_a_login_page_that_the_resolver_was_once_sent_does_no_lasting_harm(resolving, site, wheel):
+def test_a_login_page_that_the_resolver_was_once_sent_does_no_lasting_harm(user, site, wheel):
     site.publish(wheel, algorithm=None, served=LOGIN_PAGE)
-    assert resolving.refused(resolving.dependencies).code == "download-failed"
+    assert user.refused(user.dependencies).code == "download-failed"
     site.publish(wheel, algorithm=None)
-    assert resolving.dependencies() == ["demo-1"]
+    assert user.dependencies() == ["demo-1"]
 
 
 def test_the_users_own_files_in_the_cache_are_neither_used_nor_touched(user, site, wheel):
@@ -165,9 +165,9 @@ def test_an_index_that_answers_nonsense_is_reported(user, site):
 
 
 @pytest.mark.slow
-def test_offline_a_missing_file_is_not_blamed_on_the_network(resolving):
-    for action in (resolving.package, resolving.dependencies):
-        remedy = resolving.refused(action, offline=True).remedy
+def test_offline_a_missing_file_is_not_blamed_on_the_network(user):
+    for action in (user.package, user.dependencies):
+        remedy = user.refused(action, offline=True).remedy
         assert "--download-only" in remedy and "network" not in remedy
 
 

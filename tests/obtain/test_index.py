@@ -15,7 +15,7 @@ from gpubuild.obtain.index import read_index_settings
 from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.monitor import Monitor
 from support.commands import gpubuild
-from support.environments import UV, write_tree
+from support.environments import write_tree
 from support.stand_ins import stand_in_toolkit, stand_in_wheel, tarball
 
 PASSWORD = "s3cr3t-pass"
@@ -72,8 +72,8 @@ def test_the_environments_pip_conf_is_followed_and_the_download_kept(index, tmp_
     assert fetch(tmp_path, "demo").read_bytes() == whole
 
 
-def test_uvs_index_is_followed_where_uv_is_installed(index, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{UV.parent}:{os.environ['PATH']}")
+def test_uvs_index_is_followed_with_no_uv_on_path(index, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("UV_DEFAULT_INDEX", index)
     assert fetch(tmp_path, "demo").name == "demo-1-py3-none-any.whl"
 
@@ -86,18 +86,13 @@ def test_an_archive_with_the_wrong_hash_is_not_kept(index, tmp_path, monkeypatch
     assert refusal.value.finding.code == "hash-mismatch" and not list(tmp_path.glob("cache/downloads/*"))
 
 
-@pytest.mark.parametrize("resolver", ["pip", "uv"])
 @pytest.mark.parametrize("fault", ["lacks the package", "wrong password", "no network"])
-def test_a_failed_download_is_explained_and_shows_no_password(index, venv, tmp_path, resolver, fault):
+def test_a_failed_download_is_explained_and_shows_no_password(index, venv, tmp_path, fault):
     if fault == "wrong password":
         index = index.replace("me:", "you:")
     elif fault == "no network":
         index = index.rpartition(":")[0] + ":1/"
-    variables = {
-        "PIP_INDEX_URL": index,
-        "UV_HTTP_RETRIES": "0",
-        "PATH": f"{UV.parent}:/usr/bin" if resolver == "uv" else "/usr/bin",
-    }
+    variables = {"PIP_INDEX_URL": index, "PIP_RETRIES": "0"}
     before = venv.snapshot()
     toolkit = stand_in_toolkit(tmp_path / "cuda", "12.4")
     result = gpubuild(

@@ -9,7 +9,6 @@ from support.stand_ins import stand_in_wheel
 @pytest.fixture
 def private(user, site, serve, tmp_path):
     """A private index with release 1. The user's usual index has release 2, which someone else uploaded."""
-    user.install_uv()
     private = serve(Site())
     private.publish(stand_in_wheel(tmp_path, "demo", "1"))
     site.publish(stand_in_wheel(tmp_path, "demo", "2"))

@@ -29,10 +29,10 @@ def test_a_source_with_an_unescaped_password_is_fetched_in_secret(user, serve, p
 
 @pytest.mark.slow
 @pytest.mark.parametrize("variable", ["PIP_INDEX_URL", "https_proxy"])
-def test_the_resolver_shows_no_part_of_one(resolving, site, variable):
-    resolving.set(PIP_INDEX_URL="https://127.0.0.1:1/")
-    resolving.set(**{variable: f"http://me:Xyzzy/#?[@Plugh@{site.host}/"})
-    shown = everything_shown(resolving, expect=3)
+def test_the_resolver_shows_no_part_of_one(user, site, variable):
+    user.set(PIP_INDEX_URL="https://127.0.0.1:1/")
+    user.set(**{variable: f"http://me:Xyzzy/#?[@Plugh@{site.host}/"})
+    shown = everything_shown(user, expect=3)
     assert "download-failed" in shown and "xyzzy" not in shown and "plugh" not in shown
 
 

@@ -11,22 +11,16 @@ from support.servers import Proxy, Site
 from support.stand_ins import stand_in_wheel
 
 
-@pytest.fixture
-def with_uv(user):
-    user.install_uv()
-    return user
-
-
 @pytest.mark.slow
 def test_a_trusted_host_is_reached_through_the_proxy_with_the_client_certificate(
-    resolving, serve, authority, wheel
+    user, serve, authority, wheel
 ):
     site = serve(Site(authority.server_context(wants_client_certificate=True)))
     proxy = serve(Proxy(site))
     site.publish(wheel)
-    resolving.set(PIP_INDEX_URL=f"{proxy.inner_url}/simple", PIP_TRUSTED_HOST=proxy.inner_host)
-    resolving.set(PIP_PROXY=proxy.url, PIP_CLIENT_CERT=authority.client_certificate)
-    assert resolving.dependencies() == ["demo-1"]
+    user.set(PIP_INDEX_URL=f"{proxy.inner_url}/simple", PIP_TRUSTED_HOST=proxy.inner_host)
+    user.set(PIP_PROXY=proxy.url, PIP_CLIENT_CERT=authority.client_certificate)
+    assert user.dependencies() == ["demo-1"]
 
 
 def test_an_unknown_authority_is_refused_unless_that_very_host_is_trusted(user, serve, authority, wheel):
@@ -48,15 +42,15 @@ def test_no_proxy_is_followed(user, site, wheel, exempt):
 
 
 @pytest.mark.slow
-def test_pips_cert_adds_to_the_systems(resolving, serve, authority, tmp_path):
+def test_pips_cert_adds_to_the_systems(user, serve, authority, tmp_path):
     other = type(authority)(tmp_path / "other")
     first, second = serve(Site(authority.server_context())), serve(Site(other.server_context()))
     first.publish(stand_in_wheel(tmp_path, "demo", "1", requires=["extra"]))
     second.publish(stand_in_wheel(tmp_path, "extra", "1"))
     # OpenSSL's own variable stands in for the system's store.
-    resolving.set(SSL_CERT_FILE=other.file, PIP_CERT=authority.file.relative_to(tmp_path))
-    resolving.set(PIP_INDEX_URL=first.index, PIP_EXTRA_INDEX_URL=second.index)
-    assert resolving.dependencies() == ["demo-1", "extra-1"]
+    user.set(SSL_CERT_FILE=other.file, PIP_CERT=authority.file.relative_to(tmp_path))
+    user.set(PIP_INDEX_URL=first.index, PIP_EXTRA_INDEX_URL=second.index)
+    assert user.dependencies() == ["demo-1", "extra-1"]
 
 
 def test_a_cert_that_is_missing_is_named(user, site):
@@ -66,7 +60,7 @@ def test_a_cert_that_is_missing_is_named(user, site):
 
 
 @pytest.mark.slow
-def test_uv_trusts_an_authority_that_only_the_system_has(with_uv, serve, authority):
+def test_uv_trusts_an_authority_that_only_the_system_has(user, serve, authority):
     """The real store is covered with the test's own, in a mount namespace that only the child sees."""
     store = "/etc/ssl/certs/ca-certificates.crt"
     script = f'mount --bind "$0" {store} && exec "$@"'
@@ -74,7 +68,7 @@ def test_uv_trusts_an_authority_that_only_the_system_has(with_uv, serve, authori
     if attempt(*covered, "true").status != 0:
         pytest.skip("needs root, and a store laid out as Debian's")
     site = serve(Site(authority.server_context()))
-    with_uv.write({".config/uv/uv.toml": f'native-tls = true\nindex-url = "{site.index}"\n'})
+    user.write({".config/uv/uv.toml": f'native-tls = true\nindex-url = "{site.index}"\n'})
     code = (
         "import sys, pathlib; from gpubuild.runtime import cache, monitor; from gpubuild.core import request;"
         "from gpubuild.inspect.target import find_target; from gpubuild.obtain.fetcher import Fetcher;"
@@ -83,9 +77,9 @@ def test_uv_trusts_an_authority_that_only_the_system_has(with_uv, serve, authori
         " fetcher = Fetcher(find_target(sys.argv[1]), request.PackageSources(), kept, pathlib.Path.cwd());"
         " print(fetcher.wheels(['demo'], step)[0].name)"
     )
-    wheel = stand_in_wheel(with_uv.home, "demo", "1")
+    wheel = stand_in_wheel(user.home, "demo", "1")
     site.publish(wheel)
-    assert sh(*covered, sys.executable, "-c", code, with_uv.target.python, cwd=with_uv.home) == wheel.name
+    assert sh(*covered, sys.executable, "-c", code, user.target.python, cwd=user.home) == wheel.name
 
 
 def index_entry(folder, table="index"):
@@ -113,60 +107,60 @@ UV_LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", UV_LAYOUTS)
-def test_uvs_files_are_read_as_uv_reads_them(with_uv, site, layout, monkeypatch):
-    home = with_uv.home
+def test_uvs_files_are_read_as_uv_reads_them(user, site, layout, monkeypatch):
+    home = user.home
     stand_in_wheel(home / "one", "demo", "1")
     site.publish(stand_in_wheel(home / "two", "demo", "2"))
-    with_uv.write({"a/b/empty": "", **UV_LAYOUTS[layout]})
+    user.write({"a/b/empty": "", **UV_LAYOUTS[layout]})
     monkeypatch.chdir(home / "a/b")
-    dry_run = ["pip", "install", "--dry-run", "--offline", "--python", with_uv.target.python, "demo"]
+    dry_run = ["pip", "install", "--dry-run", "--offline", "--python", user.target.python, "demo"]
     assert "+ demo==1" in attempt(UV, *dry_run, cwd=home / "a/b").stderr
-    assert with_uv.dependencies() == ["demo-1"] and site.requests == []
+    assert user.dependencies() == ["demo-1"] and site.requests == []
 
 
 @pytest.mark.parametrize("setting", ["offline", "no-index"])
-def test_uv_can_forbid_the_index(with_uv, site, wheel, setting):
+def test_uv_can_forbid_the_index(user, site, wheel, setting):
     site.publish(wheel)
-    with_uv.write({"uv.toml": f"{setting} = true"})
-    assert with_uv.refused(with_uv.dependencies).code == "download-failed" and site.requests == []
+    user.write({"uv.toml": f"{setting} = true"})
+    assert user.refused(user.dependencies).code == "download-failed" and site.requests == []
 
 
-def test_uvs_insecure_hosts_and_proxy_are_followed(with_uv, serve, authority, wheel):
+def test_uvs_insecure_hosts_and_proxy_are_followed(user, serve, authority, wheel):
     site = serve(Site(authority.server_context()))
     proxy = serve(Proxy(site))
     site.publish(wheel)
     lines = [f'index-url = "{proxy.inner_url}/simple"', f'allow-insecure-host = ["{proxy.inner_url}"]']
-    with_uv.write({"uv.toml": "\n".join([*lines, f'https-proxy = "{proxy.url}"'])})
-    assert with_uv.dependencies() == ["demo-1"]
+    user.write({"uv.toml": "\n".join([*lines, f'https-proxy = "{proxy.url}"'])})
+    assert user.dependencies() == ["demo-1"]
 
 
 @pytest.mark.slow
-def test_constraints_bind_the_environment_and_not_the_private_tools(resolving, site, tmp_path, monkeypatch):
+def test_constraints_bind_the_environment_and_not_the_private_tools(user, site, tmp_path, monkeypatch):
     links = [stand_in_wheel(tmp_path / "links", "demo", version).parent for version in "12"]
-    resolving.write({"my project/pins.txt": "demo<2"})
+    user.write({"my project/pins.txt": "demo<2"})
     monkeypatch.chdir(tmp_path / "my project")
-    resolving.set(PIP_CONSTRAINT="pins.txt")
-    assert resolving.dependencies(find_links=links) == ["demo-1"]
-    tools = resolving.get(lambda fetcher, step: fetcher.private_tools("x", ["demo"], step), find_links=links)
+    user.set(PIP_CONSTRAINT="pins.txt")
+    assert user.dependencies(find_links=links) == ["demo-1"]
+    tools = user.get(lambda fetcher, step: fetcher.private_tools("x", ["demo"], step), find_links=links)
     assert (tools.layers[0] / "demo-2.dist-info").exists()
 
 
-def test_a_constraint_that_is_missing_or_cannot_be_met_is_named(with_uv, site, wheel):
+def test_a_constraint_that_is_missing_or_cannot_be_met_is_named(user, site, wheel):
     site.publish(wheel)
-    with_uv.set(UV_CONSTRAINT="pins.txt")
-    finding = with_uv.refused(with_uv.dependencies)
+    user.set(UV_CONSTRAINT="pins.txt")
+    finding = user.refused(user.dependencies)
     assert finding.code == "bad-configuration" and "pins.txt" in finding.summary
-    with_uv.write({"pins.txt": "demo>1"})
-    assert "pins.txt" in with_uv.refused(with_uv.dependencies).remedy.splitlines()[0]
+    user.write({"pins.txt": "demo>1"})
+    assert "pins.txt" in user.refused(user.dependencies).remedy.splitlines()[0]
 
 
 @pytest.mark.slow
-def test_no_deps_is_not_inherited(equipped, site, tmp_path):
+def test_no_deps_is_not_inherited(user, site, tmp_path):
     site.publish(stand_in_wheel(tmp_path, "demo", "1", requires=["extra"]))
     site.publish(stand_in_wheel(tmp_path, "extra", "1"))
-    equipped.write({"pip.conf": "[install]\nno-deps = yes\nno-dependencies = yes\n"})
-    equipped.set(PIP_CONFIG_FILE=tmp_path / "pip.conf")
-    assert equipped.dependencies() == ["demo-1", "extra-1"]
+    user.write({"pip.conf": "[install]\nno-deps = yes\nno-dependencies = yes\n"})
+    user.set(PIP_CONFIG_FILE=tmp_path / "pip.conf")
+    assert user.dependencies() == ["demo-1", "extra-1"]
 
 
 def test_the_users_pip_conf_counts_when_the_named_file_does_not_exist(user, site, wheel):

@@ -75,7 +75,7 @@ class Connection:
         return "\n".join(dict.fromkeys(found)) + "\n"
 
     def environment(self, scratch: Path) -> dict[str, str]:
-        """Variables under which pip, uv and rattler connect in the same way."""
+        """Return the variables that make uv and rattler use these proxies and certificates."""
         handle, bundle = tempfile.mkstemp(".pem", dir=scratch)
         with open(handle, "w", encoding="ascii") as file:
             file.write(self.authorities())

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
-import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from gpubuild.core.codes import Code
@@ -18,8 +19,6 @@ from gpubuild.obtain.pip_config import read_pip_settings
 from gpubuild.obtain.uv_config import FIRST_INDEX, FIRST_MATCH, UvSettings, read_uv_settings
 from gpubuild.platforms import host
 
-# pip's settings that bear on logging in and on which releases may be had, and need no translating.
-_PIP_OPTIONS = ("keyring-provider", "retries", "pre", "only-binary", "uploaded-prior-to")
 _BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
@@ -31,7 +30,10 @@ class IndexSettings:
     connection: Connection = field(default_factory=Connection)
     # Absolute paths, or addresses.
     constraints: tuple[str, ...] = ()
-    pip_options: Mapping[str, str] = field(default_factory=dict)
+    # The packages that must not be built from source, as in pip's only-binary. ":all:" is every package.
+    only_binary: tuple[str, ...] = ()
+    # pip's remaining settings, as uv's environment variables. A variable that the user has set wins.
+    uv_defaults: Mapping[str, str] = field(default_factory=dict)
     offline: bool = False
     # How uv chooses among the indexes, as its --index-strategy.
     strategy: str = FIRST_INDEX
@@ -48,10 +50,10 @@ def require_find_links(sources: PackageSources) -> None:
 
 
 def read_index_settings(prefix: Path, sources: PackageSources) -> IndexSettings:
-    """pip's settings, with uv's indexes in place of pip's where uv is installed and has any."""
+    """Return pip's and uv's settings combined. If uv's settings name any index, pip's are replaced."""
     require_find_links(sources)
     pip = read_pip_settings(prefix)
-    uv = read_uv_settings() if shutil.which("uv") else UvSettings()
+    uv = read_uv_settings()
     offline = sources.offline or uv.offline
     indexes, strategy = _indexes_and_strategy(pip, uv)
     if offline or uv.no_index or is_true(pip.get("no-index")):
@@ -64,8 +66,9 @@ def read_index_settings(prefix: Path, sources: PackageSources) -> IndexSettings:
         ),
         find_links=tuple(url for url in links if not offline or url.startswith("file:")),
         connection=_connection(pip, uv),
-        constraints=tuple(dict.fromkeys(str(local_path(each) or usable_url(each)) for each in constraints)),
-        pip_options={name: pip[name] for name in _PIP_OPTIONS if name in pip},
+        constraints=tuple(dict.fromkeys(str(local_path(file) or usable_url(file)) for file in constraints)),
+        only_binary=tuple(pip.get("only-binary", "").replace(",", " ").split()),
+        uv_defaults=_as_uv_variables(pip),
         offline=offline,
         strategy=strategy,
     )
@@ -82,6 +85,24 @@ def _indexes_and_strategy(pip: Mapping[str, str], uv: UvSettings) -> tuple[list[
         return [*extra_indexes, *main_index], uv.index_strategy or FIRST_INDEX
     # pip takes a version from any of its indexes, and configurations that are written for pip rely on that.
     return [*main_index, *extra_indexes], uv.index_strategy or FIRST_MATCH
+
+
+def _as_uv_variables(pip: Mapping[str, str]) -> dict[str, str]:
+    """Translate pip's settings for retries, logging in and choosing releases into uv's variables."""
+    variables = {}
+    if "retries" in pip:
+        variables["UV_HTTP_RETRIES"] = pip["retries"]
+    if is_true(pip.get("pre")):
+        variables["UV_PRERELEASE"] = "allow"
+    # uv cannot import keyring, so it runs the `keyring` program in both cases.
+    if pip.get("keyring-provider") in ("import", "subprocess"):
+        variables["UV_KEYRING_PROVIDER"] = "subprocess"
+    if limit := pip.get("uploaded-prior-to"):
+        # pip reads a bare date as the start of that day, and uv as its end. Both read a duration alike.
+        with contextlib.suppress(ValueError):
+            limit = datetime.fromisoformat(limit).astimezone().isoformat()
+        variables["UV_EXCLUDE_NEWER"] = limit
+    return variables
 
 
 def _connection(pip: Mapping[str, str], uv: UvSettings) -> Connection:
@@ -101,7 +122,7 @@ def _connection(pip: Mapping[str, str], uv: UvSettings) -> Connection:
     return Connection(
         proxies=proxies,
         trusted_hosts=(*pip.get("trusted-host", "").split(), *uv.insecure_hosts),
-        certificates=tuple(str(local_path(each) or each) for each in bundles if each),
+        certificates=tuple(str(local_path(bundle) or bundle) for bundle in bundles if bundle),
         client_certificate=str(local_path(client_certificate)) if client_certificate else None,
         timeout=float(timeout) if re.fullmatch(r"[0-9]+(\.[0-9]*)?", timeout) else 30,
     )

@@ -1,4 +1,4 @@
-"""What `pip install` is configured with. pip cannot be asked: it may have to be fetched first."""
+"""Reads the settings of `pip install` from pip's files and variables, since pip may not be installed."""
 
 from __future__ import annotations
 

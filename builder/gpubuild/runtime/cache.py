@@ -24,6 +24,7 @@ _KEPT_LOG_FOLDERS = 20
 # The locks that this process's threads hold or wait for.
 _wanted_here: list[Path] = []
 DAY = 24 * 3600
+# Releases before 0.3.0 resolved with pip too, and left its cache in indexes/pip.
 _FOLDERS_OF_PIP = {"http", "http-v2", "selfcheck", "wheels"}
 
 
@@ -57,7 +58,7 @@ class Cache:
 
     @property
     def indexes(self) -> Path:
-        """For pip's and uv's own caches, so that resolving writes nothing into the user's."""
+        """The folder for uv's cache, so that resolving writes nothing into the user's own uv cache."""
         return self.root / "indexes"
 
     @contextlib.contextmanager
