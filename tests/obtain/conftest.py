@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import shutil
-import sys
 import tempfile
 from pathlib import Path
 
@@ -68,18 +66,6 @@ def bare_target(tmp_path_factory):
     return find_target(str(make_venv(tmp_path_factory.mktemp("bare") / "venv")))
 
 
-@pytest.fixture(scope="session")
-def fetched_tools(bare_target, tmp_path_factory):
-    """Has gpubuild fetch py-rattler once, with this machine's own settings."""
-    cache, monitor, scratch = Cache.locate(), Monitor(), tmp_path_factory.mktemp("tools")
-    with cache.in_use(monitor), monitor.step("tools") as step, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PATH", str(scratch))
-        fetcher = Fetcher(bare_target, PackageSources(), cache, scratch)
-        fetcher.conda_forge.extract([], scratch / "nothing", step)
-    version = f"py{sys.version_info[0]}.{sys.version_info[1]}"
-    return [*cache.root.glob(f"tools/rattler-{version}-*")]
-
-
 @pytest.fixture
 def user(tmp_path, bare_target, monkeypatch):
     for name in [
@@ -94,21 +80,6 @@ def user(tmp_path, bare_target, monkeypatch):
     user.set(PIP_RETRIES=0)
     monkeypatch.chdir(tmp_path)
     return user
-
-
-@pytest.fixture
-def equipped(fetched_tools, user):
-    """A user whose cache has py-rattler, which the servers here lack."""
-    for tool in fetched_tools:
-        shutil.copytree(tool, user.cache / "tools" / tool.name, copy_function=_link_or_copy)
-    return user
-
-
-def _link_or_copy(source, destination):
-    try:
-        os.link(source, destination)
-    except OSError:
-        shutil.copy2(source, destination)
 
 
 @pytest.fixture

@@ -17,10 +17,10 @@ SUBDIRS = ("linux-64", "linux-aarch64")
 
 
 @pytest.fixture
-def conda_user(equipped):
+def conda_user(user):
     # Should the file under test be missed, the request stays on this machine.
-    equipped.set(https_proxy="127.0.0.1:1", no_proxy="127.0.0.1")
-    return equipped
+    user.set(https_proxy="127.0.0.1:1", no_proxy="127.0.0.1")
+    return user
 
 
 def fetch(user, **options):

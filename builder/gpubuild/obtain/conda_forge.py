@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
-import os
 import platform
 import sys
 from collections.abc import Callable, Sequence
@@ -16,12 +15,11 @@ from urllib.parse import unquote, urlencode, urlsplit
 
 from gpubuild.core import fs
 from gpubuild.core.codes import Code
-from gpubuild.core.errors import DownloadError, NotOfferedError, UnsupportedError
+from gpubuild.core.errors import DownloadError, NotOfferedError, UnsupportedError, UsageError
 from gpubuild.obtain.conda_config import CHANNEL, CondaSettings, read_conda_settings
 from gpubuild.obtain.download import Downloader, Origin
 from gpubuild.runtime import probing
 from gpubuild.runtime.monitor import Step
-from gpubuild.runtime.wheels import flat_scheme, unpack_wheel
 
 RATTLER = "py-rattler==0.30.*"
 
@@ -74,7 +72,7 @@ class CondaForge:
         """One file, by its path in the channel."""
         if nearby := self._downloader.nearby(path.rpartition("/")[2], sha256, step):
             return nearby
-        channel = "" if self._downloader.index.offline else self._address(step)
+        channel = "" if self._downloader.index.offline else self._channel_url()
         url = f"{channel.rstrip('/')}/{path}" if channel else f"offline:///{path}"
         return self._downloader.file(url, sha256, step, self._settings.connection)
 
@@ -102,19 +100,20 @@ class CondaForge:
     def _settings(self) -> CondaSettings:
         return read_conda_settings(self._prefix, self._downloader.index.connection)
 
-    def _address(self, step: Step) -> str:
-        channel = self._settings.channel
-        if "://" in channel:
-            return channel
-        answers = self._ask("locate", step=step, env=os.environ | {"GPUBUILD_CHANNEL": channel})
-        if "address" not in answers.merged:
-            summary = f"py-rattler, through which gpubuild reaches {CHANNEL}, does not run here"
-            remedy = "install it with pip and import it, to see what it lacks"
-            raise DownloadError(summary, step.with_log(answers.child.tail(1)), remedy)
-        return str(answers.merged["address"])
+    def _channel_url(self) -> str:
+        import rattler
+        from rattler.exceptions import InvalidChannelError
 
-    def _solver_environment(self, step: Step) -> dict[str, str]:
-        address, connection = self._address(step), self._settings.connection
+        channel = self._settings.channel
+        try:
+            return channel if "://" in channel else rattler.Channel(channel).base_url
+        except InvalidChannelError as error:
+            remedy = "set channel_alias in ~/.condarc to the mirror's URL"
+            summary = f"{channel} is not a valid conda channel"
+            raise UsageError(Code.BAD_CONFIGURATION, summary, str(error), remedy) from None
+
+    def _solver_environment(self) -> dict[str, str]:
+        address, connection = self._channel_url(), self._settings.connection
         # conda may have a proxy for this one host, which no variable can say.
         proxy = connection.proxy_for(address)
         connection = replace(connection, proxies=dict.fromkeys(("http", "https"), proxy) if proxy else {})
@@ -135,7 +134,7 @@ class CondaForge:
 
     def _solve(self, specs: Sequence[str], step: Step) -> list[dict[str, Any]]:
         step.progress(f"asking {CHANNEL} for {specs[0]}")
-        env = self._solver_environment(step)
+        env = self._solver_environment()
         answers = self._ask("solve", self._scratch / "repodata", self._subdir, *specs, step=step, env=env)
         if "unsolvable" in answers.merged:
             reason = answers.merged["unsolvable"].partition("\n")[0]
@@ -160,18 +159,9 @@ class CondaForge:
         raise NotOfferedError(f"{specs[0]} is not available offline", "", self._downloader.remedy)
 
     def _ask(self, *arguments: str | Path, step: Step, env: dict[str, str] | None = None) -> probing.Answers:
-        python = Path(sys.executable)
-
-        def fill(folder: Path) -> None:
-            unpack_wheel(self._downloader.package(RATTLER, step), flat_scheme(folder), python)
-
-        name = f"rattler-py{sys.version_info[0]}.{sys.version_info[1]}-{platform.machine()}"
-        with self._downloader.cache.entry("tools", name, fill, step) as folder:
-            layer = folder / "site"
+        """Run py-rattler in a child process, which has its own proxy variables and can be cancelled."""
         script = probing.PROBES / "conda_packages.py"
-        return probing.ask(
-            python, script, *arguments, layers=[layer], isolated=True, timeout=1800, env=env, log=step.log
-        )
+        return probing.ask(Path(sys.executable), script, *arguments, timeout=1800, env=env, log=step.log)
 
 
 def _file_name(package: dict[str, Any]) -> str:

@@ -1,7 +1,8 @@
-"""Usage: conda_packages.py locate | solve CACHE SUBDIR SPEC... | extract FOLDER FILE...
+"""Usage: conda_packages.py solve CACHE SUBDIR SPEC... | extract FOLDER FILE...
        conda_packages.py install CACHE FOLDER FILE...
 
-Does what needs py-rattler. It runs on gpubuild's own Python. An empty SUBDIR is this machine's.
+Solves, extracts or installs conda packages with py-rattler, on gpubuild's own Python. An empty SUBDIR
+means this machine's platform.
 """
 
 from __future__ import annotations
@@ -24,9 +25,9 @@ async def solve(cache: str, subdir: str, *specs: str) -> None:
     # From the environment, since the address may hold a token and command lines are public.
     channel = os.environ["GPUBUILD_CHANNEL"]
     config = Config.from_toml(os.environ["GPUBUILD_RATTLER_CONFIG"])
-    gateway = rattler.Gateway(cache_dir=cache, client=rattler.Client.from_config(config, max_retries=1))
-    platforms = [subdir, "noarch"] if subdir else None
-    present = rattler.VirtualPackage.detect()
+    gateway = rattler.Gateway(cache_dir=Path(cache), client=rattler.Client.from_config(config, max_retries=1))
+    platforms = [rattler.Subdir(subdir), rattler.Subdir("noarch")] if subdir else None
+    present = [package.into_generic() for package in rattler.VirtualPackage.detect()]
     if subdir.startswith("win"):
         present = [
             rattler.GenericVirtualPackage(
@@ -69,9 +70,7 @@ async def install(cache: str, folder: str, *files: str) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "locate":
-        emit(address=rattler.Channel(os.environ["GPUBUILD_CHANNEL"]).base_url)
-    elif sys.argv[1] == "solve":
+    if sys.argv[1] == "solve":
         asyncio.run(solve(*sys.argv[2:]))
     elif sys.argv[1] == "install":
         asyncio.run(install(*sys.argv[2:]))
