@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from gpubuild.core import fs
 from gpubuild.inspect.conda import conda_records
 from gpubuild.inspect.distributions import Distribution, applies, fits, unmet, visible_distributions
 from gpubuild.inspect.target import Target
+from gpubuild.install.conda_specs import unmet_dependencies
 from gpubuild.install.journal import Change, State
 from gpubuild.install.provenance import read_provenance
 
@@ -64,34 +63,18 @@ def toolkits_in_use(target: Target, apart_from: Iterable[Path]) -> set[Path]:
 
 
 def lacking_for(target: Target, restored: Iterable[Path]) -> list[str]:
-    """What the restored packages were made for, and the environment no longer has."""
+    """Return the dependencies of the restored packages that the environment no longer satisfies."""
     paths, visible, records = set(restored), visible_distributions(target), conda_records(target.prefix)
-    versions = {record.name: record.version for record in records}
-    lacking = [
-        spec
-        for record in records
-        if record.path in paths
-        for spec in record.depends()
-        if not spec.startswith("__") and not _conda_has(spec, versions)
+    from_conda = [
+        spec for record in records if record.path in paths for spec in unmet_dependencies(record, records)
     ]
-    wanted = [
-        str(each) for found in visible.values() if found.metadata in paths for each in found.requirements()
+    requirements = [
+        str(requirement)
+        for distribution in visible.values()
+        if distribution.metadata in paths
+        for requirement in distribution.requirements()
     ]
-    return list(dict.fromkeys([*lacking, *unmet(wanted, visible, target)]))
-
-
-def _conda_has(spec: str, versions: Mapping[str, str]) -> bool:
-    """A range that PEP 440 cannot express gets the benefit of the doubt."""
-    name, ranges, *_ = [*spec.split(), "*"]
-    if name not in versions:
-        return False
-    try:
-        return any(
-            SpecifierSet(re.sub(r"^(?=[0-9])", "==", each)).contains(versions[name], prereleases=True)
-            for each in ranges.split("|")
-        ) or not re.fullmatch(r"[0-9.]+", versions[name])
-    except (InvalidSpecifier, ValueError):
-        return True
+    return list(dict.fromkeys([*from_conda, *unmet(requirements, visible, target)]))
 
 
 def _requirements(

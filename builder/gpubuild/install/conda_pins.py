@@ -20,6 +20,7 @@ from gpubuild.core.fs import read_text
 from gpubuild.inspect.conda import PLACEHOLDER_KEY, CondaRecord, conda_records
 from gpubuild.inspect.copies import PackageNames
 from gpubuild.inspect.target import Target
+from gpubuild.install.conda_specs import parse_dependencies
 from gpubuild.install.stage import Stage
 
 FORMAT = 1
@@ -118,14 +119,15 @@ def _exact_pin(record: CondaRecord) -> str:
 
 def _ranges(records: Sequence[CondaRecord], requirements: Sequence[str], excluded: set[str]) -> list[str]:
     """Return pins for the dependencies that have an upper bound, which an update could exceed."""
-    own = list(map(Requirement, requirements))
-    binding = {*_STILL_BINDING, *(canonicalize_name(each.name) for each in own)}
-    carried = [spec.split()[:2] for record in records for spec in record.depends()]
-    wanted = [(each[0], each[1]) for each in carried if each[1:] and each[0] in binding]
-    wanted += [(canonicalize_name(each.name), str(each.specifier)) for each in own]
+    own = [
+        (canonicalize_name(parsed.name), str(parsed.specifier)) for parsed in map(Requirement, requirements)
+    ]
+    binding = {*_STILL_BINDING, *(name for name, _ in own)}
+    specs = [spec for record in records for spec in parse_dependencies(record).values()]
+    from_conda = [(spec.name.normalized, spec.version or "") for spec in specs]
     ranges: dict[str, list[str]] = {}
-    for name, versions in wanted:
-        if "<" in versions and "|" not in versions and name not in excluded:
+    for name, versions in [*from_conda, *own]:
+        if name in binding - excluded and "<" in versions and "|" not in versions:
             ranges.setdefault(name, []).extend(versions.split(","))
     return [f"{name} {','.join(dict.fromkeys(parts))}" for name, parts in ranges.items()]
 
