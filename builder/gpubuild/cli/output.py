@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import json
 import sys
 import threading
@@ -35,6 +36,9 @@ class Console(Reporter):
         self._bars: Progress | None = None
         self._bar_of: dict[str, TaskID] = {}
         self._last_shown: dict[str, float] = {}
+        # Escape any character that the terminal's encoding lacks. Python already does this for stderr.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
 
     def message(self, label: str, text: str) -> None:
         if self.verbosity >= 0:
@@ -120,8 +124,7 @@ class Console(Reporter):
                 self._bars = None
 
     def _write(self, stream: TextIO, text: str, severity: str = "") -> None:
-        encoding = stream.encoding or "utf-8"
-        text = printable(text).encode(encoding, "backslashreplace").decode(encoding)
+        text = printable(text)
         # A closed pipe or terminal must not stop a change half way.
         with self._lock, contextlib.suppress(OSError):
             if stream.isatty() and (severity or self._bars):
