@@ -43,6 +43,10 @@ def at_words(width, encoding="utf-8", **how):
     ).encode(encoding)
 
 
+def curly(log):
+    return re.sub(r"'(.*?)'", "\u2018\\1\u2019", re.sub('"(.*?)"', "\u201c\\1\u201d", log))
+
+
 WAYS_OF_SAVING = {
     **{f"cut at column {width}": at_column(width) for width in (72, 80, 120)},
     **{f"wrapped at {width}": at_words(width) for width in (72, 80, 120)},
@@ -53,6 +57,8 @@ WAYS_OF_SAVING = {
     "plain": str.encode,
     "PowerShell": lambda log: log.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 with no mark": lambda log: log.encode("utf-16-be"),
+    "UTF-16 with curly quotes, cut by tail": lambda log: curly(log).encode("utf-16")[2:],
+    "UTF-16 cut within a character": lambda log: curly(f"\n{log}").encode("utf-16")[3:],
     "Notepad": lambda log: log.replace("\n", "\r\n").encode("utf-8-sig"),
     "Windows-1252": lambda log: log.encode("cp1252", "replace"),
     "colour": lambda log: re.sub(r"(\S+)", "\x1b[01;31m\x1b[K\\1\x1b[m", log).encode(),
@@ -61,9 +67,7 @@ WAYS_OF_SAVING = {
     "quoted": each_line("> > "),
     "repr": lambda log: repr(log.encode()).encode(),
     "JSON": lambda log: json.dumps({"output": log}).encode(),
-    "curly quotes": lambda log: re.sub(
-        r"'(.*?)'", "\u2018\\1\u2019", re.sub('"(.*?)"', "\u201c\\1\u201d", log)
-    ).encode(),
+    "curly quotes": lambda log: curly(log).encode(),
     "stray bytes": lambda log: b"\x80\xff\x00 " + log.encode().replace(b"\n", b"\xfe\n"),
     "among wrappers": lambda log: (
         f"error: subprocess-exited-with-error\n{log}\nFailed building wheel".encode()
@@ -318,3 +322,10 @@ def test_a_hint_is_never_given_as_the_cause_of_our_own_failure():
 
 def test_quiet_does_not_hide_the_answer():
     assert "no memory left" in gpubuild("explain", "-q", input=b"cuMemAlloc failed: out of memory").stdout
+
+
+def test_a_quoted_line_is_escaped_for_a_terminal_that_lacks_its_characters(tmp_path):
+    log = tmp_path / "log.txt"
+    log.write_text("/home/Zoë/cuda.hpp:14:10: fatal error: cuda.h: No such file or directory\n", "utf-8")
+    result = gpubuild("explain", log, env={"PYTHONIOENCODING": "ascii"}, expect=None)
+    assert "Zo\\xeb" in result.stdout

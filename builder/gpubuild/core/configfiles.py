@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-import codecs
 import sys
 from pathlib import Path
 from typing import Any
+
+import webencodings
 
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 
 
 def read_config_text(path: Path) -> str:
-    """The text, or none for a file that is absent or unreadable."""
+    """Return the file's text, or an empty string if the file is missing or unreadable.
+
+    The file is UTF-8, unless a byte order mark says that it is UTF-16.
+    """
     try:
         raw = path.read_bytes()
     except OSError:
         return ""
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return raw.decode("utf-16" if is_utf16 else "utf-8-sig", "replace").replace("\r\n", "\n")
+    text: str = webencodings.decode(raw, "utf-8")[0]
+    return text.replace("\r\n", "\n")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

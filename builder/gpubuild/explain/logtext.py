@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import io
 import re
@@ -10,6 +9,8 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
+
+import webencodings
 
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
@@ -38,6 +39,13 @@ _PLAIN = {
     **dict.fromkeys(("\0", "\ufeff", "\ufffd"), ""),
     "\r\n": "\n",
     "\r": "\n",
+}
+# UTF-16 loses its byte order mark when `tail` cuts the log, and is then read as UTF-8. Each curly quote
+# becomes a control character and a space, in either order, and each ASCII character gains a NUL.
+_UTF16_READ_AS_UTF8 = {
+    **dict.fromkeys(("\x18 ", "\x19 ", " \x18", " \x19"), "'"),
+    **dict.fromkeys(("\x1c ", "\x1d ", " \x1c", " \x1d"), '"'),
+    "\0": "",
 }
 # Of quoting, Docker, CI systems and syslog.
 _PREFIX = re.compile(
@@ -86,8 +94,9 @@ def _require_within_limit(size: int) -> None:
 
 
 def _decoded(stream: io.BufferedIOBase) -> Iterator[str]:
+    """Yield overlapping blocks of plain text. The log is UTF-8, unless a byte order mark says UTF-16."""
     raw = stream.read(_BLOCK)
-    decoder, size, rest = codecs.getincrementaldecoder(_encoding(raw))("replace"), 0, ""
+    decoder, size, rest = webencodings.IncrementalDecoder("utf-8"), 0, ""
     repeats = Repeats()
     while raw:
         size += len(raw)
@@ -100,6 +109,9 @@ def _decoded(stream: io.BufferedIOBase) -> Iterator[str]:
 
 
 def plain(text: str) -> str:
+    """Return the text without escape sequences, colour codes, curly quotes or carriage returns."""
+    for misread, original in _UTF16_READ_AS_UTF8.items():
+        text = text.replace(misread, original)
     # Twice, since a log that holds a repr may itself be in one.
     for _ in range(2 * ("\\" in text)):
         text = _HAS_BACKSLASH.sub(_without_repr, text)
@@ -154,15 +166,6 @@ def _rejoined(lines: list[str], shortest: int, joint: Callable[[str, str], str |
 
 def without_prefix(line: str) -> str:
     return _PREFIX.sub("", line, count=1).strip()
-
-
-def _encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = start[0:400:2].count(0), start[1:400:2].count(0)
-    if max(even, odd) > len(start[:400]) / 4 and min(even, odd) < max(even, odd) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
 
 
 def _without_repr(line: re.Match[str]) -> str:
