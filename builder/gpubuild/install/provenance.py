@@ -5,9 +5,11 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from gpubuild import __version__
 from gpubuild.core.cuda import CudaVersion
@@ -24,29 +26,10 @@ FILE_NAME = "gpubuild.json"
 SUITE_FOLDER = "gpubuild-suite"
 
 
-# The keys of format 1, and their types. A key that is added later goes in _LATER_KEYS, with the value that
-# an earlier record stands for.
-_KEYS: dict[str, Any] = {
-    **dict.fromkeys(("version", "source_sha256", "key", "python", "numpy", "cuda", "cuda_root"), str),
-    **dict.fromkeys(("compiler", "time", "gpubuild"), str),
-    "settings": dict,
-    "words": list,
-    "patches": list,
-    "driver": str | None,
-    "format": int,
-}
-_LATER_KEYS: dict[str, Any] = {
-    "environment": "",
-    "compiler_choice": "auto",
-    "compiler_root": "",
-    "portable": False,
-}
-# Each is a string or null. Records of earlier releases lack them, and have these facts only in "words".
-_REQUEST_KEYS = ("requested_version", "source", "archive_sha256")
-
-
 @dataclass(frozen=True)
 class Provenance:
+    """The content of gpubuild.json. A new field needs a default that is true of the earlier records."""
+
     version: str
     settings: dict[str, Any]
     # The words after `gpubuild` that build it again, with no password. They are for display only.
@@ -108,23 +91,18 @@ class Provenance:
 
     @classmethod
     def from_json(cls, stored: Any) -> Provenance | None:
-        """None for anything but a whole record in a format that this release reads."""
-        whole = isinstance(stored, dict) and all(isinstance(stored.get(k, ...), t) for k, t in _KEYS.items())
-        if not whole or stored["format"] != FORMAT:
+        """Return the record, or None if it is incomplete, invalid or in a format that is not supported."""
+        # The defaults of these two fields describe a new record, so a stored one must state both.
+        if not (isinstance(stored, dict) and stored.get("format") == FORMAT and "gpubuild" in stored):
             return None
-        values = {key: stored.get(key, _LATER_KEYS.get(key)) for key in (*_KEYS, *_LATER_KEYS)}
-        if not all(isinstance(values[key], type(default)) for key, default in _LATER_KEYS.items()):
+        try:
+            record = msgspec.convert(stored, cls)
+        except msgspec.ValidationError:
             return None
-        if "source" in stored:
-            values |= {key: stored.get(key) for key in _REQUEST_KEYS}
-        else:
-            values |= _read_words(list(map(str, stored["words"])), stored["source_sha256"])
-        if not all(isinstance(values[key], str | None) for key in _REQUEST_KEYS):
-            return None
-        return cls(**values)
+        return record if "source" in stored else _with_request_from_words(record)
 
     def as_json(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in (*_KEYS, *_LATER_KEYS, *_REQUEST_KEYS)}
+        return asdict(self)
 
 
 @dataclass(frozen=True)
@@ -174,14 +152,15 @@ def storable_source(source: str, given_sha256: str | None, actual_sha256: str) -
     return public, given_sha256 or (actual_sha256 if public != source else None)
 
 
-def _read_words(words: list[str], source_sha256: str) -> dict[str, Any]:
-    """Return the request's fields and corrected words, for a record that has only a command line."""
+def _with_request_from_words(record: Provenance) -> Provenance:
+    """Fill in the version and the source of a record from before 0.3.0, which has only a command line."""
+    words = list(record.words)
     flags = dict(itertools.pairwise(words))
     source, sha256 = flags.get("--source"), None
     if source:
-        source, sha256 = storable_source(source, flags.get("--sha256"), source_sha256)
+        source, sha256 = storable_source(source, flags.get("--sha256"), record.source_sha256)
         for flag, value in (("--source", source), ("--sha256", sha256)):
             start = words.index(flag) if flag in flags else len(words)
             words[start : start + 2] = [flag, value] if value else []
     version = flags.get("--version")
-    return {"words": words, "requested_version": version, "source": source, "archive_sha256": sha256}
+    return replace(record, words=words, requested_version=version, source=source, archive_sha256=sha256)
