@@ -49,7 +49,9 @@ def test_a_real_build_reports_and_stores_every_key(release, first_build, without
         "journal": json.loads(min(environment.root.glob("share/gpubuild/journal/*/plan.json")).read_text()),
     }
     for name, keys in INTERFACES[release]["real build"].items():
-        assert set(keys) - shape(now[name]) == set(), name
+        # Format 2 of the journal has the action in the heading. test_stored_files.py covers format 1.
+        expected = {key.replace(".plan.action", ".plan.heading.action") for key in keys}
+        assert expected - shape(now[name]) == set(), name
     for name, pattern in (("gpubuild", "pycuda-*/gpubuild.json"), ("_toolkit", "pycuda/_toolkit.json")):
         stored = json.loads(next(environment.site.glob(pattern)).read_text())
         assert shape(recorded(release, name)) <= shape(stored)

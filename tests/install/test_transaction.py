@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import shutil
@@ -151,6 +152,17 @@ def test_with_both_copies_damaged_the_install_stays_whole(old, tmp_path):
     assert gpubuild("rollback", "--python", old, "--json", expect=3).cause["code"] == "journal-damaged"
     assert gpubuild("status", "--python", old, "--json").codes == ["journal-damaged"]
     assert old.snapshot() == before
+
+
+def test_an_uninstall_in_format_1_is_read_as_an_uninstall(old, tmp_path):
+    change(old, tmp_path, "new")
+    for file in old.root.glob("share/gpubuild/journal/*/plan*.json"):
+        plan = json.loads(file.read_text())["plan"]
+        del plan["heading"]["action"]
+        plan["action"] = "uninstall"
+        checksum = hashlib.sha256(json.dumps(plan, sort_keys=True).encode()).hexdigest()
+        file.write_text(json.dumps({"format": 1, "sha256": checksum, "plan": plan}))
+    assert [stored.heading.action for stored in read_changes(old.root)] == ["uninstall"]
 
 
 def test_a_journal_from_a_later_release_is_left_alone(old, tmp_path):

@@ -9,10 +9,12 @@ import os
 import re
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from gpubuild.core import fs
 from gpubuild.core.codes import Code
@@ -20,12 +22,9 @@ from gpubuild.core.errors import UnsupportedError
 from gpubuild.install.swap import Swap
 from gpubuild.platforms import host
 
-FORMAT = 1
+FORMAT = 2
 # The plan is stored twice, each with its checksum, so that damage to one loses nothing.
 _PLAN_FILES = ("plan.json", "plan-copy.json")
-# What format 1 stores. Earlier releases refuse any other key among these, so a later one goes beside them.
-_HEADING_KEYS = ("package", "title", "time", "present", "provenance")
-_ENTRY_KEYS = ("path", "old", "new", "beside", "owners")
 
 
 class State(Enum):
@@ -64,8 +63,16 @@ class Heading:
     # The package itself, and the distributions that were there before it.
     present: tuple[str, ...]
     provenance: dict[str, Any]
-    # Stored beside the heading, where a release that knows only installs passes over it.
+    # "install" or "uninstall".
     action: str = "install"
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The part of a plan file that the checksum covers."""
+
+    heading: Heading
+    entries: tuple[Entry, ...]
 
 
 @dataclass(frozen=True)
@@ -134,11 +141,7 @@ class Change:
 
     def _write_plan(self, file: Path) -> None:
         assert self.heading
-        plan = {
-            "heading": {key: getattr(self.heading, key) for key in _HEADING_KEYS},
-            "action": self.heading.action,
-            "entries": [{key: getattr(entry, key) for key in _ENTRY_KEYS} for entry in self.entries],
-        }
+        plan = asdict(_Plan(self.heading, self.entries))
         file.write_text(json.dumps({"format": FORMAT, "sha256": _checksum(plan), "plan": plan}))
         host.flush(file)
 
@@ -182,10 +185,10 @@ def read_changes(root: Path) -> list[Change]:
 
 
 def remove_empty_folders(folder: Path, root: Path) -> None:
-    for each in (folder, *folder.parents):
-        if each != root and each.is_relative_to(root):
+    for candidate in (folder, *folder.parents):
+        if candidate != root and candidate.is_relative_to(root):
             with contextlib.suppress(OSError):
-                each.rmdir()
+                candidate.rmdir()
 
 
 def _number(folder: Path) -> int:
@@ -197,25 +200,24 @@ def _checksum(plan: object) -> str:
 
 
 def _read_change(root: Path, folder: Path) -> Change:
+    """Read the first intact copy of the plan. Raise if only a newer gpubuild can read the change."""
     formats = []
     for name in _PLAN_FILES:
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError, msgspec.ValidationError):
+            # msgspec's own JSON parser rejects the surrogates that stand for undecodable bytes in a path.
             stored = json.loads((folder / name).read_bytes())
             formats.append(int(stored["format"]))
-            if stored["format"] == FORMAT and stored["sha256"] == _checksum(stored["plan"]):
-                heading, entries = stored["plan"]["heading"], stored["plan"]["entries"]
-                action = stored["plan"].get("action", "install")
-                return Change(
-                    root,
-                    folder,
-                    Heading(**{**heading, "present": tuple(heading["present"]), "action": action}),
-                    tuple(Entry(**{**entry, "owners": tuple(entry["owners"])}) for entry in entries),
-                )
+            if stored["format"] <= FORMAT and stored["sha256"] == _checksum(stored["plan"]):
+                if "action" in stored["plan"]:
+                    # Format 1 has the action beside the heading, or has none for an install.
+                    stored["plan"]["heading"]["action"] = stored["plan"]["action"]
+                plan = msgspec.convert(stored["plan"], _Plan)
+                return Change(root, folder, plan.heading, plan.entries)
     if formats and min(formats) > FORMAT:
         raise UnsupportedError(
             Code.JOURNAL_TOO_NEW,
             "a newer gpubuild has changed this environment",
-            f"{folder} has format {min(formats)}, and this gpubuild reads format {FORMAT}",
+            f"{folder} has format {min(formats)}, and this gpubuild reads formats up to {FORMAT}",
             "upgrade gpubuild",
         )
     return Change(root, folder, None, ())
