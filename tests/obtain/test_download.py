@@ -107,7 +107,21 @@ def test_an_altered_wheel_in_the_cache_is_replaced_and_the_index_is_then_left_al
     assert user.package().read_bytes() == wheel.read_bytes()
     site.requests.clear()
     assert user.package().read_bytes() == wheel.read_bytes() and site.requests == []
-    assert (user.downloads / f".{wheel.name}.sha256").read_text() == sha256(wheel.read_bytes())
+    assert {file.name for file in user.downloads.iterdir()} == {wheel.name, f".{wheel.name}.sha256"}
+
+
+def test_a_sound_wheel_in_an_older_cache_is_compared_with_the_index_and_not_downloaded(user, site, wheel):
+    site.publish(wheel)
+    cached_unchecked(user, wheel.name, wheel.read_bytes())
+    assert user.package() == user.downloads / wheel.name
+    assert site.requests == ["/simple/demo/"]
+
+
+def test_a_file_from_another_address_is_not_taken_for_the_indexs(user, site, wheel, altered):
+    site.publish(wheel)
+    user.package()
+    user.file(site.put(f"/elsewhere/{wheel.name}", altered))
+    assert user.package().read_bytes() == wheel.read_bytes()
 
 
 def test_an_older_cache_serves_with_the_index_out_of_reach(user, wheel):

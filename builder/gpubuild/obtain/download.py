@@ -87,7 +87,7 @@ class Downloader:
         python: tuple[int, ...] | None = None,
         sdist_sha256: str | None = None,
     ) -> Path:
-        """The best file for that Python (by default, ours); or the source archive, if its hash is given."""
+        """Return the best file for that Python (by default, ours), or the sdist if its hash is given."""
         from gpubuild.obtain.search import Search
 
         search = Search(
@@ -97,11 +97,15 @@ class Downloader:
             # The cache may be named as a find-links folder, and its files are still ours to mend.
             if not (link.is_file and self.kept.owns(link.file_path)):
                 return self._linked(link, sdist_sha256, step)
-        for link in search.among([str(file) for file in self.kept.files()]):
-            if cached := self._cached_package(link.filename, sdist_sha256, search, step):
-                return self._handed_out(cached)
+        cached = [link.filename for link in search.among([str(file) for file in self.kept.files()])]
+        verifiable = [name for name in cached if sdist_sha256 or self.kept.is_from_index(name)]
+        if file := self._first_cached(verifiable, sdist_sha256, step):
+            return file
         for link in self._listed(search):
             return self._linked(link, sdist_sha256, step)
+        # No index can vouch for the other cached files, so each is read to its end before it is used.
+        if file := self._first_cached(cached, sdist_sha256, step, thorough=True):
+            return file
 
         if search.trouble:
             evidence = "\n".join(dict.fromkeys(search.trouble))
@@ -189,19 +193,17 @@ class Downloader:
     def _linked(self, link: unearth.Link, sha256: str | None, step: Step) -> Path:
         hashes = promised(sha256, link.url, link.hashes)
         file = self._obtain(link.url, hashes, Origin.INDEX, step, self.index.connection)
-        self.kept.mark_checked(file)
+        self.kept.mark_from_index(file, step)
         return self._handed_out(file)
 
-    def _cached_package(self, name: str, sha256: str | None, search: Search, step: Step) -> Path | None:
-        can_ask = self._pages or self.index_urls
-        if sha256 or not can_ask or self.kept.is_checked(self.cache.downloads / name):
-            return self.kept.find(name, promised(sha256), step)
-        link = next((link for link in self._listed(search) if link.filename == name), None)
-        hashes = promised(None, link.url, link.hashes) if link else ()
-        file = self.kept.find(name, hashes, step, thorough=not hashes)
-        if file and (link or not search.trouble):
-            self.kept.mark_checked(file)
-        return self._linked(link, None, step) if link and not file else file
+    def _first_cached(
+        self, names: Sequence[str], sha256: str | None, step: Step, *, thorough: bool = False
+    ) -> Path | None:
+        """Return the first of the named files that is undamaged in the cache."""
+        for name in names:
+            if file := self.kept.find(name, promised(sha256), step, thorough=thorough):
+                return self._handed_out(file)
+        return None
 
     def _nearby(self, name: str, hashes: Hashes, origin: Origin, step: Step) -> Path | None:
         """Return the file from a find-links folder or the cache. Raise if the user's copy was altered."""

@@ -1,4 +1,5 @@
 """The cache's downloads. The folder may hold the user's files too: ours have a `.NAME.sha256` beside them.
+That note holds the file's hash, followed by the word `index` if the file came from a package index.
 
 On a package index a name identifies one file. Elsewhere it does not: conda-forge uses the same name for
 different platforms. The first such file gets the plain name, and later files get `HASH-NAME`.
@@ -17,6 +18,7 @@ from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.monitor import Step
 
 _HASH_DIGITS = 12
+_FROM_INDEX = " index"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class KeptDownloads:
         return [file for file in fs.children(self.cache.downloads) if self.owns(file)]
 
     def owns(self, file: Path) -> bool:
-        return file.parent == self.cache.downloads and file.is_file() and _note(file, "sha256").exists()
+        return file.parent == self.cache.downloads and file.is_file() and _note(file).exists()
 
     def find(self, name: str, hashes: Hashes, step: Step, *, thorough: bool = False) -> Path | None:
         """The file, if it is sound. A bad one of ours is removed."""
@@ -37,11 +39,11 @@ class KeptDownloads:
                 # Only a hash can show that somebody else's file is the one wanted.
                 fits = hashes and file.is_file() and not hash_difference(file, hashes)
                 return file if fits else None
-            expected = hashes or (("sha256", fs.read_text(_note(file, "sha256"))),)
+            expected = hashes or (("sha256", _noted_sha256(file)),)
             if not (hash_difference(file, expected) or damage(file, name, thorough=thorough)):
                 return file
             step.announce(f"the cached {name} is damaged, and is fetched again")
-            for path in (file, _note(file, "checked"), _note(file, "sha256")):
+            for path in (file, _note(file)):
                 fs.remove(path)
             return None
 
@@ -65,18 +67,20 @@ class KeptDownloads:
             file = free_place(partial, file)
         if fs.exists(file) and not self.owns(file):
             return None
-        _note(file, "sha256").write_text(fs.file_sha256(partial))
+        _note(file).write_text(fs.file_sha256(partial))
         return fs.replace(partial, file)
 
-    def is_checked(self, file: Path) -> bool:
-        """Whether it has been compared with its index. Earlier versions of gpubuild did not always do so."""
-        return fs.read_text(_note(file, "checked")) == fs.read_text(_note(file, "sha256"))
+    def is_from_index(self, name: str) -> bool:
+        """Return whether the cached file is known to be the one that a package index lists under its name."""
+        return fs.read_text(_note(self.cache.downloads / name)).endswith(_FROM_INDEX)
 
-    def mark_checked(self, file: Path) -> None:
-        # In a shared cache the note may be another user's. Without it, the index is only asked again.
-        with contextlib.suppress(PermissionError):
-            if self.owns(file):
-                _note(file, "checked").write_text(fs.read_text(_note(file, "sha256")))
+    def mark_from_index(self, file: Path, step: Step) -> None:
+        """Record that a package index lists this file. Do nothing for a file that is not in the cache."""
+        if not self.owns(file) or self.is_from_index(file.name):
+            return
+        # In a shared cache the note may belong to another user. The index is then asked again next time.
+        with self.cache.locked(file.name, step), contextlib.suppress(PermissionError):
+            _note(file).write_text(_noted_sha256(file) + _FROM_INDEX)
 
 
 def namesakes(folder: Path, name: str) -> list[Path]:
@@ -95,5 +99,9 @@ def free_place(file: Path, destination: Path) -> Path:
     return destination.with_name(f"{sha256[:_HASH_DIGITS]}-{destination.name}")
 
 
-def _note(file: Path, kind: str) -> Path:
-    return file.with_name(f".{file.name}.{kind}")
+def _note(file: Path) -> Path:
+    return file.with_name(f".{file.name}.sha256")
+
+
+def _noted_sha256(file: Path) -> str:
+    return fs.read_text(_note(file)).removesuffix(_FROM_INDEX)

@@ -172,6 +172,7 @@ class Cache:
                 (self.root / "locks" / entry.path.name).touch()
                 fs.remove(partial := entry.path.with_name(f".{entry.path.name}.partial"))
                 host.rename(entry.path, partial)
+                # Releases before 0.3.0 wrote a second note, named "checked".
                 for note in ("checked", "sha256") if entry.kind == "downloads" else ():
                     fs.remove(entry.path.with_name(f".{entry.path.name}.{note}"))
             # Whatever gpubuild leaves half made has a lock of the same name.
