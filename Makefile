@@ -27,7 +27,7 @@ GL_FLAG = $(if $(call is_off,GL),--no-gl,--gl)
 PREBUILT_FLAG = $(if $(call is_off,PREBUILT),,--prebuilt)
 PYTEST = $(DEV) -m pytest -n 2
 
-.PHONY: help pycuda libgpuarray wheels portable-wheels doctor test-gpu test test-quick test-all test-windows test-upstream test-downstream lint bench matrix docs
+.PHONY: help pycuda libgpuarray wheels portable-wheels doctor test-gpu test test-quick test-all test-windows test-upstream test-downstream coverage lint lock bench matrix docs
 .DELETE_ON_ERROR:
 
 help: ## Show this list
@@ -95,6 +95,19 @@ test-upstream: $(DEV_READY) ## Build libgpuarray from its real tarballs; needs G
 test-downstream: $(DEV_READY) ## Run other projects' test suites on gpubuild's PyCUDA; needs a GPU
 	$(DEV) scripts/downstream.py $(ARGS)
 
+coverage: $(DEV_READY) ## Run the tests of `test`, and report the lines that they miss
+	scripts/install-test-programs
+	$(DEV) -m coverage erase
+	$(DEV) -m coverage run -m pytest $(or $(ARGS),-n 2 -m 'not extended and not upstream')
+	$(DEV) -m coverage combine --quiet
+	$(DEV) -m coverage report
+
+# This does not refresh .dev first, because the old pins may conflict with the new requirements.
+lock: ## Pin the development tools in requirements-dev.txt; ARGS=--upgrade updates them all
+	@test -x $(DEV) || $(MAKE) --no-print-directory $(DEV_READY)
+	$(DEV) -m uv pip compile pyproject.toml --extra dev --universal --python-version 3.10 --quiet \
+		--no-annotate --custom-compile-command 'make lock' --output-file requirements-dev.txt $(ARGS)
+
 lint: $(DEV_READY) ## Run ruff and mypy
 	$(DEV) -m ruff check .
 	$(DEV) -m ruff format --check .
@@ -120,8 +133,8 @@ moved:
 	@scripts/make-venv .tool .
 	@pwd -P >$@
 
-.dev/gpubuild-tool: pyproject.toml $(call if_moved,.dev/gpubuild-tool)
-	@scripts/make-venv .dev '.[dev]'
+.dev/gpubuild-tool: pyproject.toml requirements-dev.txt $(call if_moved,.dev/gpubuild-tool)
+	@scripts/make-venv .dev '.[dev]' --constraint requirements-dev.txt
 	@pwd -P >$@
 
 .venv/pyvenv.cfg:

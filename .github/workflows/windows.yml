@@ -11,5 +11,5 @@ jobs:
         with: { python-version: "3.12" }
       - uses: mamba-org/setup-micromamba@v2
       - run: python -m venv .dev
-      - run: .dev\Scripts\python -m pip install -e ".[dev]"
+      - run: .dev\Scripts\python -m pip install -e ".[dev]" -c requirements-dev.txt
       - run: .dev\Scripts\python -m pytest --confcutdir tests/windows --basetemp C:\t tests/windows
