@@ -54,6 +54,15 @@ def test_another_uv_on_path_is_not_run(user, site, wheel):
     assert user.dependencies() == ["demo-1"]
 
 
+def test_an_extra_index_that_is_down_is_skipped_only_where_pip_would_skip_it(user, site, wheel):
+    site.publish(wheel)
+    down = "http://me:secret@127.0.0.1:1/simple"
+    user.set(PIP_EXTRA_INDEX_URL=down)
+    assert user.dependencies() == ["demo-1"]
+    user.set(PIP_EXTRA_INDEX_URL=None, UV_INDEX=down, UV_DEFAULT_INDEX=site.index)
+    assert "127.0.0.1:1" in user.refused(user.dependencies).evidence
+
+
 def test_a_dependency_with_only_an_sdist_is_built(user, site, tmp_path):
     site.publish(stand_in_sdist(tmp_path, "1"))
     assert user.dependencies() == ["demo-1"]

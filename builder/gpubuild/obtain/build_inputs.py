@@ -12,7 +12,6 @@ from gpubuild.core.errors import DownloadError, UnsupportedError
 from gpubuild.inspect.compilers import OBTAIN
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.obtain.compiler import compiler_size, download_compiler, obtain_compiler
-from gpubuild.obtain.conda_forge import RATTLER
 from gpubuild.obtain.fetcher import Fetcher, Tools
 from gpubuild.obtain.python import download_python
 from gpubuild.obtain.source import release_archives
@@ -96,7 +95,8 @@ def download_everything(plan: Plan, fetcher: Fetcher, folder: Path, monitor: Mon
     with monitor.step("download") as step:
         if plan.source.release:
             release_archives(plan.recipe, plan.source.release, fetcher, step)
-        fetcher.resolver.pip_wheel(step)
+        # --create installs pip into the new environment.
+        fetcher.downloader.package("pip", step, python=fetcher.target.version)
         for fetch, wanted in (
             (fetcher.wheels, variant.requires),
             (fetcher.tool_wheels, variant.build_requires),
@@ -108,10 +108,8 @@ def download_everything(plan: Plan, fetcher: Fetcher, folder: Path, monitor: Mon
         lacks_compiler = plan.recipe.compiles and (not plan.compiler or plan.compiler.root)
         if lacks_compiler or plan.lacks_host_compiler(toolkit):
             download_compiler(_gcc_for(plan, toolkit), plan.machine.system, fetcher, step)
-            fetcher.downloader.package(RATTLER, step)
         if plan.recipe.compiles and not plan.machine.has_python_headers:
             download_python(fetcher, step)
-            fetcher.downloader.package(RATTLER, step)
         files = fetcher.downloader.gather(folder)
         step.summary = f"{len(files)} files are in {folder}"
     return files

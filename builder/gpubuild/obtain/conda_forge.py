@@ -21,8 +21,6 @@ from gpubuild.obtain.download import Downloader, Origin
 from gpubuild.runtime import probing
 from gpubuild.runtime.monitor import Step
 
-RATTLER = "py-rattler==0.30.*"
-
 
 class CondaForge:
     def __init__(self, downloader: Downloader, prefix: Path, scratch: Path, subdir: str = "") -> None:

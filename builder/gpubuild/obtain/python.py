@@ -8,7 +8,6 @@ from pathlib import Path
 from gpubuild.core import fs
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import DownloadError, UnsupportedError
-from gpubuild.obtain.conda_forge import RATTLER
 from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.platforms import host, portable
 from gpubuild.platforms.system import System
@@ -44,8 +43,6 @@ def install_python(version: str, folder: Path, fetcher: Fetcher, step: Step) -> 
     unused = ("pip", "setuptools", "wheel", "packaging", "ld_impl")
     files = fetcher.conda_forge.download(_specs(version), lambda name: not name.startswith(unused), step)
     fetcher.conda_forge.install(files, folder, step)
-    # A machine with no network needs it too, though this one may have it unpacked.
-    fetcher.downloader.package(RATTLER, step)
 
 
 def obtain_python_headers(fetcher: Fetcher, step: Step) -> Path:

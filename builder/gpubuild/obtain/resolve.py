@@ -9,6 +9,7 @@ import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import uv
 from packaging.requirements import Requirement
@@ -16,12 +17,14 @@ from packaging.utils import canonicalize_name
 
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import DownloadError, UnsupportedError, UsageError
+from gpubuild.core.redact import redact
 from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.distributions import Distribution, visible_distributions
 from gpubuild.inspect.target import Target
 from gpubuild.obtain.download import Downloader
 from gpubuild.obtain.index import local_path
 from gpubuild.obtain.integrity import require_sound
+from gpubuild.obtain.uv_config import FIRST_INDEX
 from gpubuild.plan.dependencies import conflict
 from gpubuild.platforms import host
 from gpubuild.runtime import process
@@ -36,6 +39,7 @@ _DROPPED_VARIABLES = (
 )
 _PLANNED_INSTALL = re.compile(r"^ \+ ([\w.-]+)==(\S+)", re.MULTILINE)
 _NO_SOLUTION = "No solution found"
+_FAILED_FETCH = re.compile(r"Failed to fetch: `?(http[^`\s]+)")
 _WRONG_HASH = "Hash mismatch"
 _BAD_FILE = re.compile(rf"{_WRONG_HASH}|\bzip (file|archive)", re.IGNORECASE)
 
@@ -53,6 +57,7 @@ class Resolver:
         # This uses sysconfig, whose first use is not thread-safe before Python 3.12. It must therefore
         # happen here, before resolving and downloading start in separate threads.
         self._uv = uv.find_uv_bin()
+        self._unreachable: set[str] = set()
 
     def resolve(
         self, requirements: Sequence[str], step: Step, *, beside_installed: bool, constrained: bool = True
@@ -100,9 +105,6 @@ class Resolver:
                 f"or {self._downloader.remedy}",
             )
         return next(folder.glob("*.whl"))
-
-    def pip_wheel(self, step: Step) -> Path:
-        return self._downloader.package("pip", step, python=self._target.version)
 
     def _resolve(
         self, beside_installed: bool, step: Step, requirements: Sequence[str], constraints: Sequence[str]
@@ -158,23 +160,44 @@ class Resolver:
             command.append("--no-index")
         if self._downloader.index.offline:
             command.append("--offline")
-        env = self._environment()
         # uv splits UV_CONSTRAINT at spaces, which a path may contain. A URL may contain a password.
         command += [f"--constraint={file}" for file in constraints if local_path(file)]
-        if urls := [file for file in constraints if not local_path(file)]:
-            env["UV_CONSTRAINT"] = " ".join(urls)
+        urls = [file for file in constraints if not local_path(file)]
 
-        run = functools.partial(process.run, timeout=_TIMEOUT, env=env, cwd=self._scratch, log=step.log)
-        result = run(command)
+        def run(*more: str) -> process.Completed:
+            env = {**self._environment(), **({"UV_CONSTRAINT": " ".join(urls)} if urls else {})}
+            return process.run([*command, *more], timeout=_TIMEOUT, env=env, cwd=self._scratch, log=step.log)
+
+        result = run()
+        while not result.ok and (index := self._index_to_skip(result.output)):
+            step.log(f"{redact(index)} does not answer, and is skipped, as pip would skip it")
+            self._unreachable.add(index)
+            result = run()
         if not result.ok and _BAD_FILE.search(result.output):
             self._require_sound_find_links(result.output)
             # uv may have cached a bad response that the server has since corrected.
-            result = run([*command, "--no-cache"])
+            result = run("--no-cache")
         return result
+
+    @property
+    def _index_urls(self) -> list[str]:
+        return [url for url in self._downloader.index_urls if url not in self._unreachable]
+
+    def _index_to_skip(self, output: str) -> str | None:
+        """Return the index that uv could not reach, if the user's settings allow going on without it.
+
+        pip treats all indexes alike, and skips one that is down. With uv's first-index strategy that would
+        be unsafe, because a public package could then take the place of a private one.
+        """
+        failed = _FAILED_FETCH.search(output)
+        if not failed or self._downloader.index.strategy == FIRST_INDEX or len(self._index_urls) < 2:
+            return None
+        page = _without_login(failed[1])
+        return next((url for url in self._index_urls if page.startswith(_without_login(url))), None)
 
     def _environment(self) -> dict[str, str]:
         """Return uv's variables. URLs are passed here, since other users can read a command line."""
-        index, urls = self._downloader.index, self._downloader.index_urls
+        index, urls = self._downloader.index, self._index_urls
         inherited = {
             name: value
             for name, value in self._connection_variables.items()
@@ -214,6 +237,11 @@ class Resolver:
             for wheel in folder.glob("*.whl"):
                 if canonicalize_name(wheel.name.partition("-")[0]) in named:
                     require_sound(wheel, ())
+
+
+def _without_login(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/"
 
 
 def _copy_metadata(distribution: Distribution, site: Path) -> None:

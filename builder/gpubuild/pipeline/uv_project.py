@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
-import platform
 import re
 import shutil
-import sys
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -48,19 +46,17 @@ class Uv:
     offline: bool
 
     @property
-    def program(self) -> str | None:
-        return shutil.which("uv") or shutil.which("uv", path=Path(sys.executable).parent)
+    def program(self) -> str:
+        """The user's own uv, which wrote the lock, or else the one that gpubuild depends on."""
+        import uv
+
+        return shutil.which("uv") or uv.find_uv_bin()
 
     def run(self, *arguments: str | Path) -> process.Completed:
-        assert self.program
         command = [self.program, *arguments, "--color", "never", *(["--offline"] if self.offline else [])]
         with self.monitor.step("uv") as step:
             env = probing.environment_without("VIRTUAL_ENV")
             return process.run(command, timeout=_TIMEOUT, env=env, cwd=self.project.folder, log=step.log)
-
-    @property
-    def can_sync(self) -> bool:
-        return bool(self.project.lock and self.program)
 
 
 def uv_in_charge(requests: Sequence[Request], monitor: Monitor) -> Uv | None:
@@ -82,7 +78,7 @@ def build_in_uv_project(
     with _project_environment(session, uv, temporary=not installs) as stand_in:
         requests = [replace(request, python=stand_in or request.python) for request in requests]
         target = find_target(requests[0].python)
-        fills = uv.can_sync and _is_empty(target)
+        fills = bool(uv.project.lock) and _is_empty(target)
         # uv runs after the builds, unless the lock has wheels that the builds may need.
         wheels = [request for request in requests if _is_pinned_wheel(session, request, target) and fills]
         to_build = [request for request in requests if request not in wheels]
@@ -179,10 +175,8 @@ def _fill(session: Session[SyncResult], uv: Uv, apart_from: Sequence[str]) -> li
 
 def _check(uv: Uv, needed: Collection[str]) -> list[Finding]:
     """What `uv sync` would do now. That is left to the user, since gpubuild could not undo it."""
-    if not uv.can_sync:
-        summary = "the project's other packages were not looked at: " + (
-            "uv is not on PATH" if uv.project.lock else "it has no lock"
-        )
+    if not uv.project.lock:
+        summary = "the project's other packages were not checked, because it has no lock"
         return [Finding(Code.UV_PROJECT_INCOMPLETE, "info", summary, remedy="uv sync --inexact")]
     found = []
     if "needs to be updated" in uv.run("lock", "--check").output:
@@ -215,14 +209,9 @@ def _set_up(venv: NewVenv, uv: Uv) -> None:
 
 
 def _python_for_project(uv: Uv) -> Path:
-    """Return the Python that uv chooses for the project, or gpubuild's own if there is no uv."""
+    """Return the Python that uv chooses for the project."""
     summary = f"the project's environment, {uv.project.environment}, could not be made"
     remedy = "make it with `uv venv`"
-    if not uv.program:
-        if uv.project.allows_python(platform.python_version()):
-            return Path(sys.executable)
-        evidence = f"uv is not on PATH, and the project does not take Python {platform.python_version()}"
-        raise UnsupportedError(Code.PYTHON_NOT_FOUND, summary, evidence, remedy)
     find = ("python", "find", "--system")
     result = uv.run(*find)
     if not result.ok:
