@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import GpubuildError, UnsupportedError, UsageError
 from gpubuild.core.findings import Finding, spelling_hint
-from gpubuild.core.request import Request, require_text
+from gpubuild.core.flags import require_text
+from gpubuild.core.request import Request
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

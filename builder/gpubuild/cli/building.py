@@ -12,10 +12,10 @@ from gpubuild.cli import options as shared
 from gpubuild.cli.options import reported
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
+from gpubuild.core.request import Request
 
 if TYPE_CHECKING:
     from gpubuild.cli.reporting import Invocation
-    from gpubuild.core.request import Request
     from gpubuild.core.results import Result
     from gpubuild.recipe import Recipe
     from gpubuild.recipe.options import Option
@@ -23,58 +23,13 @@ if TYPE_CHECKING:
 
 _FOLDER = shared.OutputPath(folder=True)
 
-_release_options = shared.together(
-    click.option(
-        "--version", metavar="V", help="The release to build, or a range. Default: the newest that fits."
-    ),
-    click.option(
-        "--source",
-        metavar="PATH_OR_URL",
-        help="An archive, a checkout (copied first), or git+URL[@REVISION].",
-    ),
-    click.option("--sha256", metavar="H", help="The hash that the --source archive must have."),
-    click.option("--cuda", metavar="X.Y", help="Use this CUDA version, and obtain it if need be."),
-)
-
-build_options = shared.together(
-    _release_options,
-    click.option("--cuda-root", metavar="DIR", help="Use this CUDA toolkit."),
-    click.option("--compiler", metavar="auto|obtained|PATH", help="auto obtains one only where none suits."),
-)
-
-_compile_options = shared.together(
-    click.option(
-        "-c",
-        "--constraint",
-        metavar="FILE",
-        multiple=True,
-        help="Install only versions that this file allows.",
-    ),
-    click.option(
-        "-r", "--requirement", metavar="FILE", multiple=True, help="The same. What it lists is not installed."
-    ),
-    click.option("--force", is_flag=True, help="Compile again, even if a wheel is cached."),
-    click.option(
-        "-j", "--jobs", metavar="N", type=click.IntRange(min=1), help="Default: what cores and memory allow."
-    ),
-    shared.source_options,
-)
-
-run_options = shared.together(
-    shared.python_option,
-    click.option("--create", metavar="DIR", help="Make a new environment there, with a Python that suits."),
-    click.option("--python-version", metavar="X.Y", help="The Python for --create."),
+# These say what to do with the requests, and are therefore not fields of Request.
+_mode_options = shared.together(
     click.option("--dry-run", is_flag=True, help="Show the plan and the generated configuration."),
-    _compile_options,
-    click.option("--no-build-isolation", is_flag=True, help="Use the environment's own build tools."),
-    click.option("--wheel-dir", metavar="DIR", type=_FOLDER, help="Also put the wheel in this folder."),
-    click.option("--no-install", is_flag=True, help="Build and verify, but leave the environment alone."),
     click.option(
         "--download-only", metavar="DIR", type=_FOLDER, help="Gather all that an offline build needs."
     ),
-    shared.test_options,
-    click.option("--evict-user-site", is_flag=True, help="Move a copy in the user site aside too."),
-    shared.system_packages_option,
+    shared.junit_option,
 )
 
 
@@ -94,8 +49,8 @@ def build_command(recipe: Recipe, summary: str) -> click.Command:
     own = recipe.options.public()
 
     @click.command(recipe.name, help=summary, params=[_parameter(*pair) for pair in own.items()])
-    @build_options
-    @run_options
+    @shared.request_options("build")
+    @_mode_options
     @reported
     def command(call: Invocation, dry_run: bool, download_only: Path | None, **given: Any) -> Result:
         from gpubuild import api
@@ -128,8 +83,7 @@ def wheel_command(recipe: Recipe, summary: str) -> click.Command:
         help="linux-x86_64, linux-aarch64 or windows-x86_64. May be repeated. Default: this machine's.",
     )
     @click.option("--no-nvidia-wheels", is_flag=True, help="Use each machine's own CUDA, as a Jetson must.")
-    @_release_options
-    @_compile_options
+    @shared.request_options("wheel")
     @reported
     def command(
         call: Invocation,
@@ -155,7 +109,8 @@ def wheel_command(recipe: Recipe, summary: str) -> click.Command:
 
 
 @click.command()
-@run_options
+@shared.request_options("sync")
+@_mode_options
 @reported
 def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: Any) -> Result:
     """Build what the project's [tool.gpubuild] lists, at its locked versions."""
@@ -164,7 +119,7 @@ def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: A
     from gpubuild import api
 
     call.console.update(api.SyncResult())
-    # Made first, so that a bad option is told before a bad file.
+    # This checks the options, so that a bad option is reported before a bad file.
     api.Request("sync", **(fields := _request_fields(given)))
     requests = []
     for each in api.declared_requests():
@@ -175,8 +130,6 @@ def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: A
 
 
 def _request(recipe: Recipe, given: Mapping[str, Any]) -> Request:
-    from gpubuild.core.request import Request
-
     own = recipe.options.public()
     options = {name: _value(own[name], name, given[name]) for name in own if given[name] not in (None, ())}
     return Request(recipe.name, options, **_request_fields({n: v for n, v in given.items() if n not in own}))
@@ -205,7 +158,7 @@ def _value(declared: Option, name: str, value: Any) -> Any:
 
 
 def _request_fields(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that were given. A flag such as --no-install sets `install` to False."""
+    """Return the fields of Request that were given. A flag such as --no-install sets `install` to False."""
     fields = {
         name.removeprefix("no_"): False if name.startswith("no_") else value
         for name, value in given.items()

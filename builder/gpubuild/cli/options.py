@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from gpubuild.core.errors import Exit
+from gpubuild.core.flags import Kind, Verb
+from gpubuild.core.request import FLAGS, Request
 
 if TYPE_CHECKING:
     from gpubuild.core.results import Result
@@ -44,30 +46,38 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-python_option = click.option(
-    "--python", metavar="PATH", help="The target interpreter or environment folder. Default: the active one."
-)
+def request_option(name: str) -> Callable[[F], F]:
+    """Return the click option for a field of `Request`."""
+    flag, word = FLAGS[name], name.replace("_", "-")
+    if flag.kind is Kind.SWITCH:
+        return click.option(
+            f"--no-{word}" if getattr(Request, name) else f"--{word}", is_flag=True, help=flag.help
+        )
+    types: dict[Kind, Any] = {
+        Kind.CHOICE: click.Choice(flag.choices),
+        Kind.COUNT: click.IntRange(min=1),
+        Kind.OUTPUT_FOLDER: OutputPath(folder=True),
+    }
+    return click.option(
+        *filter(None, [flag.short, f"--{word}"]),
+        metavar=flag.metavar,
+        type=types.get(flag.kind),
+        multiple=flag.kind in (Kind.TEXTS, Kind.PATHS),
+        help=flag.help,
+    )
 
-system_packages_option = click.option(
-    "--break-system-packages", is_flag=True, help="Change a Python that the system manages."
-)
 
-source_options = together(
-    click.option("--offline", is_flag=True, help="Use no network: only the cache and --find-links."),
-    click.option("--find-links", metavar="DIR", multiple=True, help="Look for package files here first."),
-)
+def request_options(verb: Verb) -> Callable[[F], F]:
+    return together(*(request_option(name) for name, flag in FLAGS.items() if verb in flag.verbs))
 
-test_options = together(
-    click.option(
-        "--test",
-        type=click.Choice(["none", "smoke", "suite", "full"]),
-        help="How much to test. Default: suite. full adds the multi-gigabyte cases.",
-    ),
-    click.option("--require-gpu", is_flag=True, help="Exit with 6 if no test could run on a GPU."),
-    click.option(
-        "--junit", metavar="FILE", type=OutputPath(folder=False), help="Write the results as JUnit XML."
-    ),
+
+python_option = request_option("python")
+system_packages_option = request_option("break_system_packages")
+source_options = together(request_option("offline"), request_option("find_links"))
+junit_option = click.option(
+    "--junit", metavar="FILE", type=OutputPath(folder=False), help="Write the results as JUnit XML."
 )
+test_options = together(request_option("test"), request_option("require_gpu"), junit_option)
 
 
 def reported(command: Callable[..., Result]) -> Callable[..., Exit]:

@@ -12,8 +12,9 @@ from gpubuild.commands.session import begin
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, first_few
+from gpubuild.core.flags import require_text
 from gpubuild.core.reporter import Reporter
-from gpubuild.core.request import Request, Rollback, StrPath, require_text
+from gpubuild.core.request import Request, Rollback, StrPath
 from gpubuild.core.results import RollbackResult
 from gpubuild.inspect.distributions import fits, visible_distributions
 from gpubuild.inspect.target import Target, find_target

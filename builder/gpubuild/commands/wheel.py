@@ -12,8 +12,9 @@ from gpubuild.commands.session import begin
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.findings import Finding, spelling_hint
+from gpubuild.core.flags import require_text, require_texts
 from gpubuild.core.reporter import Reporter
-from gpubuild.core.request import Request, StrPath, require_text, require_texts
+from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import BuildResult
 from gpubuild.pipeline.results import for_one_request, for_package
 from gpubuild.plan.wanted import require_system

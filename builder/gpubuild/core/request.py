@@ -12,23 +12,15 @@ from gpubuild.core.codes import Code
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import UsageError, contradiction
 from gpubuild.core.findings import command_line, spelling_hint
+from gpubuild.core.flags import Flag, Kind, Verb, require_text, require_texts, with_flag
 
 Depth = Literal["none", "smoke", "suite", "full"]
 DEPTHS = ("none", "smoke", "suite", "full")
 StrPath = str | os.PathLike[str]
 
-_PATHS = ("cuda_root", "wheel_dir", "create")
-_TEXTS = ("version", "source", "sha256", "python", "python_version", "cuda", "compiler", *_PATHS)
-_FILE_LISTS = ("constraint", "requirement")
-_SWITCHES = (
-    "offline",
-    "force",
-    "build_isolation",
-    "install",
-    "require_gpu",
-    "evict_user_site",
-    "break_system_packages",
-)
+_EVERY_VERB: tuple[Verb, ...] = ("build", "sync", "wheel")
+# `sync` takes these options from each package's table instead.
+_ONE_PACKAGE: tuple[Verb, ...] = ("build", "wheel")
 
 
 @dataclass(frozen=True)
@@ -47,45 +39,128 @@ class Request:
     # The recipe's own, such as {"gl": True}. They are checked when the request is used.
     options: Mapping[str, Any] = field(default_factory=dict)
     _: KW_ONLY
-    version: str | None = None
-    source: StrPath | None = None
-    sha256: str | None = None
-    python: StrPath | None = None
-    # The folder for a new environment, in place of `python`; and its Python, such as "3.11".
-    create: StrPath | None = None
-    python_version: str | None = None
-    cuda: str | None = None
-    cuda_root: StrPath | None = None
-    # "auto", "obtained" or a program. None keeps the choice of the last build.
-    compiler: StrPath | None = None
-    # Files that limit the versions to install: requirements, a lock, or a pyproject.toml. Both mean the same.
-    constraint: Sequence[StrPath] = ()
-    requirement: Sequence[StrPath] = ()
-    offline: bool = False
-    find_links: Sequence[StrPath] = ()
-    jobs: int | None = None
-    force: bool = False
-    build_isolation: bool = True
-    install: bool = True
-    wheel_dir: StrPath | None = None
+    version: str | None = with_flag(
+        None,
+        Flag(
+            Kind.TEXT,
+            "The release to build, or a range. Default: the newest that fits.",
+            "V",
+            verbs=_ONE_PACKAGE,
+            toml="package",
+        ),
+    )
+    source: StrPath | None = with_flag(
+        None,
+        Flag(
+            Kind.PATH_OR_URL,
+            "An archive, a checkout (copied first), or git+URL[@REVISION].",
+            "PATH_OR_URL",
+            verbs=_ONE_PACKAGE,
+            toml="package",
+        ),
+    )
+    sha256: str | None = with_flag(
+        None,
+        Flag(
+            Kind.TEXT,
+            "The hash that the --source archive must have.",
+            "H",
+            verbs=_ONE_PACKAGE,
+            toml="package",
+        ),
+    )
+    python: StrPath | None = with_flag(
+        None,
+        Flag(Kind.TEXT, "The target interpreter or environment folder. Default: the active one.", "PATH"),
+    )
+    create: StrPath | None = with_flag(
+        None, Flag(Kind.PATH, "Make a new environment there, with a Python that suits.", "DIR")
+    )
+    python_version: str | None = with_flag(None, Flag(Kind.TEXT, "The Python for --create.", "X.Y"))
+    cuda: str | None = with_flag(
+        None,
+        Flag(
+            Kind.TEXT,
+            "Use this CUDA version, and obtain it if need be.",
+            "X.Y",
+            verbs=_ONE_PACKAGE,
+            toml="shared",
+        ),
+    )
+    cuda_root: StrPath | None = with_flag(
+        None, Flag(Kind.PATH, "Use this CUDA toolkit.", "DIR", verbs=("build",), toml="shared")
+    )
+    # None keeps the choice of the last build.
+    compiler: StrPath | None = with_flag(
+        None,
+        Flag(
+            Kind.PROGRAM,
+            "auto obtains one only where none suits.",
+            "auto|obtained|PATH",
+            verbs=("build",),
+            toml="shared",
+        ),
+    )
+    # A requirements file, a lock, or a pyproject.toml.
+    constraint: Sequence[StrPath] = with_flag(
+        (),
+        Flag(
+            Kind.PATHS,
+            "Install only versions that this file allows.",
+            "FILE",
+            "-c",
+            verbs=_EVERY_VERB,
+            toml="shared",
+        ),
+    )
+    requirement: Sequence[StrPath] = with_flag(
+        (), Flag(Kind.PATHS, "The same. What it lists is not installed.", "FILE", "-r", verbs=_EVERY_VERB)
+    )
+    offline: bool = with_flag(
+        False, Flag(Kind.SWITCH, "Use no network: only the cache and --find-links.", verbs=_EVERY_VERB)
+    )
+    find_links: Sequence[StrPath] = with_flag(
+        (), Flag(Kind.TEXTS, "Look for package files here first.", "DIR", verbs=_EVERY_VERB)
+    )
+    jobs: int | None = with_flag(
+        None,
+        Flag(
+            Kind.COUNT, "Default: what cores and memory allow.", "N", "-j", verbs=_EVERY_VERB, toml="shared"
+        ),
+    )
+    force: bool = with_flag(
+        False, Flag(Kind.SWITCH, "Compile again, even if a wheel is cached.", verbs=_EVERY_VERB)
+    )
+    build_isolation: bool = with_flag(True, Flag(Kind.SWITCH, "Use the environment's own build tools."))
+    install: bool = with_flag(True, Flag(Kind.SWITCH, "Build and verify, but leave the environment alone."))
+    wheel_dir: StrPath | None = with_flag(
+        None, Flag(Kind.OUTPUT_FOLDER, "Also put the wheel in this folder.", "DIR")
+    )
     # None tests only an install that has changed.
-    test: Depth | None = None
-    require_gpu: bool = False
-    evict_user_site: bool = False
-    break_system_packages: bool = False
+    test: Depth | None = with_flag(
+        None,
+        Flag(
+            Kind.CHOICE,
+            "How much to test. Default: suite. full adds the multi-gigabyte cases.",
+            choices=DEPTHS,
+            toml="shared",
+        ),
+    )
+    require_gpu: bool = with_flag(False, Flag(Kind.SWITCH, "Exit with 6 if no test could run on a GPU."))
+    evict_user_site: bool = with_flag(False, Flag(Kind.SWITCH, "Move a copy in the user site aside too."))
+    break_system_packages: bool = with_flag(
+        False, Flag(Kind.SWITCH, "Change a Python that the system manages.")
+    )
 
     def __post_init__(self) -> None:
-        self._check_types()
-        # Paths are made whole now, since they are stored, and the current folder may change.
-        is_url = "://" in str(self.source)
-        for name in _PATHS if is_url else (*_PATHS, "source"):
-            if path := getattr(self, name):
-                object.__setattr__(self, name, os.path.abspath(os.path.expanduser(path)))
-        for name in _FILE_LISTS:
-            files = (os.path.abspath(os.path.expanduser(file)) for file in getattr(self, name))
-            object.__setattr__(self, name, tuple(files))
-        if self.compiler and os.path.dirname(self.compiler):
-            object.__setattr__(self, "compiler", os.path.abspath(os.path.expanduser(self.compiler)))
+        require_text("package", self.package or "")
+        if not isinstance(self.options, Mapping):
+            raise UsageError(Code.BAD_USAGE, f"options is {self.options!r}", remedy="make it a dict")
+        require_depth(self.test, self.require_gpu)
+        for name, flag in FLAGS.items():
+            flag.check(name, getattr(self, name))
+            # Paths are stored, and the current folder may change.
+            object.__setattr__(self, name, flag.with_absolute_paths(getattr(self, name)))
         if self.sha256 is not None:
             if not (self.source and re.fullmatch(r"[0-9a-fA-F]{64}", self.sha256)):
                 summary = "--sha256 takes 64 hexadecimal digits, and needs --source"
@@ -94,7 +169,6 @@ class Request:
         if self.cuda and not self.cuda_version:
             summary = f"--cuda {self.cuda} is not a CUDA version"
             raise UsageError(Code.BAD_USAGE, summary, remedy="give two numbers, as in --cuda 12.4")
-        require_depth(self.test, self.require_gpu)
         self._check_create()
 
     def __str__(self) -> str:
@@ -113,11 +187,11 @@ class Request:
         return (*self.constraint, *self.requirement)
 
     def argv(self) -> list[str]:
-        """The words after `gpubuild` that ask for the same."""
+        """Return the command-line arguments that make this request."""
         words = [self.package, *(word for pair in self.options.items() for word in _words(*pair))]
-        for each in fields(self)[2:]:
-            if (value := getattr(self, each.name)) != each.default:
-                words += _words(each.name, value)
+        for name in FLAGS:
+            if (value := getattr(self, name)) != getattr(Request, name):
+                words += _words(name, value)
         return words
 
     def elsewhere(self) -> str:
@@ -136,24 +210,14 @@ class Request:
             summary = f"--python-version {self.python_version} is not a version of Python 3"
             raise UsageError(Code.BAD_USAGE, summary, remedy="give two numbers, as in --python-version 3.11")
 
-    def _check_types(self) -> None:
-        require_text("package", self.package or "")
-        for name in _TEXTS:
-            require_text(name, getattr(self, name))
-        for name in ("find_links", *_FILE_LISTS):
-            require_texts(name, getattr(self, name))
-        wrong = {name: "True or False" for name in _SWITCHES if not isinstance(getattr(self, name), bool)}
-        if self.jobs is not None and (type(self.jobs) is not int or self.jobs < 1):
-            wrong["jobs"] = "a whole number, 1 or more"
-        if not isinstance(self.options, Mapping):
-            wrong["options"] = "a dict"
-        for name, wanted in wrong.items():
-            raise UsageError(Code.BAD_USAGE, f"{name} is {getattr(self, name)!r}", remedy=f"make it {wanted}")
+
+# Every build option that is not a recipe's own, by the name of its field.
+FLAGS: dict[str, Flag] = {each.name: each.metadata["flag"] for each in fields(Request) if each.metadata}
 
 
 @dataclass(frozen=True)
 class Rollback:
-    """As a finding's fix."""
+    """A finding's fix that undoes the last change."""
 
     package: str | None = None
     python: StrPath | None = None
@@ -169,7 +233,7 @@ class Rollback:
 
 @dataclass(frozen=True)
 class Supply:
-    """As a finding's fix: gives an installed package CUDA's DLLs, under the `names` that it asks for."""
+    """A finding's fix that gives an installed package CUDA's DLLs, under the `names` that it loads."""
 
     package: str
     names: tuple[str, ...]
@@ -180,26 +244,6 @@ class Supply:
 
     def argv(self) -> list[str]:
         return ["doctor", "--fix", *_words("python", self.python)]
-
-
-def require_text(name: str, value: object) -> None:
-    """An empty value, as from an unset variable, must not pass for one that was left out."""
-    if value is None:
-        return
-    name = name.replace("_", "-")
-    if not isinstance(value, str | os.PathLike):
-        raise UsageError(Code.BAD_USAGE, f"{name} is {value!r}", remedy="make it a string, in quotes")
-    if not str(value).strip() or "\0" in str(value):
-        fault = "has a NUL character" if str(value).strip() else "is empty"
-        remedy = "give it a value, or leave it out; if it came from a variable, set that"
-        raise UsageError(Code.BAD_USAGE, f"the value of {name} {fault}", remedy=remedy)
-
-
-def require_texts(name: str, values: Sequence[object]) -> None:
-    if not isinstance(values, list | tuple):
-        raise UsageError(Code.BAD_USAGE, f"{name} is {values!r}", remedy="make it a list")
-    for value in values:
-        require_text(name, value or "")
 
 
 def require_depth(depth: str | None, require_gpu: bool) -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError, UsageError
-from gpubuild.core.request import StrPath, require_text
+from gpubuild.core.flags import require_text
+from gpubuild.core.request import StrPath
 from gpubuild.inspect.project import PYPROJECT, Project, find_project, upwards
 from gpubuild.runtime import probing
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,19 +11,19 @@ from gpubuild.core.codes import Code
 from gpubuild.core.configfiles import read_toml
 from gpubuild.core.errors import UsageError
 from gpubuild.core.findings import spelling_hint
-from gpubuild.core.request import DEPTHS, Request, StrPath, require_text
+from gpubuild.core.request import FLAGS, Request, StrPath
 from gpubuild.inspect.project import PYPROJECT, find_project, tool_table
 from gpubuild.recipe.base import Recipe
 from gpubuild.registry import Registry
 
 FORMAT = 1
 # Allowed for each package, and directly in [tool.gpubuild] for all of them.
-_SHARED_KEYS = ("cuda", "cuda-root", "compiler", "jobs", "test", "constraint")
-_PACKAGE_KEYS = ("version", "source", "sha256")
+_SHARED_KEYS = [name.replace("_", "-") for name, flag in FLAGS.items() if flag.toml == "shared"]
+_PACKAGE_KEYS = [name.replace("_", "-") for name, flag in FLAGS.items() if flag.toml == "package"]
 
 
 def declared_requests(file: StrPath | None = None) -> list[Request]:
-    """One for each package that the file lists, held to its project's lock and dependencies.
+    """Return a request for each package that the file lists, constrained by its project's lock.
 
     By default, the file is the current project's. Its relative paths start from its own folder.
     """
@@ -79,32 +78,13 @@ def _request(recipe: Recipe, table: Mapping[str, Any], folder: Path) -> Request:
     try:
         options = {name: own[name].checked(name, values.pop(name)) for name in list(values) if name in own}
         for name, value in values.items():
-            _require_type(name, value)
+            FLAGS[name].check(name, value)
     except UsageError as error:
         raise UsageError(
             Code.BAD_CONFIGURATION, f"in {where}, {error}", remedy=error.finding.remedy
         ) from None
-    for name in {"source", "cuda_root", "compiler"} & set(values):
-        require_text(name, values[name])
-        if "://" not in values[name] and (name != "compiler" or os.path.dirname(values[name])):
-            values[name] = folder / os.path.expanduser(values[name])
-    values["constraint"] = [folder / os.path.expanduser(each) for each in values.get("constraint", ())]
+    values = {name: FLAGS[name].with_absolute_paths(value, folder) for name, value in values.items()}
     return Request(recipe.name, options, **values)
-
-
-def _require_type(name: str, value: object) -> None:
-    if name == "jobs":
-        fits, wanted = type(value) is int and value > 0, "a whole number, 1 or more"
-    elif name == "constraint":
-        fits = isinstance(value, list) and all(isinstance(each, str) for each in value)
-        wanted = "a list of files, each in quotes"
-    elif name == "test":
-        fits, wanted = value in DEPTHS, "one of " + ", ".join(DEPTHS)
-    else:
-        # As a number, version 12.10 would be 12.1.
-        fits, wanted = isinstance(value, str), "a string, in quotes"
-    if not fits:
-        raise UsageError(Code.BAD_USAGE, f"{name.replace('_', '-')} is {value!r}", remedy=f"make it {wanted}")
 
 
 def _require_known(table: Mapping[str, Any], known: list[str], where: str) -> None:

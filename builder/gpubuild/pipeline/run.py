@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import contradiction
 from gpubuild.core.findings import Finding
-from gpubuild.core.request import Request, StrPath, require_text
+from gpubuild.core.flags import require_text
+from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import BuildResult, SyncResult
 from gpubuild.inspect.constraints import Constraint, read_constraints
 from gpubuild.inspect.driver import Driver

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 from gpubuild.core.findings import spelling_hint
-from gpubuild.core.request import Request, require_text
+from gpubuild.core.flags import require_text
+from gpubuild.core.request import Request
 
 T = TypeVar("T")
 Self = TypeVar("Self", bound="Options")
