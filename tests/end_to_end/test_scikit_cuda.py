@@ -8,12 +8,21 @@ from support.stand_ins import stand_in_driver, symbols_of
 pytestmark = pytest.mark.slow
 
 
-def test_without_pycuda_it_is_refused(venv):
+def test_in_an_empty_venv_pycuda_is_built_first_with_the_same_cuda(venv, without_driver, loadable):
+    build = ["scikit-cuda", "--python", venv, "--cuda", "13.0", "--no-linalg", "--json"]
+    plan = gpubuild(*build, "--dry-run").json["plan"]
+    assert plan["first"]["pycuda"]["toolkit"]["version"] == plan["toolkit"]["version"] == "13.0"
+    assert gpubuild(*build).json["built_first"] == ["pycuda"]
     assert (
-        gpubuild("scikit-cuda", "--python", venv, "--json", expect=3)
-        .cause["remedy"]
-        .startswith("gpubuild pycuda")
+        venv.run("import skcuda.fft, pycuda.driver as d; print(d.get_version()[:2])", env=loadable)
+        == "(13, 0)"
     )
+    assert not gpubuild(*build).json["changed"]
+
+
+def test_with_no_install_a_missing_pycuda_is_refused(venv):
+    result = gpubuild("scikit-cuda", "--python", venv, "--no-install", "--json", expect=3)
+    assert result.cause["remedy"].startswith("gpubuild pycuda")
 
 
 def test_fft_and_misc_import_with_no_setuptools_and_only_versioned_libraries(
@@ -57,7 +66,7 @@ def test_a_named_toolkit_with_no_cusolver_serves_unless_linalg_is_asked_for(inst
     toolkit = stand_in_toolkit_for_all(tmp_path / "cuda")
     plan = ["scikit-cuda", "--python", installed, "--cuda-root", toolkit, "--dry-run", "--json"]
     result = gpubuild(*plan)
-    assert result.json["plan"]["settings"] == {"linalg": False} and "toolkit-part-missing" in result.codes
+    assert result.json["plan"]["settings"]["linalg_unavailable"] and "toolkit-part-missing" in result.codes
     assert gpubuild(*plan, "--linalg", expect=3).cause["code"] == "cuda-headers-missing"
 
 
@@ -71,3 +80,6 @@ def test_a_folder_that_was_gathered_with_no_cusolver_still_installs(installed, w
     result = gpubuild(*offline, env=empty)
     assert result.json["changed"] and "toolkit-part-missing" in result.codes
     assert not gpubuild(*offline, env=empty).json["changed"]
+    # The fallback is not remembered as if --no-linalg had been given.
+    assert gpubuild(*build, "--json").json["changed"]
+    assert "cusolver" in (installed.site / "skcuda/_toolkit.json").read_text()

@@ -43,11 +43,6 @@ def test_a_portable_wheel_is_made_for_a_recipe_with_no_dependencies(run, tmp_pat
 def test_sync_builds_a_recipe_after_the_one_that_it_needs(run, tmp_path):
     for name, code in (("toy", ""), ("box", "import toy")):
         project(tmp_path / "projects", name, code)
-    refusal = run("box", "--source", "projects/box", "--json", expect=3).cause
-    assert (refusal["summary"], refusal["remedy"]) == (
-        "box needs toy, which is not installed",
-        "gpubuild toy",
-    )
     table = '[tool.gpubuild]\nbox = { source = "projects/box" }\n'
     table += 'toy = { source = "projects/toy", colour = "green" }'
     write_tree(tmp_path, {"pyproject.toml": table})

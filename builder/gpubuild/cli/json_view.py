@@ -67,23 +67,28 @@ def _build(result: BuildResult) -> dict[str, Any]:
         keys["built_first"] = [each.package for each in result.built_first]
     if result.wheels:
         keys["wheels"] = result.wheels
-    if plan := result.plan:
-        toolkit = {
-            "version": plan.cuda,
-            "root": plan.cuda_root,
-            "obtain": plan.obtains_toolkit,
-            "passed_over": plan.passed_over,
-        }
-        keys["plan"] = _some(
-            plan, "settings", "sha256", "patches", "driver", "compiler", "jobs", "add", "download_size"
-        )
-        keys["plan"] |= {
-            "toolkit": toolkit,
-            "obtain_compiler": plan.obtains_compiler,
-            "remove": [copy.location for copy in plan.remove],
-        }
-        keys["configuration"] = plan.configuration
+    if result.plan:
+        keys |= {"plan": _plan(result), "configuration": result.plan.configuration}
     return keys
+
+
+def _plan(result: BuildResult) -> dict[str, Any]:
+    plan = result.plan
+    assert plan
+    toolkit = {
+        "version": plan.cuda,
+        "root": plan.cuda_root,
+        "obtain": plan.obtains_toolkit,
+        "passed_over": plan.passed_over,
+    }
+    return {
+        **_some(plan, "settings", "sha256", "patches", "driver", "compiler", "jobs", "add", "download_size"),
+        "toolkit": toolkit,
+        "obtain_compiler": plan.obtains_compiler,
+        "remove": [copy.location for copy in plan.remove],
+        "already_installed": result.installed == "already",
+        "first": {needed.package: _plan(needed) for needed in result.built_first if needed.plan},
+    }
 
 
 def _outcome(outcome: Outcome) -> dict[str, Any]:

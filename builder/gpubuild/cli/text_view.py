@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterable, Mapping
-from typing import cast
 
 from gpubuild.cli.output import Console
 from gpubuild.core.outcome import Outcome
@@ -14,6 +13,7 @@ from gpubuild.core.results import (
     CopySummary,
     DoctorResult,
     PackageStatus,
+    PlanSummary,
     Result,
     RollbackResult,
     StatusResult,
@@ -88,31 +88,34 @@ def _rows(groups: Mapping[str, Iterable[object]], console: Console) -> None:
             console.show_row("" if number else label, str(text))
 
 
+def _plan(plan: PlanSummary, console: Console) -> None:
+    groups: dict[str, Iterable[object]] = {
+        "source": [f"{plan.origin}, sha256 {plan.sha256}"],
+        "patches": plan.patches,
+        "jobs": [plan.jobs],
+        "would add": plan.add,
+        "would remove": plan.remove,
+    }
+    _rows(groups, console)
+    if plan.obtains_toolkit or plan.obtains_compiler:
+        size = "an unknown amount" if plan.download_size is None else f"{plan.download_size / 1e6:.0f} MB"
+        wanted = {"the toolkit": plan.obtains_toolkit, "the compiler": plan.obtains_compiler}
+        what = " and ".join(name for name, is_obtained in wanted.items() if is_obtained)
+        console.show_row("would fetch", f"{size} for {what}, beyond what is cached")
+    for name, text in plan.configuration.items():
+        console.show(f"\n{name}:\n{text.rstrip()}")
+
+
 def _build(result: BuildResult, console: Console) -> None:
     for needed in result.built_first:
         if needed.installed == "new":
             console.show(f"installed {needed.title} in {needed.environment}")
-    if plan := result.plan:
-        groups = {
-            "source": [f"{plan.origin}, sha256 {plan.sha256}"],
-            "patches": plan.patches,
-            "jobs": [plan.jobs],
-        }
-        _rows(
-            {
-                **cast("dict[str, Iterable[object]]", groups),
-                "would add": plan.add,
-                "would remove": plan.remove,
-            },
-            console,
-        )
-        if plan.obtains_toolkit or plan.obtains_compiler:
-            size = "an unknown amount" if plan.download_size is None else f"{plan.download_size / 1e6:.0f} MB"
-            wanted = {"the toolkit": plan.obtains_toolkit, "the compiler": plan.obtains_compiler}
-            what = " and ".join(name for name, is_obtained in wanted.items() if is_obtained)
-            console.show_row("would fetch", f"{size} for {what}, beyond what is cached")
-        for name, text in plan.configuration.items():
-            console.show(f"\n{name}:\n{text.rstrip()}")
+    planned = [build for build in (*result.built_first, result) if build.plan]
+    for build in planned:
+        assert build.plan
+        if len(planned) > 1:
+            console.show(f"\nthe plan for {build.title}:")
+        _plan(build.plan, console)
     if result.downloaded:
         folder = shlex.quote(str(result.downloaded[0].parent))
         console.show(f"to build with no network, add: --offline --find-links {folder}")
