@@ -36,7 +36,7 @@ SITUATIONS = {
     "bad option": "pycuda --jobs 0",
     "unknown command": "pycdua",
     "refused build": "pycuda --cuda-root nowhere --python empty",
-    "missing dependency": "scikit-cuda --python empty",
+    "missing dependency": "scikit-cuda --no-install --python empty",
     "status": "status --python empty",
     "status with a fault": "status --python used",
     "doctor": "doctor --fix --python empty",
