@@ -10,6 +10,7 @@ What is needed only to compile is imported late, which keeps it out of a start w
 
 from __future__ import annotations
 
+import ctypes
 import logging
 import os
 import sys
@@ -133,12 +134,12 @@ def _key(kernel: Kernel, nvrtc: str | None, nvcc: str | None) -> list[Any]:
 
 
 def driver_version() -> tuple[int, int] | None:
-    try:
-        number = driver.get_driver_version()
-    except (driver.Error, UnicodeDecodeError):
-        # NVIDIA's stub of the driver fails every call, and describes the failure in bytes that are no text.
+    """Return the CUDA version that the driver supports, or None if a stub stands in for the driver."""
+    # PyCUDA's own wrapper would crash on a stub: it reads an error message that the stub never supplies.
+    library, number = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1"), ctypes.c_int()
+    if library.cuDriverGetVersion(ctypes.byref(number)) != 0 or not number.value:
         return None
-    return (number // 1000, number % 1000 // 10) if number else None
+    return number.value // 1000, number.value % 1000 // 10
 
 
 def _error(refusal: Refusal, kernel: Kernel) -> Exception:
