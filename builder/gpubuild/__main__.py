@@ -1,4 +1,4 @@
-"""The program's start, which imports nothing slow before an interrupt is provided for."""
+"""The entry point. It handles Ctrl-C before any slow import."""
 
 import atexit
 import gc

@@ -1,4 +1,4 @@
-"""scikit-cuda is pure Python, so this is patches alone."""
+"""Patches scikit-cuda, which is pure Python, and provides the CUDA libraries that it loads."""
 
 import json
 import re

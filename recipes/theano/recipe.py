@@ -1,4 +1,4 @@
-"""Theano compiles its operations when they are first used, so this is patches, and what that will need."""
+"""Patches Theano, and installs the compiler and the CUDA files that it needs at run time."""
 
 from __future__ import annotations
 

@@ -160,5 +160,12 @@ def test_a_dry_run_agrees_with_the_real_run(venv, tmp_path, prepare, command, ex
     assert problems(dry) == problems(real)
 
 
+def test_a_new_venv_is_removed_if_a_dependency_is_shadowed(venv, tmp_path):
+    shop = Workshop(tmp_path, venv)
+    write_tree(tmp_path / "site", {"toy.py": ""})
+    result = shop.run("box", "--create", "new", expect=1)
+    assert not (tmp_path / "new").exists() and "to use it" not in result.stderr
+
+
 def problems(result):
     return [each["code"] for each in result.json["findings"] if each["severity"] != "info"]

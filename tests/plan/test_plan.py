@@ -57,7 +57,7 @@ def test_the_toolkit_follows_the_driver_the_gpu_and_the_compiler(survey, version
 
 def test_kernels_get_an_older_host_compiler_where_the_default_is_too_new():
     made = plan(machine("12.4", 86, ["12.4"], gcc=[15, 13]))
-    assert (made.compiler.major, made.values(made.toolkit.installed).host_compiler.major) == (15, 13)
+    assert (made.compiler.major, made.recipe_context(made.toolkit.installed).host_compiler.major) == (15, 13)
 
 
 @pytest.mark.parametrize(

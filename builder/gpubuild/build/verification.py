@@ -39,9 +39,9 @@ def verify(
     staged: bool,
     record: Path | None = None,
 ) -> list[Finding]:
-    """Raises BuildError unless the package is sound. Returns what is amiss around it.
+    """Run the recipe's checks, and return their warnings. Raise BuildError if one fails.
 
-    That it passed is remembered in the `record`.
+    After a clean pass, the `record` file is touched, so that slow checks can be skipped next time.
     """
     with monitor.step("verify") as step:
         step.progress("checking the build" if staged else "checking the install")

@@ -14,7 +14,7 @@ from gpubuild.runtime.cache import DAY, Cache
 
 
 def record_of(key: str, plan: Plan, toolkit: CudaToolkit, cache: Cache) -> Path:
-    compiler = plan.values(toolkit).host_compiler
+    compiler = plan.recipe_context(toolkit).host_compiler
     files = [toolkit.nvcc, toolkit.include, *toolkit.libraries, compiler.path if compiler else None]
     files += toolkit.root.glob("nvvm/bin/*") if toolkit.nvcc else []
     inputs = [

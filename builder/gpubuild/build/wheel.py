@@ -60,7 +60,7 @@ class BuildInputs:
 
 
 def cached_key(plan: Plan, inputs: BuildInputs) -> str | None:
-    """Of a wheel that serves this NumPy, and is by the plan's compiler, or by any if the plan has none."""
+    """Return the key of a cached wheel that matches this NumPy and the plan's compiler, if it has one."""
     cache, numpy = inputs.fetcher.cache, inputs.numpy.version if inputs.numpy else ""
     any_compiler = plan.compiler is None and plan.request.compiler != OBTAIN
     for key in [] if plan.request.force else cache.names("wheels", wheel_family(plan, inputs.toolkit)):

@@ -65,7 +65,7 @@ def uninstall(
                 with fs.temporary_folder() as scratch:
                     stage = Stage(target, scratch / "stage")
                     going = dict.fromkeys([*toolkits, *conda_pins.release(stage, recipe.names)])
-                    change = ChangeSet(heading, recipe.names, stage=stage, toolkits=going)
+                    change = ChangeSet(heading, recipe.names, stage=stage, tool_folders=going)
                     session.note(*apply(target, change, scratch, session.monitor, lambda: None, done))
         if dependents:
             summary = (

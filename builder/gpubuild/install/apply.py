@@ -24,19 +24,19 @@ from gpubuild.runtime.monitor import Monitor
 @dataclass(frozen=True)
 class ChangeSet:
     heading: Heading
-    # Every copy in the environment that has these names goes, and so do the `evicted` ones outside it.
+    # Every copy with these names is removed from the environment, as are the `evicted` copies outside it.
     names: PackageNames
     evicted: tuple[Copy, ...] = ()
-    # What comes in.
+    # The files to install.
     stage: Stage | None = None
-    # By its place in the environment, each toolkit's folder in the cache; or None, for anything that goes.
-    toolkits: Mapping[Path, Path | None] = field(default_factory=dict)
+    # Maps each toolkit's or compiler's destination to its source in the cache. None removes the destination.
+    tool_folders: Mapping[Path, Path | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Applied:
     copies: tuple[Copy, ...]
-    # What went to the backup.
+    # The paths that were moved to the backup.
     displaced: tuple[Path, ...]
 
 
@@ -57,13 +57,13 @@ def apply(
     check: Callable[[], None],
     done: Callable[[Applied], None],
 ) -> list[Finding]:
-    """`check` runs on the changed environment, and may still undo it. `done` runs once it is final."""
+    """Apply the change in one transaction. If `check` raises, undo it. Otherwise commit, and call `done`."""
     with access.installers_locked_out(target, monitor):
-        # Looked for anew: pip takes no lock, and may have run during the build.
+        # Look for copies again, because pip takes no lock and may have run during the build.
         require_no_overlap(target, change.names)
         copies = [*copies_inside(target, change.names), *change.evicted]
         moves = plan_moves(
-            change.stage or Stage(target, scratch / "nothing"), change.names, copies, change.toolkits
+            change.stage or Stage(target, scratch / "nothing"), change.names, copies, change.tool_folders
         )
         access.require_writable(target, *{move.path.parent for move in moves})
         applied = Applied(tuple(copies), tuple(move.path for move in moves if fs.exists(move.path)))

@@ -16,9 +16,9 @@ from gpubuild.install.transaction import Move
 
 
 def plan_moves(
-    stage: Stage, names: PackageNames, copies: list[Copy], extras: Mapping[Path, Path | None]
+    stage: Stage, names: PackageNames, copies: list[Copy], tool_folders: Mapping[Path, Path | None]
 ) -> list[Move]:
-    """`extras` are folders from outside the stage, by their places in the environment. None removes one.
+    """Return the moves that install the stage and remove the copies. ChangeSet describes the arguments.
 
     The package's own folder moves in one step, after all that it needs and before its metadata, so that an
     import finds the whole old package or the whole new one.
@@ -55,8 +55,8 @@ def plan_moves(
         for path, source in sources.items()
     ]
     moves.sort(key=lambda move: (not move.owners, _rank(move, target, names)))
-    coming = [Move(path, source, from_cache=True) for path, source in extras.items() if source]
-    return [*coming, *moves, *(Move(path, None) for path, source in extras.items() if not source)]
+    coming = [Move(path, source, from_cache=True) for path, source in tool_folders.items() if source]
+    return [*coming, *moves, *(Move(path, None) for path, source in tool_folders.items() if not source)]
 
 
 def _real(stage: Stage, staged: Path) -> Path:

@@ -55,7 +55,8 @@ def new_environment(
 
     with new_venv(session, folder, is_worth_keeping=all_are_installed) as venv:
         yield _set_up(session, request, venv, version, None)
-    session.monitor.say("made", f"{folder}; to use it: {host.activation(folder)}")
+    if all_are_installed():
+        session.monitor.say("made", f"{folder}; to use it: {host.activation(folder)}")
 
 
 def _own_version() -> str:

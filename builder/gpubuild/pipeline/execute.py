@@ -13,7 +13,7 @@ from gpubuild.core.request import Request
 from gpubuild.core.results import SyncResult
 from gpubuild.pipeline import install, survey
 from gpubuild.pipeline.create import new_environment
-from gpubuild.pipeline.obtain import announce, obtain
+from gpubuild.pipeline.obtain import obtain, record_choice, show_plan
 from gpubuild.pipeline.results import Session
 from gpubuild.pipeline.run import Job, Mode, Run, open_run
 from gpubuild.pipeline.test import test
@@ -31,6 +31,8 @@ def run_builds(
 ) -> None:
     """Plan the requests, which share one target, and carry out or show the steps. Stop at the first failure.
 
+    A step fails by raising, or by setting the result's exit code, as failed tests do. The result is a
+    SyncResult for every verb, because that type holds a list of builds.
     `assume_installed` names distributions that another tool will have installed before the steps run.
     """
     require_valid(session, requests, mode)
@@ -75,7 +77,8 @@ def build(job: Job, step: Build) -> None:
 
 def keep(job: Job, step: Keep) -> None:
     """Report that the package is already installed. Its tests run only if they were asked for."""
-    announce(job, step.candidate)
+    show_plan(job, step.candidate.plan)
+    record_choice(job, step.candidate)
     test(job, step.candidate.plan)
 
 

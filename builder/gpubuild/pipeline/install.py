@@ -79,7 +79,7 @@ def stage_wheel(job: Job, inputs: Inputs, built: Built) -> Stage:
     job.session.note(*built.warnings)
     plan, stage = inputs.plan, inputs.stage
     stage.add_wheel(built.wheel)
-    stage.write(plan.recipe.local_files(plan.values(inputs.toolkit, in_place=False)))
+    stage.write(plan.recipe.local_files(plan.recipe_context(inputs.toolkit, in_place=False)))
     return stage
 
 
@@ -110,10 +110,12 @@ def install(job: Job, inputs: Inputs, built: Built, stage: Stage) -> None:
     from gpubuild.install.apply import Applied, ChangeSet, apply
     from gpubuild.pipeline.advice import advice_after_install
 
-    plan, toolkit, folders = _moved_into_environment(inputs.plan, inputs.toolkit)
+    plan, toolkit, tool_folders = _with_final_folders(inputs.plan, inputs.toolkit)
     session, recipe, target = job.session, plan.recipe, plan.target
     provenance = provenance_of(plan, toolkit, built)
-    stage.add_metadata(recipe.distribution, recipe.local_files(plan.values(toolkit)), provenance, built.suite)
+    stage.add_metadata(
+        recipe.distribution, recipe.local_files(plan.recipe_context(toolkit)), provenance, built.suite
+    )
     numpy_range = [served_range(provenance.numpy)] if provenance.numpy and recipe.compiles else []
     held = conda_pins.hold(stage, recipe.names, [*plan.variant.requires, *numpy_range])
     removed: list[Copy] = []
@@ -129,7 +131,7 @@ def install(job: Job, inputs: Inputs, built: Built, stage: Stage) -> None:
 
     present = tuple(sorted({*visible_distributions(target), recipe.distribution}))
     heading = Heading(recipe.name, plan.title, provenance.time, present, provenance.as_json())
-    change = ChangeSet(heading, recipe.names, plan.evicted_copies, stage, folders)
+    change = ChangeSet(heading, recipe.names, plan.evicted_copies, stage, tool_folders)
     session.note(*apply(target, change, job.work, job.monitor, verify_in_place, record))
     session.note(*view.release_change(plan), *advice_after_install(plan, held, removed))
 
@@ -138,12 +140,12 @@ def now() -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S %z")
 
 
-def _moved_into_environment(plan: Plan, toolkit: CudaToolkit) -> tuple[Plan, CudaToolkit, dict[Path, Path]]:
+def _with_final_folders(plan: Plan, toolkit: CudaToolkit) -> tuple[Plan, CudaToolkit, dict[Path, Path]]:
     """Assign a downloaded toolkit and compiler folders in the environment, so that they outlive the cache.
 
     Return the plan and the toolkit with those folders, and the cache folder to fill each from.
     """
-    folders, compiler = {}, plan.values(toolkit).host_compiler
+    folders, compiler = {}, plan.recipe_context(toolkit).host_compiler
     if toolkit != plan.toolkit.installed:
         home = obtained_folder(plan.target, str(toolkit.version), plan.survey.needs)
         folders[home], toolkit = toolkit.root, toolkit.moved_to(home)
@@ -156,7 +158,7 @@ def _moved_into_environment(plan: Plan, toolkit: CudaToolkit) -> tuple[Plan, Cud
 
 def provenance_of(plan: Plan, toolkit: CudaToolkit, built: Built) -> Provenance:
     """Return the record of how the package was built, which is installed beside it."""
-    host_compiler = plan.values(toolkit).host_compiler
+    host_compiler = plan.recipe_context(toolkit).host_compiler
     source, sha256 = None, None
     if plan.request.source:
         source, sha256 = storable_source(str(plan.request.source), plan.request.sha256, plan.source.sha256)

@@ -94,9 +94,9 @@ def obtain(job: Job, step: Build, background: Tasks) -> Inputs:
 def first_available(job: Job, step: Build, attempt: Callable[[Candidate], T]) -> T:
     """Return what `attempt` returns for the first candidate for which it raises no UnavailableError."""
     used = job.run.cuda_used.items()
-    candidates = [found for found in step.candidates if found.follows is None or found.follows in used]
+    candidates = [found for found in step.candidates if not found.shared_cuda or found.shared_cuda in used]
     failures: list[UnavailableError] = []
-    announce(job, candidates[0], is_final=False)
+    show_plan(job, candidates[0].plan)
     for candidate in candidates:
         if any(_rules_out(job, failure, candidate) for failure in failures):
             continue
@@ -106,24 +106,30 @@ def first_available(job: Job, step: Build, attempt: Callable[[Candidate], T]) ->
             failures.append(failure)
             continue
         _note_fallback(job, step, candidate, failures)
-        announce(job, candidate, is_first=False)
+        record_choice(job, candidate)
         return result
     raise _error_for(job, step, failures)
 
 
-def announce(job: Job, candidate: Candidate, *, is_first: bool = True, is_final: bool = True) -> None:
-    """Show the choices that a package starts with, and record the candidate that it ends with."""
-    plan, session = candidate.plan, job.session
-    details = plan.variant.options.details()
+def show_plan(job: Job, plan: Plan) -> None:
+    """Tell the user which package, toolkit and compiler the job starts with."""
+    _name_result(job, plan)
+    for label, text in view.headline(plan):
+        job.monitor.say(label, text)
+
+
+def record_choice(job: Job, candidate: Candidate) -> None:
+    """Record the candidate that the job uses. Its CUDA version decides among later packages' candidates."""
+    job.run.cuda_used[candidate.plan.recipe.name] = candidate.cuda
+    _name_result(job, candidate.plan)
+    job.session.note(*candidate.notes)
+    if candidate.is_installed:
+        job.session.result = replace(job.session.result, installed="already", cache="hit")
+
+
+def _name_result(job: Job, plan: Plan) -> None:
+    session, details = job.session, plan.variant.options.details()
     session.result = replace(session.result, version=plan.source.version, title=plan.title, details=details)
-    if is_first:
-        for label, text in view.headline(plan):
-            job.monitor.say(label, text)
-    if is_final:
-        job.run.cuda_used[plan.recipe.name] = candidate.cuda
-        session.note(*candidate.notes)
-        if candidate.is_installed:
-            session.result = replace(session.result, installed="already", cache="hit")
 
 
 @contextlib.contextmanager
@@ -163,7 +169,7 @@ def _stage_dependencies(job: Job, plan: Plan, stage: Stage) -> Stage:
 
 
 def _with_compilers(job: Job, candidate: Candidate, toolkit: CudaToolkit, stage: Stage) -> Inputs:
-    """Download a compiler for the build unless the machine or a cached wheel spares it, and one for nvcc."""
+    """Download a compiler for the build, and one for nvcc, where they are needed and the machine has none."""
     from gpubuild.build.wheel import BuildInputs, cached_key
     from gpubuild.obtain.build_inputs import compiler_error, with_compiler
 

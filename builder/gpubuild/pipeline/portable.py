@@ -188,7 +188,7 @@ def _changes(
         environment="",
         portable=True,
     )
-    files = plan.recipe.portable_files(plan.values(toolkit), platform.nvidia_wheels)
+    files = plan.recipe.portable_files(plan.recipe_context(toolkit), platform.nvidia_wheels)
     numpy = [served_range(provenance.numpy)] if provenance.numpy else []
     return portable.Changes(
         version=local_version(plan, toolkit.version, platform.nvidia_wheels),

@@ -10,7 +10,14 @@ from gpubuild.core.errors import DownloadError, NotOfferedError
 from gpubuild.core.findings import Finding
 from gpubuild.obtain import build_inputs, toolkit
 from gpubuild.obtain.index import require_find_links
-from gpubuild.pipeline.obtain import Input, announce, downloading, first_available, require_source
+from gpubuild.pipeline.obtain import (
+    Input,
+    downloading,
+    first_available,
+    record_choice,
+    require_source,
+    show_plan,
+)
 from gpubuild.pipeline.results import for_package
 from gpubuild.pipeline.run import Job, Mode
 from gpubuild.plan import view
@@ -20,7 +27,8 @@ from gpubuild.plan.steps import Build, Candidate, Keep, Step
 def preview(job: Job, step: Step, mode: Mode) -> None:
     require_find_links(step.wanted.request.sources)
     if isinstance(step, Keep):
-        announce(job, step.candidate)
+        show_plan(job, step.candidate.plan)
+        record_choice(job, step.candidate)
         _describe(job, step.candidate, download_size=0)
     elif mode.download_to is None:
         _describe(job, *first_available(job, step, lambda found: (found, _download_size(job, step, found))))

@@ -22,7 +22,7 @@ from gpubuild.install.provenance import Installed, Provenance, find_installed, l
 from gpubuild.install.stage import is_written
 from gpubuild.pipeline.run import Job, Run
 from gpubuild.plan.plan import Plan, Source
-from gpubuild.plan.steps import Facts, Goal
+from gpubuild.plan.steps import Facts, Goal, InstalledCheck
 from gpubuild.plan.wanted import LastBuild, Wanted
 
 
@@ -56,7 +56,7 @@ def gather_facts(run: Run, packages: Sequence[Wanted], goal: Goal) -> dict[str, 
             # A package that is left alone needs no source.
             None if is_sound and not (request.cuda or request.cuda_root) else unpack_own_source(job),
             is_sound,
-            functools.partial(_installed_meets, job) if may_keep else lambda plan: None,
+            functools.partial(_check_installed, job) if may_keep else lambda plan: InstalledCheck(),
         )
     return facts
 
@@ -93,27 +93,30 @@ def _is_sound(job: Job, survey: Survey) -> bool:
     return package.installed is not None and not has_faults
 
 
-def _installed_meets(job: Job, plan: Plan) -> tuple[Finding, ...] | None:
-    """Return None if the plan has to be built. Otherwise return notes about the installed copy."""
+def _check_installed(job: Job, plan: Plan) -> InstalledCheck:
     installed = find_installed(plan.target, plan.recipe.distribution)
     if installed is None:
-        return None
+        return InstalledCheck(False)
     built, toolkit = installed.provenance, plan.toolkit.installed
     # A wheel that the project pins is not gpubuild's to replace.
     if plan.variant.defects_without(built.patches) and not plan.pinned_wheel:
-        return None
+        return InstalledCheck(False)
     if built.portable and _is_the_requested_wheel(installed, plan):
-        return (_portable_wheel_note(installed, plan),)
+        return InstalledCheck(True, (_portable_wheel_note(installed, plan),))
     if plan.pinned_wheel or toolkit is None or not _has_same_inputs(installed, plan, toolkit):
-        return None
-    site, local_files = installed.distribution.metadata.parent, plan.recipe.local_files(plan.values(toolkit))
+        return InstalledCheck(False)
+    site, local_files = (
+        installed.distribution.metadata.parent,
+        plan.recipe.local_files(plan.recipe_context(toolkit)),
+    )
     if built.key.startswith(wheel_family(plan, toolkit)) and is_written(site, local_files):
-        return ()
+        return InstalledCheck(True)
     if not _still_works(job, plan, toolkit):
-        return None
+        return InstalledCheck(False)
     summary = f"this {plan.recipe.title} works, and was left alone, though a build now would differ in detail"
     remedy = "to have it built anew, add --force"
-    return (Finding(Code.BUILT_EARLIER, "info", summary, f"it is from {built.time}", remedy),)
+    note = Finding(Code.BUILT_EARLIER, "info", summary, f"it is from {built.time}", remedy)
+    return InstalledCheck(True, (note,))
 
 
 def _is_the_requested_wheel(installed: Installed, plan: Plan) -> bool:
@@ -163,6 +166,7 @@ def _still_works(job: Job, plan: Plan, toolkit: CudaToolkit) -> bool:
     if plan.lacks_host_compiler(toolkit) and plan.compiler:
         return False
     try:
+        # `staged` selects all the checks, as for a new build.
         verify(plan, toolkit, plan.target.sites, job.work, job.monitor, staged=True)
     except BuildError:
         return False

@@ -22,6 +22,8 @@ def test(job: Job, plan: Plan) -> None:
         outcome = Outcome(reason="--no-install was given")
     elif _is_shadowed(job, plan, is_new):
         outcome, exit_code = Outcome(reason="another copy wins the import"), Exit.PROBLEM
+    elif job.wanted.needed_by:
+        outcome = Outcome(reason=f"it was built only because {job.wanted.needed_by} needs it")
     elif request.test == "none":
         outcome = Outcome(reason="--test none was given")
     elif not (is_new or request.test or request.require_gpu):

@@ -147,15 +147,16 @@ def new_venv(
     # `python -m venv` refuses a link.
     venv = NewVenv(Path(os.path.realpath(folder)))
     new_folders = [path for path in (venv.folder, *venv.folder.parents) if not fs.exists(path)]
+    has_succeeded = False
     try:
         venv.folder.mkdir(parents=True, exist_ok=True)
         venv.claim()
         yield venv
-    except BaseException:
-        if not is_worth_keeping():
+        has_succeeded = session.result.ok
+    finally:
+        if not (has_succeeded or is_worth_keeping()):
             with scope.current().uninterrupted():
                 _discard(session, venv, new_folders)
-        raise
 
 
 def _discard(session: Session[SyncResult], venv: NewVenv, new_folders: Sequence[Path]) -> None:

@@ -90,7 +90,8 @@ class Plan:
     def pinned_wheel(self) -> Constraint | None:
         return pinned_wheel(self.recipe, self.constraints)
 
-    def values(self, toolkit: CudaToolkit, *, in_place: bool = True) -> PlanContextImpl:
+    def recipe_context(self, toolkit: CudaToolkit, *, in_place: bool = True) -> PlanContextImpl:
+        """Return what the recipe's `configure` and `local_files` hooks are given."""
         return PlanContextImpl(self.survey, self.variant, toolkit, in_place)
 
     def lacks_host_compiler(self, toolkit: CudaToolkit) -> bool:

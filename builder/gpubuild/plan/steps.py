@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import NamedTuple
 
 from packaging.requirements import Requirement
 
@@ -38,6 +39,15 @@ class Goal(Enum):
 
 
 @dataclass(frozen=True)
+class InstalledCheck:
+    """Whether the installed copy already is what a plan would install."""
+
+    is_up_to_date: bool = False
+    # What to tell the user about that copy.
+    notes: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
 class Facts:
     """What the planner needs to know about one package on this machine."""
 
@@ -47,8 +57,15 @@ class Facts:
     own_source: Source | None = None
     # Whether gpubuild's last build is installed, and nothing that it depends on has changed.
     is_sound: bool = False
-    # Given a plan, returns None unless the installed copy meets it. Then it returns the notes for the user.
-    installed_meets: Callable[[Plan], tuple[Finding, ...] | None] = lambda plan: None
+    # The one fact that depends on a plan. It reads the environment, and may import the installed copy.
+    check_installed: Callable[[Plan], InstalledCheck] = lambda plan: InstalledCheck()
+
+
+class SharedCuda(NamedTuple):
+    """A package that is built earlier in the command, and a CUDA version that it may end up with."""
+
+    dependency: str
+    version: str | None
 
 
 @dataclass(frozen=True)
@@ -61,8 +78,8 @@ class Candidate:
     notes: tuple[Finding, ...] = ()
     # Whether to go on without a host compiler for nvcc, so that NVRTC compiles all kernels.
     skips_host_compiler: bool = False
-    # A package that is built first, and the CUDA version that its build must have used.
-    follows: tuple[str, str | None] | None = None
+    # If set, the candidate is valid only once the dependency has been built with that CUDA version.
+    shared_cuda: SharedCuda | None = None
 
     @property
     def order(self) -> Order | None:
@@ -106,8 +123,8 @@ def plan_builds(
     planner = _Planner(packages, facts, goal)
     for package in packages:
         if package.needed_by:
-            # A reason why the requested package cannot work comes before any about what it needs.
-            planner.plans_with(planner.packages[package.needed_by], cuda=None)
+            # A refusal of the requested package is more useful than one of its dependency, so it comes first.
+            planner.require_plannable(package.needed_by)
         if planner.needs_a_step(package):
             planner.add_step(package)
     return list(planner.steps.values())
@@ -148,13 +165,15 @@ def plan_toolkit_only(package: Wanted, survey: Survey) -> Build:
 
 
 class _Planner:
+    """Collects the steps. Packages are added in order, each after the packages that it needs."""
+
     def __init__(self, packages: Sequence[Wanted], facts: Mapping[str, Facts], goal: Goal) -> None:
         self.packages = {package.recipe.name: package for package in packages}
         self.steps: dict[str, Step] = {}
         self._facts, self._goal = facts, goal
 
     def needs_a_step(self, package: Wanted) -> bool:
-        """A package that is only needed is left alone if it is sound, and has the CUDA that was asked for."""
+        """Return False for a dependency that is sound, and has any CUDA version that was asked for."""
         request, facts, last = package.request, self._facts[package.recipe.name], package.last_build
         if package.needed_by is None or self._goal is not Goal.INSTALL:
             return True
@@ -168,31 +187,37 @@ class _Planner:
             return last.cuda.partition(".")[0] != str(given.major if given else "")
         return bool(request.cuda) and str(request.cuda_version) != last.cuda
 
+    def require_plannable(self, name: str) -> None:
+        self._plans_with(self.packages[name], cuda=None)
+
     def add_step(self, package: Wanted) -> None:
-        leader, versions = self._cuda_to_share(package)
+        """Plan the package once for each CUDA version that its dependency may end up with.
+
+        This also changes the dependency's step: it loses the candidates whose CUDA this package cannot use.
+        """
         candidates: list[Candidate] = []
         refusals: list[GpubuildError] = []
-        for version in versions:
+        for version, shared in self._cuda_choices(package):
             try:
-                plans, refused = self.plans_with(package, version)
+                plans, refused = self._plans_with(package, version)
             except GpubuildError as error:
                 plans, refused = [], [error]
             refusals += refused
-            follows = (leader, version) if leader else None
-            candidates += [replace(found, follows=follows) for found in self._candidates(plans)]
+            candidates += [replace(found, shared_cuda=shared) for found in self._candidates(plans)]
         if not candidates:
             raise refusals[0]
-        if leader:
-            self._limit_to_versions(leader, {candidate.follows for candidate in candidates})
+        usable = {candidate.shared_cuda for candidate in candidates if candidate.shared_cuda}
+        if usable:
+            self._limit_dependency_to(usable)
 
-        first, is_only_choice = candidates[0], len({candidate.follows for candidate in candidates}) == 1
-        if first.is_installed and is_only_choice and not package.request.wheel_dir:
+        first = candidates[0]
+        if first.is_installed and len(usable) <= 1 and not package.request.wheel_dir:
             self.steps[package.recipe.name] = Keep(package, first)
         else:
             findings = tuple(error.finding for error in refusals)
             self.steps[package.recipe.name] = Build(package, tuple(candidates), findings)
 
-    def plans_with(self, package: Wanted, cuda: str | None) -> tuple[list[Plan], list[GpubuildError]]:
+    def _plans_with(self, package: Wanted, cuda: str | None) -> tuple[list[Plan], list[GpubuildError]]:
         """Return `plans_for` the package, with this CUDA version unless it has asked for its own."""
         with_cuda = replace(package, request=replace(package.request, cuda=package.request.cuda or cuda))
         facts = self._facts[package.recipe.name]
@@ -202,12 +227,12 @@ class _Planner:
         """Return the candidates for these plans, best first. The list ends at one that is installed."""
         candidates: list[Candidate] = []
         for plan in plans:
-            notes = self._facts[plan.recipe.name].installed_meets(plan)
-            if notes is not None:
+            check = self._facts[plan.recipe.name].check_installed(plan)
+            if check.is_up_to_date:
                 toolkit = replace(
                     plan.toolkit, orders=() if plan.toolkit.installed else plan.toolkit.orders[:1]
                 )
-                installed = Candidate(replace(plan, toolkit=toolkit), is_installed=True, notes=notes)
+                installed = Candidate(replace(plan, toolkit=toolkit), is_installed=True, notes=check.notes)
                 return [*(candidates if plan.selection.is_temporary else []), installed]
             if self._goal is Goal.INSTALL and plan.request.install:
                 _require_no_pinned_wheel(plan)
@@ -217,24 +242,29 @@ class _Planner:
             candidates += _one_for_each_toolkit(plan)
         return candidates
 
-    def _cuda_to_share(self, package: Wanted) -> tuple[str | None, list[str | None]]:
-        """Return the package whose build decides this package's CUDA, and the versions that it may use."""
+    def _cuda_choices(self, package: Wanted) -> list[tuple[str | None, SharedCuda | None]]:
+        """Return each CUDA version to plan the package for, with the condition under which it applies.
+
+        A version of None leaves the choice to the package's own request.
+        """
         if package.request.cuda or package.request.cuda_root:
-            return None, [None]
+            return [(None, None)]
         for need in package.variant.needs:
             step, needed = self.steps.get(need.name), self.packages.get(need.name)
             if isinstance(step, Build) and (need.shares_cuda or step.wanted.needed_by):
-                return need.name, list(dict.fromkeys(candidate.cuda for candidate in step.candidates))
+                versions = dict.fromkeys(candidate.cuda for candidate in step.candidates)
+                return [(version, SharedCuda(need.name, version)) for version in versions]
             if need.shares_cuda and needed and needed.last_build:
-                return None, [needed.last_build.cuda or None]
-        return None, [None]
+                return [(needed.last_build.cuda or None, None)]
+        return [(None, None)]
 
-    def _limit_to_versions(self, leader: str, usable: set[tuple[str, str | None] | None]) -> None:
-        """Drop the leader's candidates whose CUDA version the package that follows it cannot use."""
-        step = self.steps[leader]
+    def _limit_dependency_to(self, usable: set[SharedCuda]) -> None:
+        """Remove the dependency's candidates that have any other CUDA version."""
+        name = next(iter(usable)).dependency
+        step = self.steps[name]
         assert isinstance(step, Build)
-        kept = tuple(candidate for candidate in step.candidates if (leader, candidate.cuda) in usable)
-        self.steps[leader] = replace(step, candidates=kept)
+        kept = tuple(candidate for candidate in step.candidates if SharedCuda(name, candidate.cuda) in usable)
+        self.steps[name] = replace(step, candidates=kept)
 
     def _sibling_requirements(self, package: Wanted) -> list[str]:
         """Return what the command's other packages require. A dependency that is added must suit them too."""

@@ -27,7 +27,7 @@ Row = TypeVar("Row", bound=_Row)
 
 @dataclass(frozen=True)
 class Variant:
-    """A recipe with its options, on a system. With no `version`, conditions on that all hold."""
+    """A recipe with its options, on a system. With no `version`, every version condition is true."""
 
     recipe: Recipe
     options: Options

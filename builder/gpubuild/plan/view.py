@@ -63,7 +63,9 @@ def headline(plan: Plan) -> list[tuple[str, str]]:
         rows += [("", reason) for reason in plan.toolkit.passed_over]
     if plan.recipe.compiles:
         host = (
-            "one to be obtained" if plan.lacks_host_compiler(toolkit) else plan.values(toolkit).host_compiler
+            "one to be obtained"
+            if plan.lacks_host_compiler(toolkit)
+            else plan.recipe_context(toolkit).host_compiler
         )
         for_nvcc = f"; for nvcc, {host}" if host and plan.compiler and host != plan.compiler else ""
         rows.append(("compiler", f"{plan.compiler or 'to be obtained, where one is needed'}{for_nvcc}"))
@@ -88,5 +90,5 @@ def summary(plan: Plan) -> PlanSummary:
         jobs=plan.jobs,
         add=plan.missing_requirements,
         remove=tuple(copy.summary for copy in plan.survey.copies if copy.place == "environment"),
-        configuration=plan.recipe.configure(plan.values(toolkit)),
+        configuration=plan.recipe.configure(plan.recipe_context(toolkit)),
     )

@@ -74,7 +74,7 @@ def wanted_packages(
         wanted[request.package] = Wanted(replace(request, compiler=compiler), variant, last, needed_by)
 
     for request in requested.values():
-        in_order(registry.with_needs(registry.get(request.package)))
+        _require_no_cycle(registry.with_needs(registry.get(request.package)))
         add(request, None)
     return list(wanted.values())
 
@@ -96,6 +96,10 @@ def require_system(recipe: Recipe, system: System) -> None:
         raise UnsupportedError(Code.PLATFORM_UNSUPPORTED, summary, remedy=recipe.system_remedy)
 
 
+def _require_no_cycle(recipes: Sequence[Recipe]) -> None:
+    in_order(recipes)
+
+
 def _request_for(need: Needs, dependent: Request, last: LastBuild | None) -> Request:
     """Return the request for a needed package. It shares the dependent's environment, CUDA and network."""
     own = last.rebuild_request if last else Request(need.name, need.options)
@@ -108,6 +112,7 @@ def _request_for(need: Needs, dependent: Request, last: LastBuild | None) -> Req
         sha256=own.sha256,
         wheel_dir=None,
         force=False,
+        # The tests of the requested package exercise this one too.
         test="none",
         require_gpu=False,
     )

@@ -137,7 +137,7 @@ class BuildContext(PlanContext[OptionsT_co], Protocol[OptionsT_co]):
 class CheckContext(PlanContext[OptionsT_co], Protocol[OptionsT_co]):
     # Folders to import from, ahead of the environment's own. The package is in the first.
     sites: tuple[Path, ...]
-    # Once installed, the bytes are those that passed when staged, and only their place is new.
+    # True before the install. After it the files are the same, so only their paths need checking.
     staged: bool
     # Whether this wheel has passed within a day, with the same toolkit, compiler and GPU.
     passed_lately: bool

@@ -54,7 +54,7 @@ class TestContextImpl(ContextImpl):
         *,
         verified: bool = False,
     ) -> None:
-        """One that has just been `verified` has passed the checks that need no device."""
+        """If the package has just been `verified`, the checks that need no device are skipped."""
         self.recipe = variant.recipe
         self._built = find_installed(survey.machine.target, self.recipe.distribution)
         super().__init__(survey, variant.options if self._built else None)
