@@ -126,7 +126,8 @@ def test_nothing_outside_the_environment_and_the_cache_is_written(first_build, v
 def test_a_toolkit_that_was_cached_under_umask_077_is_installed_readable(
     first_build, ready, own_cache, cache, without_driver
 ):
-    sh("cp", "-a", cache / "toolkits", own_cache)
+    (own_cache / "toolkits").mkdir(exist_ok=True)
+    sh("cp", "-a", *cache.glob("toolkits/cuda-13.0-*"), own_cache / "toolkits")
     sh("chmod", "-R", "go-rwx", own_cache / "toolkits", own_cache / "wheels")
     before = set(ready.root.rglob("*"))
     gpubuild(

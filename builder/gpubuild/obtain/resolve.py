@@ -134,7 +134,7 @@ class Resolver:
         if constraints:
             remedy = f"see whether the constraints in {', '.join(constraints)} allow it\nor {remedy}"
         summary = f"{', '.join(requirements)} could not be resolved for Python {self._target.short_version}"
-        evidence = step.with_log(result.tail(6))
+        evidence = step.with_log(re.sub(r"^Using CPython.*\n", "", result.tail(6)))
         if _WRONG_HASH in result.output:
             return UnsupportedError(Code.HASH_MISMATCH, summary, evidence, remedy)
         return DownloadError(summary, evidence, remedy)
@@ -204,6 +204,7 @@ class Resolver:
             if not name.startswith(_DROPPED_VARIABLES)
         }
         settings = {
+            "UV_NO_WRAP": "1",
             "UV_CACHE_DIR": str(self._downloader.cache.indexes / "uv"),
             "UV_INDEX": " ".join(urls[:-1]),
             "UV_DEFAULT_INDEX": "".join(urls[-1:]),
