@@ -35,8 +35,8 @@ def test_it_goes_on_with_conda_forges_library_says_so_and_then_has_nothing_to_do
     assert result.finding("prebuilt-fallback")["severity"] == "warning"
     again = build("--match-pygpu").json
     assert (again["changed"], again["route"]) == (False, "prebuilt")
-    # The user did not choose that route, so a new build would try the tarball again.
-    assert build("--dry-run").json["route"] == "prebuilt"
+    # The user did not choose that route, so a new build tries the tarball again.
+    assert "prebuilt-fallback" in build("--force", "--dry-run").codes
 
 
 @pytest.mark.parametrize("words", [["--from-source"], ["-D", "A=b"]])
