@@ -36,7 +36,9 @@ def test_each_situation_has_its_exit_code_errors_and_keys(release, name, tmp_pat
     released, result = INTERFACES[release]["situations"][name], run_situation(release, name, tmp_path)
     errors = [each["code"] for each in result.json["findings"] if each["severity"] == "error"]
     assert (result.status, errors) == (released["exit"], released["errors"]), result
-    assert set(released["keys"]) - shape(result.json) == set()
+    # A missing dependency is now refused only with --no-install, and before a version has been chosen.
+    changed = {".version: str"} if name == "missing dependency" else set()
+    assert set(released["keys"]) - shape(result.json) <= changed
 
 
 @pytest.mark.slow
