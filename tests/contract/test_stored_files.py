@@ -1,10 +1,12 @@
 """What each release stored opens whole."""
 
 import json
+import runpy
 import shutil
 
 import pytest
 
+from support import CHECKOUT
 from support.commands import gpubuild
 from support.contract import released_environment
 from support.environments import write_tree
@@ -70,6 +72,50 @@ def test_a_portable_wheels_provenance_is_read(package, venv):
     metadata = f"{package.replace('-', '_')}-{stored['version']}.dist-info"
     write_tree(venv.site, {f"{metadata}/RECORD": "", f"{metadata}/gpubuild.json": json.dumps(stored)})
     assert holds(status_of(package, venv)["build"], stored)
+
+
+@pytest.fixture
+def finder(tmp_path):
+    """Return a function that loads today's run-time finder beside a stored _toolkit.json."""
+
+    def load(record):
+        package = write_tree(
+            tmp_path / "lib/python3.11/site-packages/package", {"_toolkit.json": json.dumps(record)}
+        )
+        return runpy.run_path(shutil.copy(CHECKOUT / "patches/common/toolkit_record.py", package))
+
+    return load
+
+
+@every_release
+def test_pycudas_toolkit_record_is_read(release, finder):
+    found = finder(recorded(release, "_toolkit"))
+    assert found["path"]("nvcc").endswith("share/gpubuild/cuda-13.0/bin/nvcc")
+    assert found["path"]("host_compiler") == "/usr/bin/g++"
+
+
+def test_theanos_toolkit_record_is_read(finder, tmp_path):
+    toolkit = write_tree(tmp_path / "share/gpubuild/cuda-13.0-headers-cudnn", {"lib/libcudnn.so.9": ""})
+    found = finder(recorded("0.2.0", "theano-toolkit"))
+    assert (found["path"]("include"), found["path"]("host_compiler")) == (
+        f"{toolkit}/include",
+        "/usr/bin/g++",
+    )
+    assert found["library_files"]("libcudnn") == [f"{toolkit}/lib/libcudnn.so.9"]
+
+
+@pytest.mark.parametrize(
+    ("package", "file"),
+    [
+        ("pycuda", "cu13/lib/libcurand.so.10"),
+        ("scikit-cuda", "cu13/lib/libcufft.so.12"),
+        ("theano", "cudnn/lib/libcudnn.so.9"),
+    ],
+)
+def test_a_portable_wheels_toolkit_record_still_leads_to_nvidias_wheels(package, file, finder, tmp_path):
+    wheels = write_tree(tmp_path / "lib/python3.11/site-packages/nvidia", {file: ""})
+    found = finder(recorded("0.2.0", "portable-wheels")[package]["_toolkit.json"])
+    assert found["in_declared_wheels"](file.partition("/")[2])[0] == f"{wheels}/{file}"
 
 
 @pytest.mark.parametrize(
