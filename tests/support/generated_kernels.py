@@ -4,6 +4,7 @@ The strides and offsets come from pointer arithmetic in the kernel, so they are 
 That can differ from what `sizeof` and `offsetof` say.
 """
 
+import itertools
 import random
 import re
 from dataclasses import dataclass, field
@@ -53,8 +54,9 @@ def generate(seed, count):
 def generate_options(seed, count):
     generator = random.Random(seed)
     cases = []
-    for number in range(count):
-        options = [word for words in generator.sample(_OPTIONS, 3) for word in words]
+    # No two cases may have the same options: they would be compiled together, and their names would clash.
+    for number, chosen in enumerate(generator.sample(list(itertools.permutations(_OPTIONS, 3)), count)):
+        options = [word for words in chosen for word in words]
         tests = "".join(f"#ifdef {name}\n+ {1 << bit}\n#endif\n" for bit, name in enumerate(_SET_BY_OPTIONS))
         text = (
             f"#define S(...) #__VA_ARGS__\n#define TEXT(...) S(__VA_ARGS__)\nenum {{ bits = 0\n{tests}}};\n"
