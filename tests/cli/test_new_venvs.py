@@ -138,6 +138,7 @@ def test_an_earlier_package_of_the_same_run_goes_with_the_venv(tmp_path, options
     assert not (tmp_path / "env").exists()
 
 
+@pytest.mark.extended
 def test_a_downloaded_python_goes_with_the_venv(tmp_path, options):
     write_tree(tmp_path, {"toy/backend.py": "raise SystemExit('no')"})
     other_version = "3.12" if sys.version_info[:2] == (3, 11) else "3.11"

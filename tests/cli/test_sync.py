@@ -82,7 +82,7 @@ def test_a_mistake_gets_its_fix(sync, content, fix):
 @pytest.mark.parametrize(
     ("tables", "code"),
     [
-        ('libgpuarray = true\npycuda = { cuda-root = "a\\u0000b" }', "bad-usage"),
+        ('libgpuarray = true\npycuda = { cuda-root = "a\\u0000b" }', "bad-configuration"),
         ("libgpuarray = true\npycuda = { set = { NOTHING = 1 } }", "bad-setting"),
         ("pycuda = true\nlibgpuarray = { prebuilt = true, source = 'x' }", "bad-usage"),
         ("pycuda = true\nlibgpuarray = { match-pygpu = true, version = '0.7.6' }", "bad-usage"),

@@ -150,7 +150,8 @@ def test_an_install_with_known_defects_gets_a_warning(release, command, venv):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("release", [pytest.param("0.1.0", marks=pytest.mark.extended), "0.2.0"])
+@pytest.mark.extended
+@every_release
 def test_a_real_install_is_read_replaced_from_its_bundle_and_rolled_back(
     release, venv, tmp_path, without_driver
 ):

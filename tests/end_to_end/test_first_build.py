@@ -160,7 +160,7 @@ def test_a_notebook_is_told_to_restart_only_where_a_copy_was_replaced(first_buil
     assert "restart-kernel" in gpubuild(*build, "--kernels", "nvrtc", env=notebook).codes
 
 
-@pytest.mark.parametrize("route", ["wheel", "git URL"])
+@pytest.mark.parametrize("route", ["wheel", pytest.param("git URL", marks=pytest.mark.extended)])
 def test_gpubuild_installed_outside_its_checkout_makes_the_same_build(first_build, ready, tmp_path, route):
     repository = copy_of_checkout(tmp_path / "repository")
     for command in ("init", "add .", "-c user.name=x -c user.email=x@example.test commit -m x"):

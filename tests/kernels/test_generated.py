@@ -13,7 +13,11 @@ from support.generated_kernels import generate, generate_options, stored_values
 pytestmark = pytest.mark.slow
 
 SEED = int(os.environ.get("GPUBUILD_TEST_SEED", "1"))
-VERSIONS = ["11.8", "12.4", "13.0", pytest.param("12.9", marks=pytest.mark.extended)]
+VERSIONS = [
+    "12.4",
+    "13.0",
+    *(pytest.param(version, marks=pytest.mark.extended) for version in ("11.8", "12.9")),
+]
 _FROM_NVCC = {}
 
 

@@ -45,6 +45,7 @@ def test_plain_pip_gives_gl_and_a_kernel_whatever_cuda_path_says(windows, by_pip
     assert report_of(result) == WORKS
 
 
+@pytest.mark.extended
 def test_a_loaded_dll_is_refused_and_then_uninstall_and_rollback_work(windows, by_pip, set_driver):
     before = contents(by_pip)
     with imported_in(windows, by_pip):
@@ -58,6 +59,7 @@ def test_a_loaded_dll_is_refused_and_then_uninstall_and_rollback_work(windows, b
     assert contents(by_pip) == before
 
 
+@pytest.mark.extended
 def test_doctor_names_the_driver_function_or_the_dll_that_is_missing(windows, by_pip, set_driver):
     set_driver(lacking=["cuCtxCreate_v4"])
     result = windows.gpubuild("doctor", "--python", by_pip, "--json", expect=1)
