@@ -10,7 +10,8 @@ LIBRARIES = "pygpu/.libs"
 EXTENSION_RPATH = "$ORIGIN/.libs"
 # Theano looks in the package's folder before any other but the user's own -I.
 HEADERS = "pygpu/gpuarray"
-OLD_CYTHON_HEADER = "old_cython_on_311.h"
+OLD_CYTHON_HEADER = "old_cython.h"
+NUMPY_PROTOCOL_HEADER = "numpy_protocol.h"
 
 # What a machine has under these names, it often has under no other.
 SYSTEM_LIBRARIES = ("libcuda.so.1", "libOpenCL.so.1", "libclblast.so.1", "libclBLAS.so.2", "libnccl.so.2")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 import string
 from pathlib import Path
 
@@ -39,11 +40,37 @@ def build_from_source(ctx: BuildContext[LibGpuArrayOptions]) -> Path:
     ctx.run("cmake", "--install", objects, "--prefix", prefix, or_else="could not be staged")
     _run_c_tests(ctx, objects)
 
+    # Cython 0.29 supports neither NumPy 2 nor Python 3.13, and Cython 3 rejects upstream's code.
+    if ctx.numpy_version.startswith("1.") and ctx.python.version < (3, 13):
+        _run_cython(ctx)
+    else:
+        _copy_condas_c(ctx)
+    _state_version(ctx)
+    return prefix
+
+
+def _run_cython(ctx: BuildContext[LibGpuArrayOptions]) -> None:
     for module in sorted(ctx.tree.glob("pygpu/*.pyx")):
         name = module.relative_to(ctx.tree)
         ctx.run("python", "-m", "cython", "-2", "--force", name, or_else="was refused by Cython")
-    _state_version(ctx)
-    return prefix
+
+
+def _copy_condas_c(ctx: BuildContext[LibGpuArrayOptions]) -> None:
+    """Take the C and the headers that Cython generated for conda-forge's package of the same release."""
+    for file in (ctx.supplement_tree() / "pygpu").glob("*.[ch]"):
+        if file.suffix == ".c" or not (ctx.tree / "pygpu" / file.name).exists():
+            shutil.copyfile(file, ctx.tree / "pygpu" / file.name)
+    if not ctx.is_release:
+        ctx.note(
+            Finding(
+                "bindings-from-conda",
+                "warning",
+                f"the .pyx files in your source were not compiled: the bindings are those of {ctx.version}",
+                f"they need Cython 0.29, which cannot build for Python {ctx.python.short_version} "
+                f"with NumPy {ctx.numpy_version}",
+                "if you have changed a .pyx file, build with NumPy 1 and Python 3.12 or older",
+            )
+        )
 
 
 def _run_c_tests(ctx: BuildContext[LibGpuArrayOptions], objects: Path) -> None:

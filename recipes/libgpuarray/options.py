@@ -17,7 +17,7 @@ class LibGpuArrayOptions(Options):
     prebuilt: bool = option(False, sticky=True, help="Take the library from conda-forge, not from source.")
     from_source: bool = option(False, sticky=True, help="Never fall back to conda-forge's library.")
     define: Mapping[str, str] = option({}, short="-D", help="Set a CMake option.")
-    # Whether conda-forge's library stands in for a tarball that could not be fetched.
+    # Whether conda-forge's library replaces a tarball that could not be downloaded or built.
     fallback: bool = option(False)
 
     @classmethod

@@ -10,6 +10,7 @@ from gpubuild.recipe import (
     CheckContext,
     Context,
     DoctorContext,
+    KnownDefect,
     Patch,
     PlanContext,
     Recipe,
@@ -29,12 +30,14 @@ from .options import LibGpuArrayOptions
 from .releases import PACKAGES, SOURCE, TARBALLS
 
 FINDING_CODES = {
+    "bindings-from-conda": "The bindings' C came from conda-forge, so the .pyx files were not compiled",
     "c-tests": "libgpuarray's C tests failed, or could not be run",
     "opencl-only": "The machine has OpenCL and no NVIDIA driver, so CUDA was left out",
     "prebuilt-fallback": "conda-forge's libgpuarray was used in place of a build from source",
     "suite-sampled": "Only a sample of upstream's test suite was run",
     "theano-cache": "Theano's compile cache may hold modules for the old libgpuarray",
 }
+_CONDAS_C = When(version="==0.7.6", uses_conda=True)
 
 
 class LibGpuArray(Recipe[LibGpuArrayOptions]):
@@ -44,17 +47,22 @@ class LibGpuArray(Recipe[LibGpuArrayOptions]):
     prefix_patterns = ("lib/libgpuarray[.-]*", "lib64/libgpuarray[.-]*", "include/gpuarray")
     options = LibGpuArrayOptions
     releases = (*TARBALLS, *PACKAGES)
-    requires = (Requires("numpy<2"), Requires("mako>=0.7"), Requires("six"))
+    requires = (
+        Requires("numpy", When(version=">=0.7.6")),
+        Requires("numpy<2", When(version="<0.7.6")),
+        Requires("mako>=0.7"),
+        Requires("six"),
+    )
     # CMake 4 rejects upstream's policies, and Cython 3 its integer division.
     build_requires = (
         *cmake_tools(),
         *(Requires(each, SOURCE) for each in ("cmake<4", "Cython>=0.29.37,<3", "mako")),
     )
     # The BLAS cases compare with SciPy, which has to suit the environment's NumPy.
-    test_requires = (Requires("scipy"), Requires("numpy<2"))
+    test_requires = (Requires("scipy"), Requires("numpy"))
     toolkit = Toolkit("nvrtc", "cublas", ptx=True)
     compiles, cross_compiles = True, False
-    # The newest for which both routes work.
+    # The newest for which Theano can be added later.
     best_python = "3.11"
     system_remedy = (
         "on Windows, `conda install -c conda-forge pygpu` has a build, and `gpubuild doctor --fix` gives it "
@@ -65,8 +73,18 @@ class LibGpuArray(Recipe[LibGpuArrayOptions]):
         Patch("numpy-bool.patch"),
         Patch("working-test.patch"),
         Patch("run_suite.py", adds="pygpu/tests/run_suite.py"),
-        Patch("old_cython_on_311.h", adds=layout.OLD_CYTHON_HEADER),
-        Patch("generators-on-311.patch", when=When(version="==0.7.6", uses_conda=True)),
+        Patch("escape-sequences.patch"),
+        Patch("numpy-rules.patch"),
+        Patch("operators.py", adds="pygpu/_operators.py"),
+        Patch("numpy_protocol.h", adds=layout.NUMPY_PROTOCOL_HEADER),
+        Patch("../common/old_cython.h", adds=layout.OLD_CYTHON_HEADER),
+        Patch("generators-on-311.patch", when=_CONDAS_C),
+        Patch("python-312.patch", when=_CONDAS_C),
+        Patch("numpy-2.patch", when=_CONDAS_C),
+    )
+    known_defects = (
+        KnownDefect("numpy.asarray(x, dtype) gives wrong values for another dtype", "numpy_protocol.h"),
+        KnownDefect("ndgpuarray's // and % differ from NumPy's for negative values", "operators.py"),
     )
     finding_codes = FINDING_CODES
     download_remedy = (

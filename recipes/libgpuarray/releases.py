@@ -9,10 +9,10 @@ from gpubuild.recipe import Release, When
 SOURCE, CONDA = When(uses_conda=False), When(uses_conda=True)
 
 
-def _tarball(version: str, sha256: str) -> Release:
+def _tarball(version: str, python: str, sha256: str) -> Release:
     # An uploaded file: the archives that GitHub makes on demand can change their bytes.
     url = f"https://github.com/Theano/libgpuarray/releases/download/v{version}/libgpuarray-{version}.tar.gz"
-    return Release(version, sha256, ">=3.7,<3.13", url=url, when=SOURCE)
+    return Release(version, sha256, python, url=url, when=SOURCE)
 
 
 def _packages(version: str, python: str, files: Mapping[str, str]) -> Release:
@@ -21,14 +21,15 @@ def _packages(version: str, python: str, files: Mapping[str, str]) -> Release:
 
 
 TARBALLS = (
-    _tarball("0.7.6", "887b6433a30282cb002117da89b05812c770fd9469f93950ff3866ddd02bfc64"),
-    _tarball("0.7.5", "d802299cd97bc1831416e64e23a7711cff4895348f45acba345840c4de461bb8"),
+    _tarball("0.7.6", ">=3.7,<3.15", "887b6433a30282cb002117da89b05812c770fd9469f93950ff3866ddd02bfc64"),
+    _tarball("0.7.5", ">=3.7,<3.13", "d802299cd97bc1831416e64e23a7711cff4895348f45acba345840c4de461bb8"),
 )
-# Which Pythons each suits depends on the Cython that wrote its C, not on the one that it was made for.
+# The bindings are compiled again, so a package is not limited to the Python in its name. Only the C of 0.7.6
+# is patched for newer Pythons and for NumPy 2.
 PACKAGES = (
     _packages(
         "0.7.6",
-        ">=3.8,<3.12",
+        ">=3.7,<3.15",
         {
             "libgpuarray-0.7.6-h7f98852_1003": "ff5204660a8e26e59c3d29bb3a4a98d8e86e633023fafe692abb8738a45948d0",  # noqa: E501
             "pygpu-0.7.6-py39hce5d2b2_1003": "98980316f8aef8b82165a2b3370c8af96b941071d54ab4c5b897eda047f394b8",  # noqa: E501

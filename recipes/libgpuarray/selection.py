@@ -10,15 +10,11 @@ from . import versions
 from .options import LibGpuArrayOptions
 from .releases import PACKAGES, TARBALLS
 
-# It cuts an architecture's name to two digits, so that sm_100 and sm_120 become sm_10 and sm_12.
-FIRST_UNUSABLE_ARCHITECTURE = 100
-
-
 _FALLBACK = Finding(
     "prebuilt-fallback",
     "warning",
-    "libgpuarray's source could not be fetched, so this is conda-forge's library of the same release",
-    remedy="to build it from source, add --from-source where GitHub can be reached, or --source FILE",
+    "libgpuarray's source could not be used, so this is conda-forge's library of the same release",
+    remedy="to insist on a build from source, add --from-source (it needs GitHub), or --source FILE",
 )
 _OPENCL_ONLY = Finding(
     "opencl-only",
@@ -28,63 +24,41 @@ _OPENCL_ONLY = Finding(
 )
 
 
-def suits_numpy(version: str) -> bool:
-    return version.startswith("1.")
-
-
 def select(ctx: SelectContext[LibGpuArrayOptions]) -> list[Selection]:
     options, own_source = ctx.options, bool(ctx.request.source)
     version, reason = None, ""
     if options.match_pygpu:
         version, reason = versions.match(ctx, [each.version for each in TARBALLS], own_source=own_source)
-    _require_a_way_to_work(ctx)
+    _require_library_for_machine(ctx)
     without_toolkit = _OPENCL_ONLY if ctx.has_opencl and not ctx.driver.library else None
-    requested = Selection(version=version, reason=reason, without_toolkit=without_toolkit)
+    requested = Selection(
+        version=version,
+        reason=reason,
+        without_toolkit=without_toolkit,
+        # Theano needs NumPy 1 and Python 3.11 or older. This keeps `gpubuild theano` possible afterwards.
+        preferred_requirements=("numpy<2",) if ctx.python.version < (3, 12) else (),
+        supplement=None if options.uses_conda else LibGpuArrayOptions(prebuilt=True),
+    )
     if own_source or not options.may_fall_back or ctx.system.machine != "x86_64":
         return [requested]
     return [
         requested,
-        replace(requested, options=replace(options, fallback=True), fallback_warning=_FALLBACK),
+        replace(
+            requested, options=replace(options, fallback=True), supplement=None, fallback_warning=_FALLBACK
+        ),
     ]
 
 
 def replacement(ctx: Context) -> Request:
     """The same release where conda-forge's build of it suits this Python, since that needs no GitHub."""
     installed = versions.of_copies(ctx)
-    fitting = [each.version for each in PACKAGES if within(ctx.python.full_version, each.python)]
-    matched = installed and installed[0] in (fitting or [each.version for each in TARBALLS])
+    fitting = [release.version for release in PACKAGES if within(ctx.python.full_version, release.python)]
+    matched = installed and installed[0] in (fitting or [release.version for release in TARBALLS])
     wanted = {"match_pygpu": matched, "prebuilt": fitting}
     return Request("libgpuarray", {name: True for name, value in wanted.items() if value})
 
 
-def _elsewhere(ctx: SelectContext[LibGpuArrayOptions]) -> str:
-    """A new environment has no pygpu to match."""
-    options = {name: value for name, value in ctx.request.options.items() if name != "match_pygpu"}
-    own = replace(ctx.request, options=options)
-    return f"{own.elsewhere()}\nor, with Theano: {Request('theano').elsewhere()}"
-
-
-def _require_a_way_to_work(ctx: SelectContext[LibGpuArrayOptions]) -> None:
-    uses_conda, numpy, gpus = ctx.options.uses_conda, ctx.installed.get("numpy"), ctx.driver.gpus
-    if not within(ctx.python.full_version, (PACKAGES if uses_conda else TARBALLS)[0].python):
-        what = "conda-forge's pygpu" if uses_conda else "pygpu"
-        summary = f"{what} does not compile for Python {ctx.python.short_version}"
-        raise UnsupportedError("python-unsupported", summary, remedy=_elsewhere(ctx))
-    if numpy and not suits_numpy(numpy):
-        installer = "conda" if ctx.python.is_conda else "pip"
-        raise UnsupportedError(
-            "numpy-mismatch",
-            f"pygpu does not work with NumPy {numpy}, and gpubuild will not downgrade it",
-            remedy=f"if nothing here needs NumPy 2: {installer} install 'numpy<2'\nor {_elsewhere(ctx)}",
-        )
-    if gpus and all(gpu.architecture >= FIRST_UNUSABLE_ARCHITECTURE for gpu in gpus):
-        raise UnsupportedError(
-            "gpu-arch-unsupported",
-            f"libgpuarray cannot compile kernels for the {gpus[0].name}",
-            f"it would ask NVRTC for compute_{gpus[0].architecture // 10}, in any environment",
-            "use a GPU of sm_90 or older\n"
-            "or build for OpenCL alone: CUDA_VISIBLE_DEVICES= gpubuild libgpuarray",
-        )
-    if uses_conda and ctx.system.machine != "x86_64":
+def _require_library_for_machine(ctx: SelectContext[LibGpuArrayOptions]) -> None:
+    if ctx.options.uses_conda and ctx.system.machine != "x86_64":
         summary = f"conda-forge's library is for x86-64, and this is {ctx.system.machine}"
         raise UnsupportedError("platform-unsupported", summary, remedy="use --from-source, or --source FILE")

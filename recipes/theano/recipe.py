@@ -20,7 +20,6 @@ from gpubuild.recipe import (
     Selection,
     TestContext,
     Toolkit,
-    UnsupportedError,
     When,
 )
 
@@ -60,26 +59,18 @@ class Theano(Recipe[TheanoOptions]):
         Patch("no-distutils.patch"),
         Patch("current-numpy.patch"),
         Patch("scan-on-311.patch"),
-        Patch("../libgpuarray/old_cython_on_311.h", adds="theano/gof/c_code/old_cython_on_311.h"),
+        Patch("../common/old_cython.h", adds="theano/gof/c_code/old_cython.h"),
         Patch("defaults.patch"),
         Patch("../common/toolkit_record.py", adds="theano/_toolkit_record.py"),
         Patch("defaults.py", adds="theano/_defaults.py"),
         Patch("cudnn-8-and-9.patch"),
         Patch("cudnn_since_8.h", adds="theano/gpuarray/c_code/cudnn_since_8.h"),
+        Patch("blackwell.patch"),
         Patch("topk.patch"),
         Patch("chosen_tests.py", adds="chosen_tests/test_gpuarray.py"),
     )
 
     def select(self, ctx: SelectContext[TheanoOptions]) -> list[Selection]:
-        numpy = ctx.installed.get("numpy", "1.")
-        if not numpy.startswith("1."):
-            installer = "conda" if ctx.python.is_conda else "pip"
-            raise UnsupportedError(
-                "numpy-mismatch",
-                f"Theano does not work with NumPy {numpy}, and gpubuild will not downgrade it",
-                remedy=f"{ctx.request.elsewhere()}\n"
-                f"or, if nothing here needs NumPy 2: {installer} install 'numpy<2'",
-            )
         return [
             Selection(without_toolkit=_OPENCL_ONLY if ctx.has_opencl and not ctx.driver.library else None)
         ]

@@ -8,9 +8,12 @@ from pathlib import Path
 from gpubuild.build.extensions import build_project, project_of_setup_py
 from gpubuild.build.for_windows import build_for_windows
 from gpubuild.build.job import BuildJob
+from gpubuild.build.patches import apply_patches
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import BuildError
 from gpubuild.core.findings import Finding
+from gpubuild.obtain.fetcher import Fetcher
+from gpubuild.obtain.source import release_tree
 from gpubuild.plan.context import PlanContextImpl
 from gpubuild.platforms.mingw import MinGw
 from gpubuild.recipe.project import Project
@@ -18,13 +21,24 @@ from gpubuild.runtime.process import Completed
 
 
 class BuildContextImpl(PlanContextImpl):
-    def __init__(self, job: BuildJob) -> None:
+    def __init__(self, job: BuildJob, fetcher: Fetcher, numpy_version: str) -> None:
         super().__init__(job.plan.survey, job.plan.variant, job.toolkit)
         self.tree, self.scratch, self.launcher = job.tree, job.folder, job.plan.machine.compilers.launcher
         self.python_include = job.python_include
         self.jobs, self.is_release = 1 if job.plan.portable else job.plan.jobs, job.plan.source.tree is None
+        self.numpy_version = numpy_version
         self.notes: list[Finding] = []
-        self._job = job
+        self._job, self._fetcher = job, fetcher
+
+    def supplement_tree(self) -> Path:
+        plan = self._job.plan.supplement
+        if plan is None or plan.source.release is None:
+            title = self._job.plan.recipe.title
+            raise self.failure(f"this build needs files of a release, and {title} {self.version} is not one")
+        folder = self.scratch / "supplement"
+        tree = release_tree(plan.recipe, plan.source.release, self._fetcher, folder, self._job.step)
+        apply_patches(plan, tree)
+        return tree
 
     def attempt(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Completed:
         return self._job.attempt(command, env)

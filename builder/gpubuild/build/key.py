@@ -37,7 +37,7 @@ def wheel_family(plan: Plan, toolkit: CudaToolkit) -> str:
         for name in part.libraries
     ]
     inputs: dict[str, object] = {
-        "source": plan.source.sha256,
+        "source": [plan.source.sha256, plan.supplement and plan.supplement.source.sha256],
         "code": [fs.digest(path) for path in _build_code(plan)],
         "settings": plan.variant.options.of_the_wheel(),
         "tools": plan.variant.build_requires,
@@ -62,6 +62,7 @@ def wheel_key(family: str, made_by: Mapping[str, str]) -> str:
 def _build_code(plan: Plan) -> list[Path]:
     """Return the files and folders of the recipe and of gpubuild that can shape the wheel."""
     recipe = plan.recipe
+    patches = [*plan.variant.patches, *(plan.supplement.variant.patches if plan.supplement else ())]
     modules = [base.__module__ for base in type(recipe).__mro__ if base not in Recipe.__mro__]
     return [
         *dict.fromkeys(path for module in modules for path in _recipe_code(module)),
@@ -69,7 +70,7 @@ def _build_code(plan: Plan) -> list[Path]:
         Path(toolchain.__file__),
         Path(mingw.__file__),
         probing.PROBES / "setup_arguments.py",
-        *(recipe.patch_folder / patch.file for patch in plan.variant.patches),
+        *(recipe.patch_folder / patch.file for patch in patches),
     ]
 
 

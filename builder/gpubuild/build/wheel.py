@@ -82,6 +82,8 @@ def built_wheel(plan: Plan, inputs: BuildInputs, work: Path, monitor: Monitor) -
     made = _made_by(plan, inputs.numpy.version if inputs.numpy else "")
     key = inputs.cached_key or wheel_key(wheel_family(plan, inputs.toolkit), made)
     folder = work / "build"
+    # An earlier candidate may have failed to build here.
+    fs.remove(folder)
     with contextlib.ExitStack() as stack:
         with monitor.step("build") as step:
 
@@ -125,7 +127,7 @@ def _compile(
     job = BuildJob(plan, inputs.toolkit, tools.result(), numpy, headers, folder, entry, step)
     host.rename(tree, job.tree)
 
-    build = BuildContextImpl(job)
+    build = BuildContextImpl(job, inputs.fetcher, inputs.numpy.version if inputs.numpy else "")
     build.notes += apply_patches(plan, job.tree)
     for name, text in recipe.configure(build).items():
         step.log(f"{name}:\n{text}")

@@ -16,6 +16,7 @@ from gpubuild.obtain.fetcher import Fetcher, Tools
 from gpubuild.obtain.python import download_python
 from gpubuild.obtain.source import release_archives
 from gpubuild.plan.compiler import CROSS_GCC, gcc_to_obtain, no_compiler, why_no_host_compiler
+from gpubuild.plan.dependencies import with_preferences
 from gpubuild.plan.plan import Plan
 from gpubuild.plan.view import expected_toolkit
 from gpubuild.platforms import host
@@ -93,12 +94,13 @@ def download_everything(plan: Plan, fetcher: Fetcher, folder: Path, monitor: Mon
     """Download the source, dependencies and tools, and copy every download into the folder."""
     variant, toolkit = plan.variant, expected_toolkit(plan)
     with monitor.step("download") as step:
-        if plan.source.release:
-            release_archives(plan.recipe, plan.source.release, fetcher, step)
+        for release in (plan.source.release, plan.supplement and plan.supplement.source.release):
+            if release:
+                release_archives(plan.recipe, release, fetcher, step)
         # --create installs pip into the new environment.
         fetcher.downloader.package("pip", step, python=fetcher.target.version)
         for fetch, wanted in (
-            (fetcher.wheels, variant.requires),
+            (fetcher.wheels, with_preferences(variant.requires, plan.selection.preferred_requirements)),
             (fetcher.tool_wheels, variant.build_requires),
             (fetcher.tool_wheels, variant.test_requires(plan.machine.distributions)),
         ):

@@ -8,12 +8,13 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from gpubuild.core.request import Request
 from gpubuild.core.results import SyncResult
 from gpubuild.pipeline import install, survey
 from gpubuild.pipeline.create import new_environment
-from gpubuild.pipeline.obtain import obtain, record_choice, show_plan
+from gpubuild.pipeline.obtain import Downloads, Inputs, first_that_builds, record_choice, show_plan
 from gpubuild.pipeline.results import Session
 from gpubuild.pipeline.run import Job, Mode, Run, open_run
 from gpubuild.pipeline.test import test
@@ -21,6 +22,9 @@ from gpubuild.plan.steps import Build, Goal, Keep, Step, plan_builds
 from gpubuild.plan.wanted import wanted_packages
 from gpubuild.platforms import host
 from gpubuild.runtime.tasks import Tasks
+
+if TYPE_CHECKING:
+    from gpubuild.build.wheel import Built
 
 
 def run_builds(
@@ -61,18 +65,26 @@ def build(job: Job, step: Build) -> None:
 
     request = step.wanted.request
     with Tasks() as background, contextlib.ExitStack() as cache_lock:
-        inputs = obtain(job, step, background)
-        plan = inputs.plan
-        if request.wheel_dir or not inputs.is_installed:
-            built = cache_lock.enter_context(built_wheel(plan, inputs.for_build, job.work, job.monitor))
-            stage = install.stage_wheel(job, inputs, built)
-            install.verify_staged(job, inputs, built, stage)
-            if request.wheel_dir or not request.install:
-                wheel = install.export(built.wheel, request.wheel_dir)
-                job.session.result = replace(job.session.result, wheel=wheel)
-            if request.install and not inputs.is_installed:
-                install.install(job, inputs, built, stage)
-    test(job, plan)
+
+        def build_and_verify(inputs: Inputs) -> tuple[Inputs, Built | None]:
+            if inputs.is_installed and not request.wheel_dir:
+                return inputs, None
+            built = cache_lock.enter_context(
+                built_wheel(inputs.plan, inputs.for_build, job.work, job.monitor)
+            )
+            install.stage_wheel(job, inputs, built)
+            install.verify_staged(job, inputs, built)
+            return inputs, built
+
+        inputs, built = first_that_builds(
+            job, step, Downloads(job, step, background).inputs_for, build_and_verify
+        )
+        if built and (request.wheel_dir or not request.install):
+            wheel = install.export(built.wheel, request.wheel_dir)
+            job.session.result = replace(job.session.result, wheel=wheel)
+        if built and request.install and not inputs.is_installed:
+            install.install(job, inputs, built)
+    test(job, inputs.plan)
 
 
 def keep(job: Job, step: Keep) -> None:

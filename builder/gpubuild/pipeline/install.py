@@ -26,7 +26,6 @@ from gpubuild.install import access
 from gpubuild.install.journal import Heading
 from gpubuild.install.provenance import Provenance, storable_source
 from gpubuild.install.rollback import recover, unfinished_changes
-from gpubuild.install.stage import Stage
 from gpubuild.pipeline.obtain import Inputs
 from gpubuild.pipeline.results import Session
 from gpubuild.pipeline.run import Job
@@ -73,21 +72,20 @@ def require_replaceable(candidate: Candidate) -> None:
         require_removable(candidate.plan.target, candidate.plan.recipe.names, candidate.plan.evicted_copies)
 
 
-def stage_wheel(job: Job, inputs: Inputs, built: Built) -> Stage:
+def stage_wheel(job: Job, inputs: Inputs, built: Built) -> None:
     """Unpack the wheel beside its dependencies, with local files that name the toolkit's current folder."""
     job.session.result = replace(job.session.result, cache="hit" if built.from_cache else "miss")
     job.session.note(*built.warnings)
     plan, stage = inputs.plan, inputs.stage
     stage.add_wheel(built.wheel)
     stage.write(plan.recipe.local_files(plan.recipe_context(inputs.toolkit, in_place=False)))
-    return stage
 
 
-def verify_staged(job: Job, inputs: Inputs, built: Built, stage: Stage) -> None:
+def verify_staged(job: Job, inputs: Inputs, built: Built) -> None:
     from gpubuild.build.verification import verify
     from gpubuild.build.verification_cache import record_of
 
-    plan, toolkit = inputs.plan, inputs.toolkit
+    plan, toolkit, stage = inputs.plan, inputs.toolkit, inputs.stage
     record = record_of(built.key, plan, toolkit, job.run.cache)
     if not built.from_cache:
         fs.remove(record)
@@ -103,7 +101,7 @@ def export(wheel: Path, folder: StrPath | None) -> Path:
     return Path(folder, wheel.name)
 
 
-def install(job: Job, inputs: Inputs, built: Built, stage: Stage) -> None:
+def install(job: Job, inputs: Inputs, built: Built) -> None:
     """Replace every copy of the package with the staged one. Undo the change if verification fails."""
     from gpubuild.build.verification import verify
     from gpubuild.install import conda_pins
@@ -111,7 +109,7 @@ def install(job: Job, inputs: Inputs, built: Built, stage: Stage) -> None:
     from gpubuild.pipeline.advice import advice_after_install
 
     plan, toolkit, tool_folders = _with_final_folders(inputs.plan, inputs.toolkit)
-    session, recipe, target = job.session, plan.recipe, plan.target
+    session, stage, recipe, target = job.session, inputs.stage, plan.recipe, plan.target
     provenance = provenance_of(plan, toolkit, built)
     stage.add_metadata(
         recipe.distribution, recipe.local_files(plan.recipe_context(toolkit)), provenance, built.suite

@@ -1,8 +1,9 @@
-"""Downloads a step's inputs. `first_available` is the one loop that falls back to another candidate."""
+"""Downloads a step's inputs. `first_that_builds` is the one loop that falls back to another candidate."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, TypeVar
 
 from gpubuild.core.codes import Code
-from gpubuild.core.errors import DownloadError, GpubuildError, NotOfferedError, UnsupportedError
+from gpubuild.core.errors import BuildError, DownloadError, GpubuildError, NotOfferedError, UnsupportedError
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.toolkits import NO_TOOLKIT, CudaToolkit
 from gpubuild.install.stage import Stage
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from gpubuild.obtain.fetcher import Fetcher
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Input(Enum):
@@ -36,9 +38,9 @@ class Input(Enum):
 
 
 class UnavailableError(Exception):
-    """One input of a candidate could not be downloaded."""
+    """One input of a candidate could not be downloaded, or its source could not be built."""
 
-    def __init__(self, what: Input, candidate: Candidate, cause: DownloadError) -> None:
+    def __init__(self, what: Input, candidate: Candidate, cause: DownloadError | BuildError) -> None:
         super().__init__(str(cause))
         self.what, self.candidate, self.cause = what, candidate, cause
 
@@ -63,36 +65,46 @@ class Inputs:
         return self.for_build.toolkit
 
 
-def obtain(job: Job, step: Build, background: Tasks) -> Inputs:
-    """Download the inputs of the first candidate for which all are available.
+class Downloads:
+    """Downloads the inputs of a step's candidates. Tools for later stages come in the background."""
 
-    Tools for the later stages are fetched as `background` tasks.
-    """
-    with Tasks() as tasks:
+    def __init__(self, job: Job, step: Build, background: Tasks) -> None:
+        self._job, self._step, self._background = job, step, background
         # Most candidates have the same dependencies, which are then fetched only once.
-        stages: dict[tuple[str, ...], Future[Stage]] = {}
+        self._stages: dict[tuple[str, ...], Future[Stage]] = {}
+        self._numbers = itertools.count()
 
-        def attempt(candidate: Candidate) -> Inputs:
-            plan, missing = candidate.plan, candidate.plan.missing_requirements
-            require_source(job, step, candidate)
-            if missing not in stages:
-                folder = job.work / f"stage-{len(stages)}"
-                stages[missing] = tasks.start(
-                    lambda: _stage_dependencies(job, plan, Stage(plan.target, folder))
-                )
-                background.start(lambda: _prefetch_build_tools(job, candidate))
-            toolkit = obtain_toolkit(job, candidate)
-            return _with_compilers(job, candidate, toolkit, stages[missing].result())
+    def inputs_for(self, candidate: Candidate) -> Inputs:
+        """Download all that the candidate needs. Raise UnavailableError if another may do without it."""
+        job, plan, missing = self._job, candidate.plan, candidate.plan.missing_requirements
+        require_source(job, self._step, candidate)
+        if missing not in self._stages:
+            stage = Stage(plan.target, job.work / f"stage-{next(self._numbers)}")
+            self._stages[missing] = self._background.start(lambda: _stage_dependencies(job, plan, stage))
+            self._background.start(lambda: _prefetch_build_tools(job, candidate))
+        toolkit = obtain_toolkit(job, candidate)
+        stages = {requirements: future.result() for requirements, future in self._stages.items()}
+        inputs = _with_compilers(job, candidate, toolkit, stages[missing])
+        # The build adds its wheel to the stage, so no later candidate can share it.
+        del self._stages[missing]
+        if not inputs.is_installed:
+            job.session.note(*view.notes(inputs.plan, inputs.toolkit))
+            self._background.start(lambda: _prefetch_test_tools(job, inputs))
+        return inputs
 
-        inputs = first_available(job, step, attempt)
-    if not inputs.is_installed:
-        job.session.note(*view.notes(inputs.plan, inputs.toolkit))
-        background.start(lambda: _prefetch_test_tools(job, inputs))
-    return inputs
+
+def first_available(job: Job, step: Build, download: Callable[[Candidate], T]) -> T:
+    """Return what `download` returns for the first candidate for which it raises no UnavailableError."""
+    return first_that_builds(job, step, download, build=lambda inputs: inputs)
 
 
-def first_available(job: Job, step: Build, attempt: Callable[[Candidate], T]) -> T:
-    """Return what `attempt` returns for the first candidate for which it raises no UnavailableError."""
+def first_that_builds(
+    job: Job, step: Build, download: Callable[[Candidate], T], build: Callable[[T], R]
+) -> R:
+    """Download and build each candidate in turn, and return what `build` returns for the first that works.
+
+    After a BuildError, only a candidate with another source is tried.
+    """
     used = job.run.cuda_used.items()
     candidates = [found for found in step.candidates if not found.shared_cuda or found.shared_cuda in used]
     failures: list[UnavailableError] = []
@@ -101,13 +113,16 @@ def first_available(job: Job, step: Build, attempt: Callable[[Candidate], T]) ->
         if any(_rules_out(job, failure, candidate) for failure in failures):
             continue
         try:
-            result = attempt(candidate)
+            inputs = download(candidate)
         except UnavailableError as failure:
             failures.append(failure)
             continue
         _note_fallback(job, step, candidate, failures)
         record_choice(job, candidate)
-        return result
+        try:
+            return build(inputs)
+        except BuildError as error:
+            failures.append(UnavailableError(Input.SOURCE, candidate, error))
     raise _error_for(job, step, failures)
 
 
@@ -219,7 +234,7 @@ def _rules_out(job: Job, failure: UnavailableError, candidate: Candidate) -> boo
     from gpubuild.obtain.toolkit import is_cached
 
     failed, plan = failure.candidate, candidate.plan
-    if candidate.is_installed:
+    if candidate.is_installed and not isinstance(failure.cause, BuildError):
         return False
     if failure.what is Input.SOURCE:
         return plan.source.release == failed.plan.source.release
@@ -236,14 +251,17 @@ def _note_fallback(job: Job, step: Build, chosen: Candidate, failures: Sequence[
     """Tell the user what the chosen candidate lacks, and why."""
     plan = chosen.plan
     if warning := plan.selection.fallback_warning:
-        reasons = [failure.cause.finding for failure in failures] or step.refusals
+        # A source's failure is why its selection was given up, whatever else failed before it.
+        relevant = [failure for failure in failures if failure.what is Input.SOURCE] or failures
+        reasons = [failure.cause.finding for failure in relevant] or step.refusals
         if reasons:
             job.session.note(
                 replace(warning, evidence=f"{reasons[0].summary}\n{reasons[0].evidence}".strip())
             )
             job.monitor.say("package", f"{plan.title}, since {reasons[0].summary}")
     if chosen.skips_host_compiler:
-        reason = _error_for(job, step, failures).finding
+        about_compiler = [failure for failure in failures if failure.what is Input.HOST_COMPILER]
+        reason = _error_for(job, step, about_compiler or failures).finding
         others = " and ".join(name for name in plan.survey.needs.alternatives if name != "nvcc")
         summary = f"nvcc will not work, so {others} serves alone: {reason.summary}"
         job.session.note(replace(reason, severity="warning", summary=summary))
@@ -253,7 +271,11 @@ def _error_for(job: Job, step: Build, failures: Sequence[UnavailableError]) -> G
     """Return the error to report when the last of the failures has left no candidate."""
     from gpubuild.obtain.build_inputs import compiler_error
 
+    for failure in reversed(failures):
+        if isinstance(failure.cause, BuildError):
+            return failure.cause
     last, plan = failures[-1], failures[-1].candidate.plan
+    assert isinstance(last.cause, DownloadError)
     if last.what is Input.HOST_COMPILER:
         return compiler_error(plan, view.expected_toolkit(plan), job.fetcher, last.cause)
     if last.what is Input.SOURCE and step.refusals:

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from gpubuild.build import portable
 from gpubuild.build.verification import verify
 from gpubuild.build.wheel import BuildInputs, Built, built_wheel, cached_key
+from gpubuild.core import fs
 from gpubuild.core.codes import Code
 from gpubuild.core.findings import Finding
 from gpubuild.core.numpy_abi import served_range
@@ -27,7 +28,7 @@ from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.obtain.python import obtain_python
 from gpubuild.obtain.toolkit import wheel_pins
 from gpubuild.pipeline.install import export, provenance_of
-from gpubuild.pipeline.obtain import first_available, obtain_toolkit, require_source
+from gpubuild.pipeline.obtain import first_that_builds, obtain_toolkit, require_source
 from gpubuild.pipeline.results import Session
 from gpubuild.pipeline.run import Job, Run
 from gpubuild.pipeline.survey import unpack_own_source
@@ -127,16 +128,22 @@ def _target(native: Path, prefix: Path, platform: Platform) -> Target:
 
 
 def _build(job: Job, step: Build, platform: Platform) -> _Made:
-    session, monitor, request, recipe = job.session, job.monitor, step.wanted.request, step.wanted.recipe
-    work, tags = job.work, wheel_tags(platform.system) if platform.is_cross else ()
+    tags = wheel_tags(platform.system) if platform.is_cross else ()
     # This fetcher takes wheels for the platform. The job's own takes the build tools, for this machine.
-    theirs = Fetcher(job.run.target, request.sources, job.run.cache, work, job.constraints, tags)
+    theirs = Fetcher(
+        job.run.target, step.wanted.request.sources, job.run.cache, job.work, job.constraints, tags
+    )
 
-    def attempt(candidate: Candidate) -> tuple[Plan, CudaToolkit]:
+    def download(candidate: Candidate) -> tuple[Plan, CudaToolkit]:
         require_source(job, step, candidate)
         return candidate.plan, obtain_toolkit(job, candidate, theirs)
 
-    plan, toolkit = first_available(job, step, attempt)
+    return first_that_builds(job, step, download, lambda inputs: _build_plan(job, platform, theirs, *inputs))
+
+
+def _build_plan(job: Job, platform: Platform, theirs: Fetcher, plan: Plan, toolkit: CudaToolkit) -> _Made:
+    session, monitor, work, recipe = job.session, job.monitor, job.work, plan.recipe
+    request = job.wanted.request
     with monitor.step("toolkit") as progress:
         pins = [pin for order in plan.toolkit.orders for pin in wheel_pins(order, theirs, progress)]
     session.note(*(replace(note, remedy="") if request.cuda else note for note in view.notes(plan, toolkit)))
@@ -167,6 +174,7 @@ def _numpy(job: Job, plan: Plan, fetcher: Fetcher) -> Distribution | None:
     wanted = [text for text in plan.missing_requirements if text.startswith("numpy")]
     if not wanted:
         return None
+    fs.remove(job.work / "numpy")
     with job.monitor.step("dependencies") as step:
         for file in fetcher.wheels(wanted, step):
             unpack_wheel(file, flat_scheme(job.work / "numpy"), plan.target.python)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from gpubuild.core.codes import Code
 from gpubuild.core.errors import ConflictError, UnsupportedError
 from gpubuild.core.request import Request
 from gpubuild.inspect.constraints import Constraint
@@ -54,6 +56,32 @@ def within_constraints(machine: Machine, recipe: Recipe, constraints: Sequence[C
     }
     kept = {name: found for name, found in machine.distributions.items() if name not in outdated}
     return replace(machine, distributions=kept)
+
+
+def require_installed_numpy_fits(variant: Variant, machine: Machine, request: Request) -> None:
+    """Raise if the package needs another NumPy. Replacing it could break any other extension module."""
+    numpy = machine.distributions.get("numpy")
+    for requirement in map(Requirement, variant.requires):
+        if numpy and requirement.name == "numpy" and not fits(numpy.version, requirement):
+            package = f"{variant.recipe.title} {variant.version}"
+            installer = "conda" if machine.target.is_conda else "pip"
+            raise UnsupportedError(
+                Code.NUMPY_MISMATCH,
+                f"{package} does not work with NumPy {numpy.version}, and gpubuild never changes your NumPy",
+                f"it needs {requirement}",
+                f"{request.elsewhere()}\n"
+                f"or, if nothing here needs NumPy {numpy.version}: {installer} install '{requirement}'",
+            )
+
+
+def with_preferences(missing: Sequence[str], preferred: Sequence[str]) -> tuple[str, ...]:
+    """Narrow each missing requirement to the preferred versions, if it allows any of them."""
+    requirements = [Requirement(text) for text in missing]
+    for requirement, preference in itertools.product(requirements, map(Requirement, preferred)):
+        narrowed = requirement.specifier & preference.specifier
+        if requirement.name == preference.name and not narrowed.is_unsatisfiable():
+            requirement.specifier = narrowed
+    return tuple(map(str, requirements))
 
 
 def missing_requirements(

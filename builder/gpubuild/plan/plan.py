@@ -20,7 +20,12 @@ from gpubuild.inspect.target import Target
 from gpubuild.inspect.toolkits import CudaToolkit
 from gpubuild.plan.compiler import lacks_host_compiler, no_compiler
 from gpubuild.plan.context import PlanContextImpl
-from gpubuild.plan.dependencies import missing_requirements, pinned_wheel
+from gpubuild.plan.dependencies import (
+    missing_requirements,
+    pinned_wheel,
+    require_installed_numpy_fits,
+    with_preferences,
+)
 from gpubuild.plan.release import allowed_by, choose_release, version_range
 from gpubuild.plan.toolkit import ToolkitChoice, choose_toolkit
 from gpubuild.plan.variant import Variant
@@ -39,6 +44,10 @@ class Source:
     # Set for --source, which has to be unpacked before its version is known.
     tree: Path | None = None
     release: Release | None = None
+
+    @classmethod
+    def of(cls, release: Release) -> Source:
+        return cls(release.version, release.sha256, release=release)
 
 
 @dataclass(frozen=True)
@@ -81,6 +90,17 @@ class Plan:
         return _rebuild_request(self.request, self.variant, self.selection, self.constraints)
 
     @property
+    def supplement(self) -> Plan | None:
+        """The plan for the selection's `supplement`, if the recipe has such a source of this release."""
+        if self.selection.supplement is None:
+            return None
+        variant = replace(self.variant, options=self.selection.supplement)
+        for release in variant.releases:
+            if same_version(release.version, self.source.version):
+                return replace(self, variant=variant, source=Source.of(release), selection=Selection())
+        return None
+
+    @property
     def evicted_copies(self) -> tuple[Copy, ...]:
         """The copies in the user site that --evict-user-site moves aside."""
         in_user_site = (copy for copy in self.survey.copies if copy.place == "user site")
@@ -117,7 +137,7 @@ def make_plan(
     source, wanted = own_source, selection.version or request.version
     if source is None:
         release = choose_release(variant, replace(request, version=wanted), machine.target, constraints)
-        source = Source(release.version, release.sha256, release=release)
+        source = Source.of(release)
     else:
         source = replace(source, version=_version_of_own(source, wanted, recipe))
         allowed_by(constraints, variant, [source.version], None)
@@ -129,7 +149,9 @@ def make_plan(
         and (request.compiler or AUTO) not in (AUTO, OBTAIN)
     ):
         raise no_compiler(machine)
+    require_installed_numpy_fits(variant, machine, request)
     again = _rebuild_request(request, variant, selection, constraints)
+    missing = missing_requirements(variant, machine, constraints, sibling_requirements)
     return Plan(
         request=request,
         variant=variant,
@@ -137,7 +159,7 @@ def make_plan(
         selection=selection,
         source=source,
         toolkit=_choose_toolkit(request, variant, survey, again, optional=bool(selection.without_toolkit)),
-        missing_requirements=missing_requirements(variant, machine, constraints, sibling_requirements),
+        missing_requirements=with_preferences(missing, selection.preferred_requirements),
         jobs=request.jobs or fit_jobs(machine.resources, recipe.job_memory),
         constraints=tuple(constraints),
     )

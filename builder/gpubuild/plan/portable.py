@@ -58,6 +58,8 @@ def portable_plan(
     if survey.needs and request.cuda_version:
         _require_wheels(request.cuda_version, system, survey.needs.writes_ptx)
     request = replace(request, compiler=OBTAIN)
+    # Preferences are about this environment's future. A wheel is built with the newest of each dependency.
+    selection = replace(selection, preferred_requirements=())
     try:
         plan = make_plan(request, variant, survey, selection, own_source, sibling_requirements, constraints)
     except GpubuildError as error:

@@ -117,7 +117,7 @@ class Recipe(Generic[OptionsT]):
         """Return the ways to build the package, best first. Raise UnsupportedError if none can work here.
 
         A later selection is used only if an earlier one cannot work here, or if its source or its parts of
-        CUDA cannot be downloaded.
+        CUDA cannot be downloaded. A selection with another source is also used if the build fails.
         """
         return [Selection()]
 

@@ -50,6 +50,10 @@ class Selection:
     fallback_warning: Finding | None = None
     # Whether later builds try the earlier selections again. If not, this one stays once it is installed.
     is_temporary: bool = False
+    # Narrower requirements to use for a dependency that has to be added, unless something rules them out.
+    preferred_requirements: tuple[str, ...] = ()
+    # Options under which the same release has another source, from which the build may also need files.
+    supplement: Options | None = None
 
 
 class Context(Protocol):
@@ -109,6 +113,11 @@ class BuildContext(PlanContext[OptionsT_co], Protocol[OptionsT_co]):
     jobs: int
     # False for the user's own --source.
     is_release: bool
+    # The version of the NumPy that the package is built against, or "" if it uses none.
+    numpy_version: str
+
+    def supplement_tree(self) -> Path:
+        """Download, unpack and patch the source of the selection's `supplement`, and return its folder."""
 
     def attempt(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Completed:
         """Run a program in the tree, with the build tools, and a `python` that has them, on PATH."""

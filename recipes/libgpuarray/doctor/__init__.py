@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from gpubuild.recipe import DoctorContext, Finding, Request, read_text
+from gpubuild.recipe import DoctorContext, Finding, read_text
 
 from .. import versions
 from ..headers import check_own_flags, try_headers
 from ..options import LibGpuArrayOptions
-from ..selection import FIRST_UNUSABLE_ARCHITECTURE, suits_numpy
 from . import windows
 
 _KIND_IF_UNLOADABLE = {
@@ -24,12 +23,6 @@ _KIND_IF_UNLOADABLE = {
 def diagnose(ctx: DoctorContext[LibGpuArrayOptions]) -> None:
     release = versions.of_package(ctx.folder) or versions.release_in(ctx.copy.version)
     _compare_with_theano(ctx, release)
-    numpy = ctx.installed.get("numpy")
-    if numpy and not suits_numpy(numpy):
-        remedy = f"pip install 'numpy<2', then {ctx.repair}\nor {Request('theano').elsewhere()}"
-        ctx.note(ctx.known("numpy-mismatch", f"no pygpu works with NumPy {numpy}", remedy=remedy))
-        return
-
     loaded = ctx.ask("probes/health.py", "load")
     if not ctx.passed(loaded):
         return
@@ -96,9 +89,9 @@ def _check_names(ctx: DoctorContext[LibGpuArrayOptions], library: str | None) ->
 
 def _run_a_kernel(ctx: DoctorContext[LibGpuArrayOptions]) -> None:
     gpu = ctx.driver.gpus[0]
-    if gpu.architecture >= FIRST_UNUSABLE_ARCHITECTURE:
-        summary = f"libgpuarray cannot compile kernels for the {gpu.name}"
-        remedy = "a rebuild will not help: use a GPU of sm_90 or older, or OpenCL"
-        ctx.note(Finding("gpu-arch-unsupported", "error", summary, f"it is sm_{gpu.architecture}", remedy))
+    if ctx.options is None and gpu.architecture >= 100:
+        summary = f"this libgpuarray cannot compile kernels for the {gpu.name}"
+        evidence = f"it cuts sm_{gpu.architecture} to two digits; gpubuild's build corrects that"
+        ctx.note(Finding("gpu-arch-unsupported", "error", summary, evidence).fixed_by(ctx.repair))
     else:
         ctx.passed(ctx.ask("probes/health.py", "kernel"))
