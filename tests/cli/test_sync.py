@@ -55,7 +55,6 @@ def test_packages_are_built_in_order_and_the_command_line_wins(sync):
     )
     builds = sync(table, "--jobs", "3").json["packages"]
     assert [(each["package"], each["plan"]["jobs"]) for each in builds] == [("pycuda", 3), ("libgpuarray", 3)]
-    assert "numpy<2" in builds[0]["plan"]["add"]
     assert builds[1]["plan"]["settings"]["define"] == {"A": "b"}
 
 

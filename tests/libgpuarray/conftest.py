@@ -64,3 +64,21 @@ def other_library(tmp_path_factory):
     if opencl:
         os.symlink(opencl[1], folder / "libOpenCL.so")
     return folder
+
+
+@pytest.fixture
+def tree(broken_pygpu, tmp_path):
+    """A stand-in for upstream's source tree, made from conda-forge's packages."""
+    root, tree = broken_pygpu.root, tmp_path / "some name"
+    shutil.copytree(
+        broken_pygpu.site / "pygpu", tree / "pygpu", ignore=shutil.ignore_patterns("*.so", "*.pyc")
+    )
+    shutil.copytree(Path(__file__).with_name("stand_in_tree"), tree, dirs_exist_ok=True)
+    shutil.copytree(root / "include/gpuarray", tree / "src/gpuarray")
+    shutil.copy(root / "lib/libgpuarray-static.a", tree / "src/objects.a")
+    names = [
+        line.split()[-1]
+        for line in sh("nm", "-D", "--defined-only", root / "lib/libgpuarray.so").splitlines()
+    ]
+    (tree / "src/exports.map").write_text(f"{{ global: stand_in_greeting; {'; '.join(names)}; local: *; }};")
+    return tree

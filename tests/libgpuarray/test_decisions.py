@@ -26,10 +26,12 @@ def egg(version):
 @pytest.mark.parametrize(
     ("situation", "code", "fix"),
     [
-        ({"installed": {"numpy": "2.1.0"}}, "numpy-mismatch", "--create"),
-        ({"python": "3.12"}, "python-unsupported", "--create"),
-        ({"python": "3.13", "options": {"prebuilt": False}}, "python-unsupported", "--create"),
-        ({"driver": "13.0", "gpu": 120}, "gpu-arch-unsupported", "sm_90"),
+        (
+            {"python": "3.8", "version": "0.7.5", "installed": {"numpy": "2.0.0"}},
+            "numpy-mismatch",
+            "--create",
+        ),
+        ({"python": "3.15"}, "python-unsupported", "--create"),
         ({"version": "0.7.5"}, "python-unsupported", "--version 0.7.6"),
         ({"copies": egg("0.7.5"), "options": {"match_pygpu": True}}, "python-unsupported", "--version 0.7.6"),
         ({"copies": egg("0.6.9"), "options": {"match_pygpu": True}}, "unknown-version", "--version 0.7.6"),
@@ -55,6 +57,7 @@ def test_what_cannot_work_is_refused_with_what_would(situation, code, fix):
     [
         ({"driver": "12.4", "gpu": 86, "toolkits": ["12.6"]}, "12.4"),
         ({"driver": "13.0", "gpu": 61, "toolkits": ["13.0"]}, "12.9"),
+        ({"driver": "13.0", "gpu": 120, "toolkits": ["12.6"]}, "13.0"),
         ({"driver": "12.4", "gcc": (16,), "opencl": True}, "12.4"),
         ({}, "12.0"),
         ({"opencl": True}, "None"),

@@ -1,6 +1,11 @@
 """The choice between upstream's tarball and conda-forge's library, where GitHub cannot be reached."""
 
+import hashlib
+import re
+import shutil
 import socket
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +14,13 @@ from support.environments import write_tree
 from support.stand_ins import tarball
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("pocl")]
+
+WITH_ANOTHER_HASH = """
+import runpy, sys
+from gpubuild.recipes.libgpuarray.releases import TARBALLS
+object.__setattr__(TARBALLS[0], "sha256", sys.argv.pop(1))
+runpy.run_module("gpubuild", run_name="__main__")
+"""
 
 
 @pytest.fixture
@@ -58,3 +70,27 @@ def test_the_route_that_was_chosen_is_remembered_until_another_is(build):
     build("--prebuilt", "--test", "none")
     routes = [build(*words, "--dry-run").json["route"] for words in ([], ["--from-source"], ["-D", "A=b"])]
     assert routes == ["prebuilt", "source", "source"]
+
+
+@pytest.fixture
+def build_broken_release(conda, tmp_path):
+    """Run gpubuild with a stand-in for upstream's tarball, whose CMake project fails."""
+    files = {"CMakeLists.txt": 'message(FATAL_ERROR "it does not build")'}
+    shutil.copytree(conda.site / "pygpu", tmp_path / "tree/pygpu", ignore=shutil.ignore_patterns("*.so"))
+    archive = tarball(write_tree(tmp_path / "tree", files), tmp_path / "libgpuarray-0.7.6.tar.gz")
+    program = [sys.executable, "-c", WITH_ANOTHER_HASH, hashlib.sha256(archive.read_bytes()).hexdigest()]
+    options = ["--find-links", tmp_path, "--python", conda, "--test", "smoke", "--json"]
+    return lambda *words, **more: gpubuild("libgpuarray", *words, *options, program=program, **more)
+
+
+def test_a_release_that_does_not_build_falls_back_and_gives_the_log(build_broken_release):
+    result = build_broken_release()
+    assert (result.json["route"], result.json["tests"]["status"]) == ("prebuilt", "passed")
+    log = re.search(r"log: (.*)", result.finding("prebuilt-fallback")["evidence"])[1]
+    assert "it does not build" in Path(log).read_text()
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("words", [["--from-source"], ["-D", "A=b"]])
+def test_a_failed_build_does_not_fall_back_if_the_source_was_requested(build_broken_release, words):
+    assert "it does not build" in build_broken_release(*words, expect=4).cause["evidence"]

@@ -2,16 +2,15 @@
 
 import hashlib
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 
-from support.commands import attempt, gpubuild, sh
+from support.commands import attempt, gpubuild
 from support.environments import make_conda, make_venv, snapshot, write_tree
 from support.stand_ins import stand_in_library, tarball
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("pocl")]
 
 GREETING = 'a "b" ${c} \\ @d@;e'
 USE = """
@@ -20,24 +19,13 @@ greeting = ctypes.CDLL("libgpuarray.so.3").stand_in_greeting
 greeting.restype = ctypes.c_char_p
 print(pygpu.__version__, pygpu.halves.half(7), greeting().decode())
 """
+GREET = """
+import ctypes, pygpu
+greeting = ctypes.CDLL("libgpuarray.so.3").stand_in_greeting
+greeting.restype = ctypes.c_char_p
+print(greeting().decode())
+"""
 OPEN_A_DEVICE = "import pygpu; pygpu.init('opencl0:0'); print('opened')"
-
-
-@pytest.fixture
-def tree(broken_pygpu, tmp_path, pocl):
-    root, tree = broken_pygpu.root, tmp_path / "some name"
-    shutil.copytree(
-        broken_pygpu.site / "pygpu", tree / "pygpu", ignore=shutil.ignore_patterns("*.so", "*.pyc")
-    )
-    shutil.copytree(Path(__file__).with_name("stand_in_tree"), tree, dirs_exist_ok=True)
-    shutil.copytree(root / "include/gpuarray", tree / "src/gpuarray")
-    shutil.copy(root / "lib/libgpuarray-static.a", tree / "src/objects.a")
-    names = [
-        line.split()[-1]
-        for line in sh("nm", "-D", "--defined-only", root / "lib/libgpuarray.so").splitlines()
-    ]
-    (tree / "src/exports.map").write_text(f"{{ global: stand_in_greeting; {'; '.join(names)}; local: *; }};")
-    return tree
 
 
 @pytest.fixture
@@ -120,6 +108,17 @@ def test_condas_own_compiler_leaves_no_path_in_the_wheel(tree, tmp_path):
         in gpubuild("libgpuarray", "--source", tree, "--python", conda, "--test", "smoke").stderr
     )
     assert not [path for path in conda.site.glob("pygpu/**/*.so*") if bytes(conda.root) in path.read_bytes()]
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("python", "numpy"), [("3.11", "2.2"), ("3.13", "2.2")])
+def test_where_cython_cannot_run_cmake_still_builds_the_library(tree, with_numpy, python, numpy):
+    venv = with_numpy(python, numpy)
+    options = ["-D", "GREETING=hello", "--python", venv, "--test", "smoke", "--json"]
+    result = gpubuild("libgpuarray", "--source", tree, *options)
+    assert (result.json["tests"]["status"], result.json["route"]) == ("passed", "source")
+    assert "bindings-from-conda" in result.codes
+    assert venv.run(GREET) == "hello"
 
 
 @pytest.mark.upstream

@@ -135,9 +135,7 @@ def test_ruling_out_a_portable_wheel_leaves_its_release(plan, tmp_path):
 
 
 def test_a_later_packages_conflict_stops_sync_before_the_first_build(tmp_path):
-    table = (
-        '[project]\ndependencies = [\n"numpy>=2",\n]\n[tool.gpubuild]\npycuda = true\nlibgpuarray = true\n'
-    )
+    table = '[project]\ndependencies = [\n"numpy>=2",\n]\n[tool.gpubuild]\npycuda = true\ntheano = true\n'
     write_tree(tmp_path, {"pyproject.toml": table, "src/a.py": ""})
     make_venv(tmp_path / ".venv")
     result = gpubuild("sync", "--json", cwd=tmp_path / "src", expect=3)

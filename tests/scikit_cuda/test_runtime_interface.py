@@ -9,12 +9,13 @@ import zipfile
 import pytest
 
 from gpubuild.build.patches import apply_patches
+from gpubuild.core.reporter import Reporter
 from gpubuild.core.request import PackageSources, Request
 from gpubuild.inspect.target import find_target
 from gpubuild.obtain.fetcher import Fetcher
 from gpubuild.obtain.source import release_tree
 from gpubuild.runtime.cache import Cache
-from gpubuild.runtime.monitor import Monitor
+from gpubuild.runtime.monitor import Monitor, Step
 from support import facts
 from support.commands import sh
 from support.environments import make_conda
@@ -91,7 +92,7 @@ def patched_tree(fetch, tmp_path_factory):
     plan = facts.plan(Request("scikit-cuda"), facts.machine())
     folder = tmp_path_factory.mktemp("source") / "tree"
     tree = fetch(lambda fetcher, step: release_tree(plan.recipe, plan.source.release, fetcher, folder, step))
-    apply_patches(plan, tree)
+    apply_patches(plan, tree, Step(Reporter(), "patch", None))
     return tree
 
 

@@ -20,7 +20,7 @@ int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return 0; }
 int cuDeviceGetName(char *name, int size, int device) { strncpy(name, "Stand-in GPU", size); return 0; }
 int cuDeviceTotalMem_v2(size_t *size, int device) { *size = 8ull << 30; return 0; }
 int cuDeviceGetAttribute(int *value, int which, int device) {
-  *value = which == 75 ? ARCHITECTURE / 10 : which == 76 ? ARCHITECTURE % 10 : 0;
+  *value = which == 75 ? ARCHITECTURE / 10 : which == 76 ? ARCHITECTURE % 10 : OTHER_ATTRIBUTES;
   return 0;
 }
 int cuGetErrorString(int status, const char **text) {
@@ -39,7 +39,7 @@ def stand_in_library(path, source, *flags):
     return path
 
 
-def driver_source(version, *, architecture=None, status=None, symbols=(), results=None):
+def driver_source(version, *, architecture=None, status=None, symbols=(), results=None, other_attributes=0):
     """A driver that tells a version and perhaps has a GPU. Other calls fail, or give `results`."""
     results = dict.fromkeys(symbols, 801) | (results or {})
     others = [
@@ -47,6 +47,7 @@ def driver_source(version, *, architecture=None, status=None, symbols=(), result
     ]
     status = (0 if architecture else 100) if status is None else status
     macros = {"VERSION": version, "STATUS": status, "ARCHITECTURE": architecture or 0}
+    macros["OTHER_ATTRIBUTES"] = other_attributes
     return "".join([*(f"#define {name} {value}\n" for name, value in macros.items()), DRIVER_SOURCE, *others])
 
 

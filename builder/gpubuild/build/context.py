@@ -37,7 +37,7 @@ class BuildContextImpl(PlanContextImpl):
             raise self.failure(f"this build needs files of a release, and {title} {self.version} is not one")
         folder = self.scratch / "supplement"
         tree = release_tree(plan.recipe, plan.source.release, self._fetcher, folder, self._job.step)
-        apply_patches(plan, tree)
+        apply_patches(plan, tree, self._job.step)
         return tree
 
     def attempt(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Completed:

@@ -10,10 +10,11 @@ from gpubuild.core.codes import Code
 from gpubuild.core.errors import BuildError
 from gpubuild.core.findings import Finding
 from gpubuild.plan.plan import Plan
+from gpubuild.runtime.monitor import Step
 
 
-def apply_patches(plan: Plan, tree: Path) -> list[Finding]:
-    """A patch that does not fit a pinned release is our fault; the user's own tree may have outgrown it."""
+def apply_patches(plan: Plan, tree: Path, step: Step) -> list[Finding]:
+    """Apply the plan's patches. One that does not apply is an error, or for a --source only a warning."""
     skipped = []
     for patch in plan.variant.patches:
         file = plan.recipe.patch_folder / patch.file
@@ -23,7 +24,9 @@ def apply_patches(plan: Plan, tree: Path) -> list[Finding]:
         elif misfit := apply_patch(file, tree):
             summary = f"{patch.file} does not apply to this source"
             if plan.source.tree is None:
-                raise BuildError(Code.PATCH_FAILED, summary, misfit, "report this as a fault in gpubuild")
+                step.log(f"{summary}: {misfit}")
+                remedy = "report this as a bug in gpubuild"
+                raise BuildError(Code.PATCH_FAILED, summary, step.with_log(misfit), remedy)
             remedy = f"unless your source has that change already, make it by hand: see {file}"
             skipped.append(Finding(Code.PATCH_SKIPPED, "warning", summary, misfit, remedy))
     return skipped

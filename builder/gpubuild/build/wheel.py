@@ -128,7 +128,7 @@ def _compile(
     host.rename(tree, job.tree)
 
     build = BuildContextImpl(job, inputs.fetcher, inputs.numpy.version if inputs.numpy else "")
-    build.notes += apply_patches(plan, job.tree)
+    build.notes += apply_patches(plan, job.tree, step)
     for name, text in recipe.configure(build).items():
         step.log(f"{name}:\n{text}")
         (job.tree / name).write_text(text, encoding="utf-8")
