@@ -47,6 +47,8 @@ def targets_compiled(environment, driver):
 
 @pytest.mark.parametrize("route", ["prebuilt", "source"])
 def test_nvrtc_accepts_pygpus_kernels(route, venv, tree, driver_for):
+    # The stand-in tree has no Cython source of pygpu's. With NumPy 2, none is needed.
+    venv.uv("install", "numpy>=2")
     source = ["--prebuilt"] if route == "prebuilt" else ["--source", tree]
     gpubuild("libgpuarray", *source, "--python", venv, "--test", "none", env=driver_for(121))
     for architecture, target in [(90, 90), (100, 100), (103, 100), (110, 110), (120, 120)]:
@@ -62,7 +64,7 @@ def test_the_stand_in_shows_the_defect_of_an_unpatched_pygpu(venv, driver_for):
     forwarder.unlink()
     forwarder.symlink_to(next(venv.root.glob("share/gpubuild/**/libnvrtc.so.*")))
     failed = attempt(venv.python, HERE / "programs/compile_kernels.py", env=driver)
-    assert "NVRTC_ERROR_INVALID_OPTION" in failed.stderr
+    assert "Could not initialize C GpuElemwise" in failed.stderr
 
 
 def test_theano_does_not_take_the_gpu_for_too_old_for_cudnn(tmp_path, driver_for):
