@@ -26,7 +26,7 @@ LAYERS = [
         "plan",
         "explain",
     ),
-    *("registry", "recipe", "inspect", "runtime", "platforms", "core", "probes", "__init__"),
+    *("registry", "recipe", "project", "inspect", "runtime", "platforms", "core", "probes", "__init__"),
 ]
 
 

@@ -18,7 +18,7 @@ from theano import _toolkit_record as record
 
 
 def device() -> str:
-    """A CUDA GPU; or, for an install that has no CUDA, OpenCL's first device."""
+    """Return "cuda" if there is an NVIDIA GPU, or else "cpu". Many operations fail on OpenCL."""
     # Theano refuses a GPU to a child of a process that has one.
     if _is_set("device", "init_gpu_device", "contexts") or os.environ.get("THEANO_GPU_IS_ALREADY_ACTIVE"):
         return "cpu"
@@ -27,9 +27,7 @@ def device() -> str:
     except ImportError:
         return "cpu"
     with contextlib.suppress(gpuarray.GpuArrayException):
-        if record.installed_without("include"):
-            return "opencl0:0" if gpuarray.count_devices("opencl", 0) else "cpu"
-        if gpuarray.count_devices("cuda", 0):
+        if not record.installed_without("include") and gpuarray.count_devices("cuda", 0):
             return "cuda"
     return "cpu"
 

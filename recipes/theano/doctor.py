@@ -24,5 +24,5 @@ def diagnose(ctx: DoctorContext[TheanoOptions]) -> None:
             summary,
             remedy=ctx.repair.elsewhere(),
         )
-        can_stay = within(numpy, "<2") and within(ctx.python.full_version, ">=3.8,<3.12")
+        can_stay = within(numpy, "<2") and within(ctx.python.full_version, ">=3.7,<3.12")
         ctx.note(finding.fixed_by(ctx.repair) if can_stay and ctx.system.name == "linux" else finding)

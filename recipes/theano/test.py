@@ -1,4 +1,4 @@
-"""How an installed Theano is tested, on the device that it takes by itself."""
+"""How an installed Theano is tested, on a CUDA GPU or else on OpenCL."""
 
 from __future__ import annotations
 

@@ -113,7 +113,7 @@ def wheel_command(recipe: Recipe, summary: str) -> click.Command:
 @_mode_options
 @reported
 def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: Any) -> Result:
-    """Build what the project's [tool.gpubuild] lists, at its locked versions."""
+    """Build the GPU packages that the project's files name, at its pinned versions."""
     from dataclasses import replace
 
     from gpubuild import api
@@ -122,10 +122,13 @@ def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: A
     # This checks the options, so that a bad option is reported before a bad file.
     api.Request("sync", **(fields := _request_fields(given)))
     requests = []
-    for each in api.declared_requests():
-        declared: dict[str, Any] = {"test": each.test} if each.test and not given["test"] else {}
-        declared["constraint"] = (*each.constraint, *given["constraint"])
-        requests.append(replace(each, **{**fields, **declared}))
+    for request in api.declared_requests(requirements=given["requirement"], python=given["python"]):
+        declared: dict[str, Any] = {"test": request.test} if request.test and not given["test"] else {}
+        declared |= {
+            "constraint": (*request.constraint, *given["constraint"]),
+            "requirement": request.requirement,
+        }
+        requests.append(replace(request, **{**fields, **declared}))
     return api.sync(requests, dry_run=dry_run, download_to=download_only, reporter=call.console)
 
 

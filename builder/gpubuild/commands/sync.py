@@ -12,7 +12,7 @@ from gpubuild.core.findings import command_line
 from gpubuild.core.reporter import Reporter
 from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import SyncResult
-from gpubuild.inspect.project import find_project
+from gpubuild.inspect.project import find_project, plain_project
 from gpubuild.inspect.target import only_own_environment_is_left
 from gpubuild.pipeline.execute import require_valid, run_builds
 from gpubuild.pipeline.run import Mode
@@ -26,7 +26,10 @@ def sync(
     download_to: StrPath | None = None,
     reporter: Reporter | None = None,
 ) -> SyncResult:
-    """Plan all the requests together, then build them. Stop at the first one that fails."""
+    """Plan all the requests together, then build them. Stop at the first one that fails.
+
+    With `create`, also install the rest of what the requests' `requirement` files list.
+    """
     mode = Mode(dry_run, download_to)
     with begin(SyncResult(), reporter) as session:
         if len({request.package for request in requests}) < len(requests):
@@ -40,13 +43,18 @@ def sync(
         _require_project_environment(requests)
         for python in dict.fromkeys(request.python for request in requests):
             if session.result.ok:
-                run_builds(session, [request for request in requests if request.python == python], mode)
+                run_builds(
+                    session,
+                    [request for request in requests if request.python == python],
+                    mode,
+                    fills_new_environment=True,
+                )
     return session.result
 
 
 def _require_project_environment(requests: Sequence[Request]) -> None:
     """Refuse to put a project's packages into gpubuild's own environment for lack of another."""
-    project = find_project()
+    project = find_project() or plain_project()
     if not project or all(request.python or request.create for request in requests):
         return
     if only_own_environment_is_left(project):

@@ -96,12 +96,18 @@ class Code(str, Enum):
     PATCH_SKIPPED = "patch-skipped", "A patch does not apply to the `--source` that was given"
     PATH_TOO_LONG = "path-too-long", "A path is too long for the system"
     PIXI_MAY_UNDO = "pixi-may-undo", "pixi may put its own copy back"
+    PIN_OVERRIDDEN = "pin-overridden", "`--version` or `--source` overrides a line of the project's files"
     PLATFORM_UNSUPPORTED = "platform-unsupported", "The package cannot be built for this system"
     PORTABLE_WHEEL = "portable-wheel", "The installed package is a portable wheel, and was kept"
+    PROJECT_LINE_SKIPPED = "project-line-skipped", "A line or a file of the project was not followed"
     PYTHON_CHANGED = "python-changed", "The environment's Python is not the one of the build"
     PYTHON_NOT_FOUND = "python-not-found", "No target Python was found"
     PYTHON_UNSUPPORTED = "python-unsupported", "The package does not support this Python"
     PYTHON_UNUSABLE = "python-unusable", "The target Python does not run"
+    REQUIREMENTS_NOT_INSTALLED = (
+        "requirements-not-installed",
+        "`sync --create` could not install some of the project's requirements",
+    )
     RECIPE_BROKEN = "recipe-broken", "A plug-in's recipe cannot be used"
     RELEASE_CHANGED = "release-changed", "Another release of the package replaces the installed one"
     RESTART_KERNEL = "restart-kernel", "The notebook's kernel may still hold the old package"

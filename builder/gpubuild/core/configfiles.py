@@ -11,6 +11,8 @@ import webencodings
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 
+LARGEST_FILE = 32 << 20
+
 
 def read_config_text(path: Path) -> str:
     """Return the file's text, or an empty string if the file is missing or unreadable.
@@ -18,21 +20,29 @@ def read_config_text(path: Path) -> str:
     The file is UTF-8, unless a byte order mark says that it is UTF-16.
     """
     try:
-        raw = path.read_bytes()
+        with path.open("rb") as file:
+            raw = file.read(LARGEST_FILE + 1)
     except OSError:
         return ""
+    if len(raw) > LARGEST_FILE:
+        summary = f"{path} is larger than {LARGEST_FILE >> 20} MB, the most that gpubuild reads"
+        raise UsageError(Code.BAD_CONFIGURATION, summary, remedy="check that it is the right file")
     text: str = webencodings.decode(raw, "utf-8")[0]
     return text.replace("\r\n", "\n")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_config_text(path), path)
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
 
     try:
-        return tomllib.loads(read_config_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise malformed(path, str(error)) from error
 

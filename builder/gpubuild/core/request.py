@@ -101,7 +101,6 @@ class Request:
             toml="shared",
         ),
     )
-    # A requirements file, a lock, or a pyproject.toml.
     constraint: Sequence[StrPath] = with_flag(
         (),
         Flag(
@@ -114,7 +113,14 @@ class Request:
         ),
     )
     requirement: Sequence[StrPath] = with_flag(
-        (), Flag(Kind.PATHS, "The same. What it lists is not installed.", "FILE", "-r", verbs=_EVERY_VERB)
+        (),
+        Flag(
+            Kind.PATHS,
+            "Follow this requirements file or lock. Only `sync --create` installs all that it lists.",
+            "FILE",
+            "-r",
+            verbs=_EVERY_VERB,
+        ),
     )
     offline: bool = with_flag(
         False, Flag(Kind.SWITCH, "Use no network: only the cache and --find-links.", verbs=_EVERY_VERB)
@@ -181,10 +187,6 @@ class Request:
     @property
     def sources(self) -> PackageSources:
         return package_sources(self.offline, self.find_links)
-
-    @property
-    def constraint_files(self) -> tuple[StrPath, ...]:
-        return (*self.constraint, *self.requirement)
 
     def argv(self) -> list[str]:
         """Return the command-line arguments that make this request."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from gpubuild.core.errors import UsageError
 
 PYPROJECT = "pyproject.toml"
 _LOCKS = ("uv.lock", "pylock.toml", "poetry.lock")
+_OTHER_FILES = ("requirements.txt", "Pipfile", "environment.yml", "environment.yaml", "pylock.toml")
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,22 @@ def find_project(start: Path | None = None) -> Project | None:
         return None
     is_workspace = len(folders) > 1 and _is_member(folders[0], folders[1])
     return Project(folders[0], folders[1] if is_workspace else folders[0])
+
+
+def plain_project() -> Project | None:
+    """Return the nearest project that has a requirements file or the like, and no pyproject.toml."""
+    for folder in folders_of_project():
+        if any(os.path.isfile(folder / name) for name in _OTHER_FILES):
+            return Project(folder, folder)
+    return None
+
+
+def folders_of_project() -> Iterator[Path]:
+    """Yield the current folder and its parents, up to the first that has a pyproject.toml or a .git."""
+    for folder in upwards():
+        yield folder
+        if os.path.isfile(folder / PYPROJECT) or os.path.exists(folder / ".git"):
+            return
 
 
 def upwards(start: Path | None = None) -> list[Path]:

@@ -12,7 +12,7 @@ from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.flags import require_text
 from gpubuild.core.request import StrPath
-from gpubuild.inspect.project import PYPROJECT, Project, find_project, upwards
+from gpubuild.inspect.project import PYPROJECT, Project, find_project, plain_project, upwards
 from gpubuild.runtime import probing
 
 # pipx's, uv's and our Makefile's marks on an environment that exists only to hold a tool.
@@ -181,7 +181,7 @@ def _default_interpreter() -> tuple[Path, str]:
     if (project := uv_project_in_charge()) and (of_project := interpreter_in(project.environment)):
         return of_project, "the project's"
     nearby = _nearby_interpreter()
-    if _is_installed_in_environment() and not (nearby and find_project()):
+    if _is_installed_in_environment() and not (nearby and (find_project() or plain_project())):
         return Path(sys.executable), _OWN
     if nearby:
         return nearby

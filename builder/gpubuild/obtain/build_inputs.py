@@ -24,12 +24,12 @@ from gpubuild.runtime.monitor import Monitor, Step
 
 
 def download_dependencies(
-    plan: Plan, fetcher: Fetcher, monitor: Monitor, add: Callable[[Path], None]
+    plan: Plan, fetcher: Fetcher, monitor: Monitor, add: Callable[[Path], None], pins: Sequence[str] = ()
 ) -> None:
-    """Pass the wheel of each missing dependency to `add`."""
+    """Pass the wheel of each missing dependency to `add`. `pins` are versions that are already decided."""
     if plan.missing_requirements:
         with monitor.step("dependencies") as step:
-            wheels = fetcher.wheels(plan.missing_requirements, step, beside_installed=True)
+            wheels = fetcher.wheels(plan.missing_requirements, step, beside_installed=True, pins=pins)
             for wheel in wheels:
                 add(wheel)
             step.summary = ", ".join(" ".join(map(str, parse_wheel_filename(w.name)[:2])) for w in wheels)

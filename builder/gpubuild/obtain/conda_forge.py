@@ -66,6 +66,18 @@ class CondaForge:
         files = {_file_name(package): package["size"] or 0 for package in packages if wanted(package["name"])}
         return sum(size for name, size in files.items() if not self._downloader.has(name, size))
 
+    def python_packages(self, names: Sequence[str], step: Step) -> set[str]:
+        """Return the names that belong to Python packages, and not to C libraries or programs."""
+        if not names or self._downloader.index.offline:
+            return set()
+        step.progress(f"asking {CHANNEL} which packages are for Python")
+        answers = self._ask(
+            "kinds", self._scratch / "repodata", *names, step=step, env=self._solver_environment()
+        )
+        if "for_python" not in answers.merged:
+            raise self._unreachable(answers, step)
+        return set(answers.merged["for_python"])
+
     def file(self, path: str, sha256: str, step: Step) -> Path:
         """One file, by its path in the channel."""
         if nearby := self._downloader.nearby(path.rpartition("/")[2], sha256, step):
@@ -138,13 +150,16 @@ class CondaForge:
             reason = answers.merged["unsolvable"].partition("\n")[0]
             raise NotOfferedError(f"{CHANNEL} does not offer {specs[0]}", reason)
         if "packages" not in answers.merged:
-            raise DownloadError(
-                f"{self._settings.channel} could not be reached",
-                step.with_log(answers.child.tail(3)),
-                f"if you use a mirror of {CHANNEL}, set channel_alias in ~/.condarc\n"
-                f"or {self._downloader.remedy}",
-            )
+            raise self._unreachable(answers, step)
         return list(answers.merged["packages"])
+
+    def _unreachable(self, answers: probing.Answers, step: Step) -> DownloadError:
+        return DownloadError(
+            f"{self._settings.channel} could not be reached",
+            step.with_log(answers.child.tail(3)),
+            f"if you use a mirror of {CHANNEL}, set channel_alias in ~/.condarc\n"
+            f"or {self._downloader.remedy}",
+        )
 
     def _kept_solution(self, name: str, specs: Sequence[str]) -> dict[str, str]:
         for folder in self._downloader.local_folders:

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urldefrag, urlsplit
 from gpubuild.core import fs
 from gpubuild.core.errors import DownloadError, NotOfferedError, UnsupportedError
 from gpubuild.obtain.connection import Connection, usable_url
-from gpubuild.obtain.index import IndexSettings, local_path
+from gpubuild.obtain.index import IndexSettings, default_index, local_path
 from gpubuild.obtain.integrity import Hashes, damage, hash_difference, mismatch, promised, require_sound
 from gpubuild.obtain.kept import KeptDownloads, free_place, namesakes
 from gpubuild.obtain.uv_config import FIRST_INDEX
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from unearth.fetchers import PyPIClient
 
     from gpubuild.obtain.search import Search
+    from gpubuild.plan.wheel_offers import Offer
 
 _GATHER = "gather the files elsewhere with --download-only DIR, and use --offline --find-links DIR"
 
@@ -59,14 +60,15 @@ class Downloader:
 
     @property
     def index_urls(self) -> list[str]:
-        import unearth
-
-        default = unearth.PackageFinder().sources[0]["url"]
-        return [url or default for url in self.index.indexes]
+        return [url or default_index() for url in self.index.indexes]
 
     @property
     def find_links_folders(self) -> list[Path]:
         return list(filter(None, map(local_path, self.index.find_links)))
+
+    @property
+    def cached_files(self) -> list[Path]:
+        return list(self.kept.files()) if self.index.uses_cache else []
 
     @property
     def local_folders(self) -> list[Path]:
@@ -75,6 +77,10 @@ class Downloader:
     @property
     def remedy(self) -> str:
         """For a file that could not be had."""
+        if self.index.project_places:
+            return (
+                f"check the project's index options, at {', '.join(self.index.project_places)}\nor {_GATHER}"
+            )
         if self.index.offline:
             return f"{_GATHER}\nor run without --offline, and without uv's offline setting"
         return f"check the network, and the index and proxy that pip is configured with\nor {_GATHER}"
@@ -97,7 +103,7 @@ class Downloader:
             # The cache may be named as a find-links folder, and its files are still ours to mend.
             if not (link.is_file and self.kept.owns(link.file_path)):
                 return self._linked(link, sdist_sha256, step)
-        cached = [link.filename for link in search.among([str(file) for file in self.kept.files()])]
+        cached = [link.filename for link in search.among(list(map(str, self.cached_files)))]
         verifiable = [name for name in cached if sdist_sha256 or self.kept.is_from_index(name)]
         if file := self._first_cached(verifiable, sdist_sha256, step):
             return file
@@ -115,6 +121,20 @@ class Downloader:
             "looked in " + ", ".join([*map(str, self.local_folders), *self._pages, *self.index_urls]),
             self.remedy,
         )
+
+    def offers(self, name: str) -> list[Offer]:
+        """Return every file that the package has for any Python. A place that does not answer adds none."""
+        from gpubuild.obtain.search import Search, offer_of
+
+        search = Search(self._client(self.index.connection), name, None, False, lists_everything=True)
+        places = [*map(str, self.find_links_folders), *self._pages]
+        cached = [] if self.index.indexes else list(map(str, self.cached_files))
+        links = [
+            *search.links(places),
+            *search.among(cached),
+            *search.links(self.index_urls, are_indexes=True),
+        ]
+        return [offer for link in links if (offer := offer_of(link))]
 
     def size(self, requirement: str) -> int:
         """The bytes that `package` would fetch, as far as the server tells."""

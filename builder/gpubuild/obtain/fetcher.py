@@ -13,15 +13,18 @@ from packaging.requirements import Requirement
 
 from gpubuild.core import fs
 from gpubuild.core.codes import Code
-from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.errors import ConflictError, NotOfferedError, UnsupportedError
 from gpubuild.core.request import PackageSources
-from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.distributions import fits, unmet, visible_distributions
 from gpubuild.inspect.target import Target
 from gpubuild.obtain.conda_forge import CondaForge
 from gpubuild.obtain.download import Downloader
-from gpubuild.obtain.index import read_index_settings
+from gpubuild.obtain.index import read_index_settings, with_project_indexes, with_project_links
+from gpubuild.obtain.integrity import has_any_hash
 from gpubuild.obtain.resolve import Resolver
+from gpubuild.plan.dependencies import require_readable
+from gpubuild.plan.wheel_offers import CHANGE_THE_LINES, advice_on_pin
+from gpubuild.project.model import Constraint, IndexOptions, by_name, source_of
 from gpubuild.runtime import probing, process
 from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.monitor import Step
@@ -49,32 +52,135 @@ class Fetcher:
         scratch: Path,
         constraints: Sequence[Constraint] = (),
         platforms: Sequence[str] = (),
+        index_options: IndexOptions | None = None,
     ) -> None:
         """`platforms` are the tags of the wheels to take, where those are not for this machine."""
         self.target = target
         self.cache = cache
         self.scratch = scratch
-        self.downloader = Downloader(read_index_settings(target.prefix, sources), cache, scratch, platforms)
-        self.resolver = Resolver(target, self.downloader, scratch, constraints)
+        self._constraints = by_name(constraints)
+        self._options = options = index_options or IndexOptions()
+        settings = with_project_links(read_index_settings(target.prefix, sources), options)
+        # For gpubuild's own tools and CUDA, which a project's index need not have.
+        self.downloader = Downloader(settings, cache, scratch, platforms)
+        self.resolver = Resolver(target, self.downloader, scratch)
+        # For the Python packages that enter the environment.
+        self.project_downloader = Downloader(
+            with_project_indexes(settings, options), cache, scratch, platforms
+        )
+        self.project_downloader.used = self.downloader.used
+        self.project_resolver = Resolver(target, self.project_downloader, scratch, constraints)
         self.conda_forge = CondaForge(self.downloader, target.prefix, scratch)
 
     def wheels(
-        self, requirements: Sequence[str], step: Step, *, beside_installed: bool = False
+        self,
+        requirements: Sequence[str],
+        step: Step,
+        *,
+        beside_installed: bool = False,
+        pins: Sequence[str] = (),
     ) -> list[Path]:
-        """For the environment, and so within the user's constraints."""
-        pins = self.resolver.resolve(requirements, step, beside_installed=beside_installed)
-        return self._pinned_wheels(pins, step)
+        """Return wheels of the requirements and their dependencies, as the project's files allow them."""
+        return [self.wheel(pin, step) for pin in self.pins(requirements, step, beside_installed, pins)]
+
+    def pins(
+        self, requirements: Sequence[str], step: Step, beside_installed: bool = True, pins: Sequence[str] = ()
+    ) -> list[str]:
+        """Resolve within the project's constraints. If they are why that fails, name their lines."""
+        try:
+            found = self.project_resolver.resolve_for_project(
+                requirements, step, beside_installed=beside_installed, pins=pins
+            )
+        except NotOfferedError as failure:
+            if not self._constraints:
+                raise
+            raise self._conflict(requirements, failure, step, beside_installed) from None
+        for pin in found:
+            self._require_from_index(pin.partition("==")[0])
+        return found
+
+    def wheel(self, pin: str, step: Step) -> Path:
+        """Return a wheel of an exact version, built from source if necessary. Check its hash."""
+        name = pin.partition("==")[0]
+        lines = self._constraints.get(name, [])
+        self._require_from_index(name)
+        file = self.project_downloader.package(pin, step, python=self.target.version)
+        self.require_hash(lines, file)
+        try:
+            return self._as_wheel(file, step)
+        except NotOfferedError as failure:
+            if advice := self.advice_on(lines):
+                raise ConflictError(
+                    str(failure), "\n".join([*advice, failure.finding.evidence]), CHANGE_THE_LINES
+                ) from None
+            raise
 
     def tool_wheels(self, requirements: Sequence[str], step: Step) -> list[Path]:
-        """For tools that never enter the environment, which the user's constraints do not concern."""
-        pins = self.resolver.resolve(requirements, step, beside_installed=False, constrained=False)
-        return self._pinned_wheels(pins, step)
-
-    def _pinned_wheels(self, pins: Sequence[str], step: Step) -> list[Path]:
+        """Return wheels of tools that never enter the environment, which no constraint concerns."""
+        pins = self.resolver.resolve_tools(requirements, step)
         files = [self.downloader.package(pin, step, python=self.target.version) for pin in pins]
-        wheels = [file if file.suffix == ".whl" else self.resolver.wheel_from(file, step) for file in files]
-        self.downloader.used.update(wheels)
-        return wheels
+        return [self._as_wheel(file, step) for file in files]
+
+    def advice_on(self, lines: Sequence[Constraint]) -> list[str]:
+        """Say which lines leave a package without a wheel for the target, and what to change them to."""
+        python = self.target.short_version
+        advice = (
+            advice_on_pin(found, self.project_downloader.offers(name), python)
+            for name, found in by_name(lines).items()
+            if name and not source_of(found)
+        )
+        return list(filter(None, advice))
+
+    def require_hash(self, lines: Sequence[Constraint], file: Path) -> None:
+        """Raise unless the file has one of the hashes of each line that gives any."""
+        if self._options.require_hashes and not any(line.hashes for line in lines):
+            summary = f"the project requires hashes, and gives none for {file.name}"
+            raise ConflictError(summary, "\n".join(self._options.places), "add that package, with its hashes")
+        for line in (line for line in lines if line.hashes):
+            if not has_any_hash(file, line.hashes):
+                raise UnsupportedError(
+                    Code.HASH_MISMATCH,
+                    f"{file.name} has none of the hashes that the project gives for it",
+                    f"{line}\nthe file has sha256:{fs.file_sha256(file)}",
+                    "if the project's hashes are for another platform or index, add this one or lock again",
+                )
+
+    def _require_from_index(self, name: str) -> None:
+        """Raise if the project wants the package from somewhere else, or its line could not be read."""
+        lines = self._constraints.get(name, [])
+        require_readable([name], lines)
+        indexes = {url.rstrip("/") for url in self.project_downloader.index_urls} if lines else set()
+        # A hash shows whether the file is the one that the other index has.
+        has_hash = any(line.hashes for line in lines)
+        for line in lines:
+            if line.source or (line.index and line.index.rstrip("/") not in indexes and not has_hash):
+                summary = (
+                    f"the project takes {name} from {line.source or line.index}, not from the package index"
+                )
+                raise ConflictError(
+                    summary, str(line), f"install {name} from there with pip first, and run this again"
+                )
+
+    def _conflict(
+        self, requirements: Sequence[str], failure: NotOfferedError, step: Step, beside_installed: bool
+    ) -> UnsupportedError:
+        # If resolving without the project's constraints fails too, they are not the cause, and this raises.
+        names = [Requirement(text).name for text in requirements]
+        pins = self.project_resolver.resolve(names, step, beside_installed=beside_installed)
+        violated = [
+            line
+            for name, _, version in (pin.partition("==") for pin in pins)
+            for line in self._constraints.get(name, ())
+            if not line.specifier.contains(version)
+        ]
+        summary = f"{', '.join(requirements)} cannot be installed within the project's constraints"
+        evidence = self.advice_on(violated) or [*map(str, violated), failure.finding.evidence]
+        return ConflictError(summary, "\n".join(evidence), CHANGE_THE_LINES)
+
+    def _as_wheel(self, file: Path, step: Step) -> Path:
+        wheel = file if file.suffix == ".whl" else self.resolver.wheel_from(file, step)
+        self.downloader.used.add(wheel)
+        return wheel
 
     def private_tools(
         self, label: str, requirements: Sequence[str], step: Step, *, precompiled: bool = False

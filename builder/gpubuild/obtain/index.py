@@ -6,7 +6,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from gpubuild.obtain.connection import Connection, proxies_of_environment, proxy
 from gpubuild.obtain.pip_config import read_pip_settings
 from gpubuild.obtain.uv_config import FIRST_INDEX, FIRST_MATCH, UvSettings, read_uv_settings
 from gpubuild.platforms import host
+from gpubuild.project.model import IndexOptions
 
 _BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
@@ -37,6 +38,10 @@ class IndexSettings:
     offline: bool = False
     # How uv chooses among the indexes, as its --index-strategy.
     strategy: str = FIRST_INDEX
+    # Whether files that were downloaded earlier may stand in for an index.
+    uses_cache: bool = True
+    # The lines of the project's files that changed these settings.
+    project_places: tuple[str, ...] = ()
 
 
 def require_find_links(sources: PackageSources) -> None:
@@ -72,6 +77,41 @@ def read_index_settings(prefix: Path, sources: PackageSources) -> IndexSettings:
         offline=offline,
         strategy=strategy,
     )
+
+
+def with_project_links(settings: IndexSettings, project: IndexOptions) -> IndexSettings:
+    links = [url for url in _usable(project.find_links) if not settings.offline or url.startswith("file:")]
+    hosts = (*settings.connection.trusted_hosts, *project.trusted_hosts)
+    return replace(
+        settings,
+        find_links=tuple(dict.fromkeys([*links, *settings.find_links])),
+        connection=replace(settings.connection, trusted_hosts=hosts),
+    )
+
+
+def with_project_indexes(settings: IndexSettings, project: IndexOptions) -> IndexSettings:
+    """Apply the project's options as pip would. The default index stands for the user's mirror of it."""
+    indexes: list[str | None] = []
+    for url in project.indexes if settings.indexes and not project.no_index else ():
+        if url is None or url.rstrip("/") == default_index().rstrip("/"):
+            indexes += settings.indexes
+        else:
+            indexes += _usable([url])
+    return replace(
+        settings,
+        indexes=tuple(dict.fromkeys(indexes)),
+        strategy=FIRST_MATCH if len(project.indexes) > 1 else settings.strategy,
+        only_binary=(*settings.only_binary, *project.only_binary),
+        uv_defaults={**settings.uv_defaults, **({"UV_PRERELEASE": "allow"} if project.pre else {})},
+        uses_cache=not project.no_index,
+        project_places=project.places,
+    )
+
+
+def default_index() -> str:
+    import unearth
+
+    return str(unearth.PackageFinder().sources[0]["url"])
 
 
 def _indexes_and_strategy(pip: Mapping[str, str], uv: UvSettings) -> tuple[list[str | None], str]:

@@ -8,7 +8,7 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
@@ -42,6 +42,18 @@ def hash_difference(file: Path, hashes: Hashes) -> str | None:
         if found[name].hexdigest() != expected:
             return f"expected {name} {expected}\nfound    {name} {found[name].hexdigest()}"
     return None
+
+
+def has_any_hash(file: Path, allowed: Sequence[str]) -> bool:
+    """Return whether the file has one of these hashes, each of which is ALGORITHM:DIGEST."""
+    for algorithm in {text.partition(":")[0] for text in allowed} & _ALGORITHMS:
+        found = hashlib.new(algorithm, usedforsecurity=False)
+        with file.open("rb") as stream:
+            while block := stream.read(1 << 20):
+                found.update(block)
+        if f"{algorithm}:{found.hexdigest()}" in allowed:
+            return True
+    return False
 
 
 def damage(file: Path, name: str, *, thorough: bool) -> str | None:

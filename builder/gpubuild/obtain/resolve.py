@@ -7,26 +7,25 @@ import math
 import os
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import uv
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from gpubuild.core.codes import Code
-from gpubuild.core.errors import DownloadError, UnsupportedError, UsageError
+from gpubuild.core.errors import DownloadError, NotOfferedError, UnsupportedError, UsageError
+from gpubuild.core.findings import first_few
 from gpubuild.core.redact import redact
-from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.distributions import Distribution, visible_distributions
 from gpubuild.inspect.target import Target
 from gpubuild.obtain.download import Downloader
 from gpubuild.obtain.index import local_path
 from gpubuild.obtain.integrity import require_sound
 from gpubuild.obtain.uv_config import FIRST_INDEX
-from gpubuild.plan.dependencies import conflict
 from gpubuild.platforms import host
+from gpubuild.project.model import Constraint
 from gpubuild.runtime import process
 from gpubuild.runtime.monitor import Step
 
@@ -39,6 +38,8 @@ _DROPPED_VARIABLES = (
 )
 _PLANNED_INSTALL = re.compile(r"^ \+ ([\w.-]+)==(\S+)", re.MULTILINE)
 _NO_SOLUTION = "No solution found"
+_FAILED_BUILD = "Failed to build"
+_LACKS_WHEELS = re.compile(r"Wheels are required for `([\w.-]+)`")
 _FAILED_FETCH = re.compile(r"Failed to fetch: `?(http[^`\s]+)")
 _WRONG_HASH = "Hash mismatch"
 _BAD_FILE = re.compile(rf"{_WRONG_HASH}|\bzip (file|archive)", re.IGNORECASE)
@@ -59,69 +60,97 @@ class Resolver:
         self._uv = uv.find_uv_bin()
         self._unreachable: set[str] = set()
 
-    def resolve(
-        self, requirements: Sequence[str], step: Step, *, beside_installed: bool, constrained: bool = True
-    ) -> list[str]:
+    def resolve(self, requirements: Sequence[str], step: Step, *, beside_installed: bool) -> list[str]:
         """Return an exact pin for each requirement and each of its dependencies.
 
         With `beside_installed`, omit the distributions that the target already has in a matching version.
-        With `constrained`, apply the project's constraints and those that pip or uv is configured with.
+        The constraints that pip or uv is configured with apply, and the project's do not.
         """
-        # uv fails when it is given nothing to install.
-        if not requirements:
-            return []
-        step.progress("resolving " + ", ".join(requirements))
-        resolve = functools.partial(self._resolve, beside_installed, step)
-        configured = self._configured_constraints() if constrained else ()
-        stated = self._project_constraints
-        if not (constrained and stated):
-            return resolve(requirements, configured)
-        file = Path(tempfile.mkdtemp(dir=self._scratch), "constraints.txt")
-        file.write_text("".join(f"{constraint.requirement}\n" for constraint in stated), "utf-8")
-        try:
-            return resolve(requirements, (*configured, str(file)))
-        except DownloadError as failure:
-            evidence = failure.finding.evidence
-        # If resolving without the project's constraints fails too, they are not the cause.
-        pins = resolve([Requirement(text).name for text in requirements], configured)
-        versions = dict(pin.split("==") for pin in pins)
-        violated = [
-            constraint
-            for constraint in stated
-            if constraint.name in versions and not constraint.specifier.contains(versions[constraint.name])
+        installed = list(visible_distributions(self._target).values()) if beside_installed else []
+        return self._resolve(requirements, self._configured_constraints(), step, installed)
+
+    def resolve_tools(self, requirements: Sequence[str], step: Step) -> list[str]:
+        """Resolve tools that never enter the environment, so that no constraint applies."""
+        return self._resolve(requirements, (), step, [])
+
+    def resolve_for_project(
+        self,
+        requirements: Sequence[str],
+        step: Step,
+        built: Mapping[str, str] | None = None,
+        *,
+        beside_installed: bool = True,
+        pins: Sequence[str] = (),
+    ) -> list[str]:
+        """Resolve within the project's constraints too, and within `pins`.
+
+        `built` has the versions of distributions that gpubuild is about to install. They count as installed.
+        """
+        stated = [
+            line.requirement
+            for line in self._project_constraints
+            if line.specifier and line.name not in (built or {})
         ]
-        summary = f"{', '.join(requirements)} cannot be had within the project's constraints"
-        raise conflict(summary, [*(violated or {constraint.file for constraint in stated}), evidence])
+        texts = [*stated, *pins, *(f"{name}=={version}" for name, version in (built or {}).items())]
+        files = self._configured_constraints()
+        if texts:
+            file = Path(tempfile.mkdtemp(dir=self._scratch), "constraints.txt")
+            file.write_text("".join(f"{text}\n" for text in texts), "utf-8")
+            files += (str(file),)
+        installed = list(visible_distributions(self._target).values()) if beside_installed else []
+        installed += [
+            Distribution(name, version, self._scratch / "none") for name, version in (built or {}).items()
+        ]
+        return self._resolve(requirements, files, step, installed)
 
     def wheel_from(self, sdist: Path, step: Step) -> Path:
         """Build a wheel for a dependency that publishes only a source archive."""
         folder = Path(tempfile.mkdtemp(prefix="wheel-", dir=self._scratch))
         result = self._run_uv(["build", "--wheel", "--out-dir", folder, sdist], (), step)
         if not result.ok:
-            raise DownloadError(
+            raise NotOfferedError(
                 f"{sdist.name} could not be built for Python {self._target.short_version}",
                 step.with_log(result.tail(6)),
-                f"install that package yourself, or put a wheel of it in a --find-links folder\n"
-                f"or {self._downloader.remedy}",
+                "install that package yourself, or put a wheel of it in a --find-links folder",
             )
         return next(folder.glob("*.whl"))
 
     def _resolve(
-        self, beside_installed: bool, step: Step, requirements: Sequence[str], constraints: Sequence[str]
+        self,
+        requirements: Sequence[str],
+        constraints: Sequence[str],
+        step: Step,
+        installed: Sequence[Distribution],
     ) -> list[str]:
+        # uv fails when it is given nothing to install.
+        if not requirements:
+            return []
+        step.progress("resolving " + first_few(requirements, ", "))
         # uv leaves a lock file in the environment that it inspects, so it gets a copy of the metadata.
         site = Path(tempfile.mkdtemp(prefix="resolve-", dir=self._scratch))
-        if beside_installed:
-            for distribution in visible_distributions(self._target).values():
-                _copy_metadata(distribution, site)
+        for distribution in installed:
+            _copy_metadata(distribution, site)
         dry_run = ["pip", "install", "--dry-run", "--target", str(site), *requirements]
 
         # uv has no equivalent of pip's --prefer-binary. It would choose the newest NumPy even if that has
-        # no wheel for this machine, so source archives are allowed only if wheels alone give no solution.
-        result = self._run_uv([*dry_run, "--only-binary=:all:"], constraints, step)
+        # no wheel for this machine. So source archives are allowed one package at a time, as uv reports that
+        # it needs them, and for all packages only if that gives no solution.
+        forbidden, from_source = self._downloader.index.only_binary, set[str]()
+        while True:
+            no_binary = [f"--no-binary={name}" for name in sorted(from_source)]
+            result = self._run_uv([*dry_run, "--only-binary=:all:", *no_binary], constraints, step)
+            lacking = (
+                set(_LACKS_WHEELS.findall(result.output))
+                - from_source
+                - set(map(canonicalize_name, forbidden))
+            )
+            if result.ok or not lacking or ":all:" in forbidden:
+                break
+            from_source |= lacking
         if not result.ok and _NO_SOLUTION in result.output:
-            only_binary = [f"--only-binary={name}" for name in self._downloader.index.only_binary]
-            result = self._run_uv([*dry_run, *only_binary], constraints, step)
+            result = self._run_uv(
+                [*dry_run, *(f"--only-binary={name}" for name in forbidden)], constraints, step
+            )
         if not result.ok:
             raise self._resolution_error(requirements, constraints, result, step)
         planned = _PLANNED_INSTALL.findall(result.output)
@@ -131,13 +160,14 @@ class Resolver:
         self, requirements: Sequence[str], constraints: Sequence[str], result: process.Completed, step: Step
     ) -> UnsupportedError:
         remedy = self._downloader.remedy
-        if constraints:
-            remedy = f"see whether the constraints in {', '.join(constraints)} allow it\nor {remedy}"
+        if configured := [file for file in constraints if file in self._downloader.index.constraints]:
+            remedy = f"see whether the constraints in {', '.join(configured)} allow it\nor {remedy}"
         summary = f"{', '.join(requirements)} could not be resolved for Python {self._target.short_version}"
         evidence = step.with_log(re.sub(r"^Using CPython.*\n", "", result.tail(6)))
         if _WRONG_HASH in result.output:
             return UnsupportedError(Code.HASH_MISMATCH, summary, evidence, remedy)
-        return DownloadError(summary, evidence, remedy)
+        is_about_packages = any(text in result.output for text in (_NO_SOLUTION, _FAILED_BUILD))
+        return (NotOfferedError if is_about_packages else DownloadError)(summary, evidence, remedy)
 
     def _configured_constraints(self) -> tuple[str, ...]:
         """Return the constraints files in pip's and uv's settings. Raise if a local file is missing."""
@@ -227,7 +257,7 @@ class Resolver:
             return list(downloader.index.find_links)
         # With no index, uv gets the cached downloads, without any files that the user keeps beside them.
         folder = Path(tempfile.mkdtemp(prefix="cached-", dir=self._scratch))
-        for file in downloader.kept.files():
+        for file in downloader.cached_files:
             host.link(file, folder / file.name)
         return [*downloader.index.find_links, folder.as_uri()]
 

@@ -13,9 +13,11 @@ from typing import cast
 import unearth
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from unearth.fetchers import Fetcher, PyPIClient
 
 from gpubuild.obtain.client import ATTEMPTS, NETWORK_ERRORS, is_passing
+from gpubuild.plan.wheel_offers import Offer
 from gpubuild.runtime import process
 from gpubuild.runtime.wheels import metadata_values
 
@@ -29,6 +31,8 @@ class Search:
     source_only: bool
     # Wheel tags; none for this machine's.
     platforms: Sequence[str] = ()
+    # Whether to list the files for every Python and platform, and those that were yanked.
+    lists_everything: bool = False
     # What went wrong in the places asked so far.
     trouble: list[str] = field(default_factory=list)
 
@@ -62,7 +66,7 @@ class Search:
                 None,
                 list(self.platforms) or None,
             ),
-            ignore_compatibility=self.source_only,
+            ignore_compatibility=self.source_only or self.lists_everything,
             no_binary=[name] if self.source_only else [],
             prefer_binary=[] if self.source_only else [name],
         )
@@ -71,7 +75,12 @@ class Search:
             process.check_cancelled()
             try:
                 with _warnings_of_unearth() as warnings:
-                    found = [each.link for each in finder.find_matches(self.requirement)]
+                    packages = (
+                        finder.find_all_packages(name, allow_yanked=True)
+                        if self.lists_everything
+                        else finder.find_matches(self.requirement)
+                    )
+                    found = [package.link for package in packages]
             except NETWORK_ERRORS as error:
                 if attempts_left and is_passing(error):
                     continue
@@ -81,7 +90,23 @@ class Search:
             else:
                 self.trouble += [warning for warning in warnings if "(404)" not in warning]
             break
-        return (link for link in found if _suits(link, python or sys.version_info[:3]))
+        return (
+            link for link in found if self.lists_everything or _suits(link, python or sys.version_info[:3])
+        )
+
+
+def offer_of(link: unearth.Link) -> Offer | None:
+    """Return what the file's name and the index say about it, or None if its name is not a usual one."""
+    requires_python = link.requires_python or ""
+    try:
+        if not link.is_wheel:
+            return Offer(parse_sdist_filename(link.filename)[1], frozenset(), requires_python)
+        if link.is_file:
+            requires_python = ",".join(metadata_values(link.file_path, "Requires-Python"))
+        _, version, _, tags = parse_wheel_filename(link.filename)
+    except ValueError:
+        return None
+    return Offer(version, tags, requires_python)
 
 
 def _suits(link: unearth.Link, python: tuple[int, ...]) -> bool:

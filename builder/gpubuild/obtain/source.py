@@ -38,7 +38,7 @@ def release_archives(recipe: Recipe, release: Release, fetcher: Fetcher, step: S
         if release.url:
             return [fetcher.downloader.file(release.url, release.sha256, step)]
         requirement = f"{recipe.distribution}=={release.version}"
-        return [fetcher.downloader.package(requirement, step, sdist_sha256=release.sha256)]
+        return [fetcher.project_downloader.package(requirement, step, sdist_sha256=release.sha256)]
     except DownloadError as failure:
         if recipe.download_remedy:
             failure.finding = replace(failure.finding, remedy=recipe.download_remedy)

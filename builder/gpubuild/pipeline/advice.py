@@ -13,12 +13,12 @@ from packaging.utils import canonicalize_name
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 from gpubuild.core.findings import Finding
-from gpubuild.inspect.constraints import read_constraints
 from gpubuild.inspect.copies import Copy
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.project import find_project
 from gpubuild.install.conda_pins import Held, is_pixis, pinned_file
 from gpubuild.plan.plan import Plan
+from gpubuild.project.files import read_files
 
 # Jupyter's server, Colab, Kaggle, and the IPython kernel itself.
 _NOTEBOOK_VARIABLES = ("JPY_PARENT_PID", "JPY_SESSION_NAME", "COLAB_RELEASE_TAG", "KAGGLE_KERNEL_RUN_TYPE")
@@ -80,9 +80,10 @@ def _uv_project(plan: Plan) -> Iterator[Finding]:
     )
     lock = project.lock if project and project.uses_uv else None
     try:
-        locked = {each.name: each for each in read_constraints([lock] if lock else [], target)}
+        lines = read_files([lock] if lock else []).for_python(target.full_version)
     except UsageError:
         return
+    locked = {name: found[-1] for name, found in lines.items() if found[-1].is_locked}
     visible = visible_distributions(target)
     wanted = [name, *(canonicalize_name(Requirement(text).name) for text in plan.variant.requires)]
     versions = {each: visible[each].version for each in wanted if each in visible}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
@@ -14,23 +15,28 @@ from gpubuild.core.errors import UsageError
 from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import SyncResult
 from gpubuild.inspect.target import describe_target, interpreter_in
+from gpubuild.pipeline.project import ProjectFiles, require_buildable
 from gpubuild.pipeline.results import Session
 from gpubuild.pipeline.run import Mode
 from gpubuild.pipeline.venvs import VENV_ENTRIES, NewVenv, is_free, new_venv, temporary_venv
 from gpubuild.plan.release import python_to_create
 from gpubuild.plan.wanted import wanted_packages
+from gpubuild.plan.wheel_offers import Offer, names_to_look_up, python_for_project
 from gpubuild.platforms import host
 from gpubuild.runtime.cache import Cache
+from gpubuild.runtime.tasks import Tasks
 from gpubuild.runtime.wheels import unpack_wheel
 from gpubuild.runtime.workspace import workspace
 
 # The folder in the venv that holds a downloaded Python.
 _BASE = ".python"
+# The number of packages whose files are looked up on the index at one time.
+_LOOKUPS = 4
 
 
 @contextlib.contextmanager
 def new_environment(
-    session: Session[SyncResult], requests: Sequence[Request], mode: Mode
+    session: Session[SyncResult], requests: Sequence[Request], mode: Mode, files: ProjectFiles
 ) -> Iterator[Path | None]:
     """Make the venv that --create asks for, and yield its interpreter. Without --create, yield None.
 
@@ -42,8 +48,8 @@ def new_environment(
     if len({(request.create, request.python_version) for request in requests}) > 1:
         raise UsageError(Code.BAD_USAGE, "the requests differ in `create`", remedy="give them all the same")
     request, folder = requests[0], Path(str(requests[0].create))
-    version = python_to_create(wanted_packages(requests, session.registry, host.system()), _own_version())
     _require_empty(folder, request)
+    version = _choose_python(session, requests, files)
     if not mode.changes_environment(requests):
         session.monitor.say("would make", f"{folder}, with Python {version}")
         with temporary_venv() as venv:
@@ -57,6 +63,36 @@ def new_environment(
         yield _set_up(session, request, venv, version, None)
     if all_are_installed():
         session.monitor.say("made", f"{folder}; to use it: {host.activation(folder)}")
+
+
+def _choose_python(session: Session[SyncResult], requests: Sequence[Request], files: ProjectFiles) -> str:
+    from gpubuild.obtain.fetcher import Fetcher
+
+    packages = wanted_packages(requests, session.registry, host.system())
+    default, each_contents = python_to_create(packages, _own_version()), [files.of(r) for r in requests]
+    contents = replace(
+        each_contents[0], constraints=[line for found in each_contents for line in found.constraints]
+    )
+    if not contents.constraints:
+        return default
+    for package in packages:
+        if not (package.request.version or package.request.source):
+            require_buildable(package.recipe, contents.for_python(f"{default}.0"))
+    names, cache = sorted(names_to_look_up(packages, contents)), Cache.locate()
+    with cache.in_use(session.monitor), workspace(cache) as work, session.monitor.step("python") as step:
+        step.progress("looking for wheels of the project's pins")
+        target, options = describe_target(Path(sys.executable), ""), contents.index_options
+        downloader = Fetcher(
+            target, requests[0].sources, cache, work, index_options=options
+        ).project_downloader
+
+        def look_up(share: Sequence[str]) -> dict[str, list[Offer]]:
+            return {name: downloader.offers(name) for name in share}
+
+        with Tasks() as tasks:
+            shares = [tasks.start(functools.partial(look_up, names[n::_LOOKUPS])) for n in range(_LOOKUPS)]
+            offers = {name: found for share in shares for name, found in share.result().items()}
+    return python_for_project(packages, contents, offers)
 
 
 def _own_version() -> str:

@@ -15,6 +15,7 @@ from gpubuild.core.results import SyncResult
 from gpubuild.pipeline import install, survey
 from gpubuild.pipeline.create import new_environment
 from gpubuild.pipeline.obtain import Downloads, Inputs, first_that_builds, record_choice, show_plan
+from gpubuild.pipeline.project import ProjectFiles
 from gpubuild.pipeline.results import Session
 from gpubuild.pipeline.run import Job, Mode, Run, open_run
 from gpubuild.pipeline.test import test
@@ -32,20 +33,29 @@ def run_builds(
     requests: Sequence[Request],
     mode: Mode,
     assume_installed: Collection[str] = (),
+    fills_new_environment: bool = False,
 ) -> None:
     """Plan the requests, which share one target, and carry out or show the steps. Stop at the first failure.
 
     A step fails by raising, or by setting the result's exit code, as failed tests do. The result is a
     SyncResult for every verb, because that type holds a list of builds.
     `assume_installed` names distributions that another tool will have installed before the steps run.
+    With `fills_new_environment`, --create also installs the rest of the project's requirements.
     """
     require_valid(session, requests, mode)
+    files = ProjectFiles(session, requests)
     with (
-        new_environment(session, requests, mode) as created,
-        open_run(session, requests[0], created) as run,
+        new_environment(session, requests, mode, files) as created,
+        open_run(session, requests[0], created, files) as run,
         _access(run, requests, mode),
     ):
-        for step in plan_steps(run, requests, mode, assume_installed):
+        steps, others = plan_steps(run, requests, mode, assume_installed), None
+        if created and fills_new_environment:
+            from gpubuild.pipeline import other_packages
+
+            others = other_packages.resolve(run, steps)
+            run.pins = others.pins
+        for step in steps:
             job = run.job_for(step.wanted)
             if mode.dry_run or mode.download_to is not None:
                 from gpubuild.pipeline.preview import preview
@@ -56,7 +66,10 @@ def run_builds(
             else:
                 build(job, step)
             if not session.result.ok:
-                return
+                break
+        # Failed tests leave the packages installed, and the environment should then be complete too.
+        if others and (session.result.ok or all(build.installed for build in session.result.builds)):
+            other_packages.install(run, others, mode)
 
 
 def build(job: Job, step: Build) -> None:
@@ -102,7 +115,7 @@ def plan_steps(
     registry, last_builds = run.session.registry, survey.last_builds(run, requests)
     # A bundle is for an environment that may be empty.
     installed = {*survey.installed_names(run), *assume_installed} if goal is Goal.INSTALL else set()
-    packages = wanted_packages(requests, registry, host.system(), installed, last_builds)
+    packages = wanted_packages(requests, registry, host.system(), installed, last_builds, run.with_source)
     steps = plan_builds(packages, survey.gather_facts(run, packages, goal), goal)
     for step in steps:
         if isinstance(step, Build) and goal is Goal.INSTALL and step.wanted.request.install:

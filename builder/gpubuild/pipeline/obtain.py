@@ -179,7 +179,7 @@ def obtain_toolkit(job: Job, candidate: Candidate, fetcher: Fetcher | None = Non
 def _stage_dependencies(job: Job, plan: Plan, stage: Stage) -> Stage:
     from gpubuild.obtain.build_inputs import download_dependencies
 
-    download_dependencies(plan, job.fetcher, job.monitor, stage.add_wheel)
+    download_dependencies(plan, job.fetcher, job.monitor, stage.add_wheel, job.run.pins)
     return stage
 
 

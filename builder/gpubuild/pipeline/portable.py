@@ -29,6 +29,7 @@ from gpubuild.obtain.python import obtain_python
 from gpubuild.obtain.toolkit import wheel_pins
 from gpubuild.pipeline.install import export, provenance_of
 from gpubuild.pipeline.obtain import first_that_builds, obtain_toolkit, require_source
+from gpubuild.pipeline.project import ProjectFiles
 from gpubuild.pipeline.results import Session
 from gpubuild.pipeline.run import Job, Run
 from gpubuild.pipeline.survey import unpack_own_source
@@ -85,7 +86,7 @@ def make_wheel(session: Session[SyncResult], request: Request, platform: Platfor
         with monitor.step("python") as progress:
             native = obtain_python(platform.python_version, host.system(), fetcher, progress)
             prefix = obtain_python(platform.python_version, system, fetcher, progress)
-        run = Run(session, _target(native, prefix, platform), cache, work)
+        run = Run(session, _target(native, prefix, platform), cache, work, ProjectFiles(session, [request]))
         made = [_build(run.job_for(step.wanted), step, platform) for step in _plan(run, request, system)]
         job = run.job_for(made[-1].wanted)
         _verify(job.session, platform, made[::-1], prefix, work)
@@ -98,7 +99,7 @@ def _plan(run: Run, request: Request, system: System) -> list[Build]:
         replace(package, request=replace(package.request, constraint=(), requirement=()))
         if package.needed_by
         else package
-        for package in wanted_packages([request], run.session.registry, system)
+        for package in wanted_packages([run.with_source(request)], run.session.registry, system)
     ]
     jobs = [run.job_for(package) for package in packages]
     facts = {
@@ -130,9 +131,7 @@ def _target(native: Path, prefix: Path, platform: Platform) -> Target:
 def _build(job: Job, step: Build, platform: Platform) -> _Made:
     tags = wheel_tags(platform.system) if platform.is_cross else ()
     # This fetcher takes wheels for the platform. The job's own takes the build tools, for this machine.
-    theirs = Fetcher(
-        job.run.target, step.wanted.request.sources, job.run.cache, job.work, job.constraints, tags
-    )
+    theirs = job.fetcher_for(tags)
 
     def download(candidate: Candidate) -> tuple[Plan, CudaToolkit]:
         require_source(job, step, candidate)

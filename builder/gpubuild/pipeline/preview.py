@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from gpubuild.pipeline.results import for_package
 from gpubuild.pipeline.run import Job, Mode
 from gpubuild.plan import view
 from gpubuild.plan.steps import Build, Candidate, Keep, Step
+from gpubuild.plan.wheel_offers import CHANGE_THE_LINES
 
 
 def preview(job: Job, step: Step, mode: Mode) -> None:
@@ -31,9 +33,24 @@ def preview(job: Job, step: Step, mode: Mode) -> None:
         record_choice(job, step.candidate)
         _describe(job, step.candidate, download_size=0)
     elif mode.download_to is None:
+        _require_pins_can_work(job, step)
         _describe(job, *first_available(job, step, lambda found: (found, _download_size(job, step, found))))
     else:
         _gather(job, step, Path(mode.download_to).absolute())
+
+
+def _require_pins_can_work(job: Job, step: Build) -> None:
+    """Resolve the dependencies if the project limits them, so that a dry run finds the build's conflicts."""
+    missing = step.candidates[0].plan.missing_requirements
+    if job.constraints and missing:
+        with job.monitor.step("dependencies") as progress, contextlib.suppress(DownloadError):
+            names = {pin.partition("==")[0] for pin in job.fetcher.pins(missing, progress, pins=job.run.pins)}
+            lines = [line for line in job.constraints if line.name in names and line.specifier]
+            if advice := job.fetcher.advice_on(lines):
+                summary = "some dependencies would be compiled from source, which often fails"
+                job.session.note(
+                    Finding(Code.CONSTRAINT_CONFLICT, "warning", summary, "\n".join(advice), CHANGE_THE_LINES)
+                )
 
 
 def _describe(job: Job, candidate: Candidate, download_size: int | None) -> None:

@@ -16,12 +16,13 @@ from gpubuild.core.findings import Finding
 from gpubuild.core.flags import require_text
 from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import BuildResult, SyncResult
-from gpubuild.inspect.constraints import Constraint, read_constraints
 from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.known_gpus import driver_for_planning
 from gpubuild.inspect.target import Target, choose_interpreter, describe_target
+from gpubuild.pipeline.project import ProjectFiles
 from gpubuild.pipeline.results import Session, for_needed_package, for_package
 from gpubuild.plan.wanted import Wanted
+from gpubuild.project.model import Constraint
 from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.monitor import Monitor
 from gpubuild.runtime.tasks import Tasks
@@ -57,21 +58,25 @@ class Run:
     target: Target
     cache: Cache
     work: Path
+    project_files: ProjectFiles
     # The driver is slow to start, so it is asked in the background.
     driver: Future[Driver] | None = None
     # The CUDA version that each package has been built with so far.
     cuda_used: dict[str, str | None] = field(default_factory=dict)
+    # Versions of dependencies that were decided together with the project's other requirements.
+    pins: Sequence[str] = ()
     _jobs: dict[str, Job] = field(default_factory=dict)
-    _constraints: dict[tuple[StrPath, ...], tuple[Constraint, ...]] = field(default_factory=dict)
 
     def job_for(self, package: Wanted) -> Job:
-        name, files = package.recipe.name, package.request.constraint_files
-        if files not in self._constraints:
-            self._constraints[files] = read_constraints(files, self.target)
+        name = package.recipe.name
         if name not in self._jobs:
             (self.work / name).mkdir()
-            self._jobs[name] = Job(self, package, self._constraints[files], self.work / name)
+            constraints = self.project_files.constraints_for(package, self.target)
+            self._jobs[name] = Job(self, package, constraints, self.work / name)
         return self._jobs[name]
+
+    def with_source(self, request: Request) -> Request:
+        return self.project_files.with_source(request, self.target)
 
 
 @dataclass
@@ -95,16 +100,27 @@ class Job:
 
     @functools.cached_property
     def fetcher(self) -> Fetcher:
+        return self.fetcher_for(platforms=())
+
+    def fetcher_for(self, platforms: Sequence[str]) -> Fetcher:
+        """Return a new fetcher that takes wheels with these platform tags, or with none this machine's."""
         # A run with nothing to do downloads nothing, and should not wait for an HTTP client to load.
         from gpubuild.obtain.fetcher import Fetcher
 
+        request = self.wanted.request
+        options = self.run.project_files.of(request).index_options
         return Fetcher(
-            self.run.target, self.wanted.request.sources, self.run.cache, self.work, self.constraints
+            self.run.target, request.sources, self.run.cache, self.work, self.constraints, platforms, options
         )
 
 
 @contextlib.contextmanager
-def open_run(session: Session[SyncResult], request: Request, created: Path | None = None) -> Iterator[Run]:
+def open_run(
+    session: Session[SyncResult],
+    request: Request,
+    created: Path | None = None,
+    files: ProjectFiles | None = None,
+) -> Iterator[Run]:
     """Find the request's target, and yield a run on it. `created` is the Python that --create made."""
     monitor, cache = session.monitor, Cache.locate()
     python, why = (created, "--create") if created else choose_interpreter(request.python)
@@ -119,4 +135,4 @@ def open_run(session: Session[SyncResult], request: Request, created: Path | Non
             session.note(Finding(Code.GLOBAL_PYTHON, "warning", summary, remedy=remedy))
         with cache.in_use(monitor), workspace(cache) as work:
             monitor.log_folder = cache.new_log_folder(request.package)
-            yield Run(session, target, cache, work, driver)
+            yield Run(session, target, cache, work, files or ProjectFiles(session, [request]), driver)

@@ -19,11 +19,11 @@ from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding, first_few
 from gpubuild.core.request import Request
 from gpubuild.core.results import SyncResult
-from gpubuild.inspect.constraints import read_constraints
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.project import Project, find_project
 from gpubuild.inspect.target import Target, find_target, interpreter_in, uv_project_in_charge
 from gpubuild.pipeline.execute import plan_steps, run_builds
+from gpubuild.pipeline.project import ProjectFiles
 from gpubuild.pipeline.results import Session
 from gpubuild.pipeline.run import Mode, open_run
 from gpubuild.pipeline.venvs import NewVenv, is_free, new_venv, temporary_venv
@@ -31,6 +31,7 @@ from gpubuild.plan.dependencies import pinned_wheel, require_pin_suits
 from gpubuild.plan.variant import Variant
 from gpubuild.plan.wanted import wanted_packages
 from gpubuild.platforms import host
+from gpubuild.project.files import read_files
 from gpubuild.runtime import probing, process
 from gpubuild.runtime.monitor import Monitor
 
@@ -102,7 +103,8 @@ def build_in_uv_project(
 def _is_pinned_wheel(session: Session[SyncResult], request: Request, target: Target) -> bool:
     """Return whether the project pins a portable wheel. Raise if the request asks for another build."""
     recipe = session.registry.get(request.package)
-    pin = pinned_wheel(recipe, read_constraints(request.constraint_files, target))
+    lines = read_files(request.requirement, request.constraint).for_python(target.full_version)
+    pin = pinned_wheel(recipe, lines.get(recipe.distribution, []))
     if pin and request.install:
         require_pin_suits(pin, request, Variant(recipe, recipe.options.of(request), host.system()))
     return pin is not None
@@ -113,7 +115,8 @@ def _require_plannable(
 ) -> None:
     """Raise any refusal of the builds now, since gpubuild cannot undo what uv is about to install."""
     if requests:
-        with open_run(Session(SyncResult(), Monitor(), session.registry, lambda _: None), requests[0]) as run:
+        silent = Session(SyncResult(), Monitor(), session.registry, lambda _: None)
+        with open_run(silent, requests[0], files=ProjectFiles(silent, requests)) as run:
             plan_steps(run, requests, Mode(dry_run=True), assume_installed=wheels)
 
 

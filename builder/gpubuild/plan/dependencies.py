@@ -4,26 +4,56 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from gpubuild.core.codes import Code
-from gpubuild.core.errors import ConflictError, UnsupportedError
+from gpubuild.core.errors import ConflictError, UnsupportedError, UsageError
 from gpubuild.core.request import Request
-from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.distributions import applies, fits, unmet
 from gpubuild.inspect.machine import Machine
 from gpubuild.plan.variant import Variant
+from gpubuild.project.model import Constraint, allowed_versions
 from gpubuild.recipe.base import Recipe
+from gpubuild.recipe.rows import Release
 
 
-def conflict(summary: str, lines: Iterable[object], other_fix: str = "") -> UnsupportedError:
-    remedy = "\nor ".join(filter(None, ["change that line; if it is in a lock, lock again", other_fix]))
-    return ConflictError(summary, "\n".join(map(str, lines)), remedy)
+def conflict(
+    summary: str, lines: Iterable[object], other_fix: str = "", change_to: str = ""
+) -> UnsupportedError:
+    change = f"change that line{f' to {change_to}' if change_to else ''}; if it is in a lock, lock again"
+    return ConflictError(summary, "\n".join(map(str, lines)), "\nor ".join(filter(None, [change, other_fix])))
+
+
+def require_readable(names: Collection[str], constraints: Sequence[Constraint]) -> None:
+    """Raise if a line about one of these packages could not be read."""
+    for line in constraints:
+        if line.problem and line.name in names:
+            summary = f"{line.place} is about {line.name}, and gpubuild cannot follow it"
+            raise UsageError(
+                Code.BAD_CONFIGURATION, summary, f"{line.text}\n{line.problem}", "correct that line"
+            )
+
+
+def require_release_is_meant(recipe: Recipe, release: Release, constraints: Sequence[Constraint]) -> None:
+    """Raise unless the project's hashes and indexes allow the release's own source archive."""
+    own = [line for line in constraints if line.name == recipe.distribution]
+    with_hashes = [line for line in own if line.hashes]
+    if pinned_wheel(recipe, own):
+        return
+    if wrong := [line for line in with_hashes if f"sha256:{release.sha256}" not in line.hashes]:
+        raise UnsupportedError(
+            Code.HASH_MISMATCH,
+            f"the project's hashes do not include that of the source of {recipe.title} {release.version}",
+            f"{wrong[0]}\nthe source archive has sha256:{release.sha256}",
+            "if you mean that release, add its hash to the line\nor build your own archive with --source",
+        )
+    if private := [line for line in own if line.index and not with_hashes]:
+        summary = f"the project takes {recipe.title} from an index of its own, which may have a changed copy"
+        raise conflict(summary, private, "download that copy's source, and build it with --source")
 
 
 def pinned_wheel(recipe: Recipe, constraints: Sequence[Constraint]) -> Constraint | None:
@@ -104,7 +134,7 @@ def missing_requirements(
 
 def _narrow(requirement: Requirement, recipe: Recipe, stated: Sequence[Constraint], machine: Machine) -> None:
     """To what the project allows, and what breaks no other installed package."""
-    name, allowed = stated[0].name, SpecifierSet(",".join(str(each.specifier) for each in stated))
+    name, allowed = stated[0].name, allowed_versions(stated)
     if allowed.is_unsatisfiable():
         raise conflict(f"the constraints on {name} contradict each other", stated)
     users = {
@@ -118,5 +148,6 @@ def _narrow(requirement: Requirement, recipe: Recipe, stated: Sequence[Constrain
         allowed &= needed
         if allowed.is_unsatisfiable():
             other_fix = "" if user == recipe.title else f"first replace {user} with one that suits it"
-            raise conflict(f"{user} needs {name}{needed}, which the project rules out", stated, other_fix)
+            summary = f"{user} needs {name}{needed}, which the project rules out"
+            raise conflict(summary, stated, other_fix, change_to=f"{name}{needed}")
     requirement.specifier = allowed

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.request import Request
 from gpubuild.inspect.compilers import AUTO, OBTAIN
-from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.copies import Copy
 from gpubuild.inspect.machine import Machine, Survey
 from gpubuild.inspect.target import Target
@@ -24,6 +25,8 @@ from gpubuild.plan.dependencies import (
     missing_requirements,
     pinned_wheel,
     require_installed_numpy_fits,
+    require_readable,
+    require_release_is_meant,
     with_preferences,
 )
 from gpubuild.plan.release import allowed_by, choose_release, version_range
@@ -31,6 +34,7 @@ from gpubuild.plan.toolkit import ToolkitChoice, choose_toolkit
 from gpubuild.plan.variant import Variant
 from gpubuild.platforms.base import GIB, Resources
 from gpubuild.platforms.toolchain import Compiler
+from gpubuild.project.model import Constraint
 from gpubuild.recipe import Recipe, Release
 from gpubuild.recipe.contexts import Selection
 
@@ -135,8 +139,11 @@ def make_plan(
     """Choose the release, the toolkit and the dependencies. Raise GpubuildError if nothing fits."""
     recipe, machine = variant.recipe, survey.machine
     source, wanted = own_source, selection.version or request.version
+    dependencies = [canonicalize_name(Requirement(text).name) for text in variant.requires]
+    require_readable([recipe.distribution, *dependencies], constraints)
     if source is None:
         release = choose_release(variant, replace(request, version=wanted), machine.target, constraints)
+        require_release_is_meant(recipe, release, constraints)
         source = Source.of(release)
     else:
         source = replace(source, version=_version_of_own(source, wanted, recipe))

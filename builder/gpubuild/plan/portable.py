@@ -14,7 +14,6 @@ from gpubuild.core.errors import GpubuildError, UnsupportedError
 from gpubuild.core.parts import has_wheels
 from gpubuild.core.request import Request
 from gpubuild.inspect.compilers import OBTAIN, Compilers
-from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.machine import Machine, Survey
 from gpubuild.inspect.target import Target
@@ -23,6 +22,7 @@ from gpubuild.plan.plan import Plan, Source, make_plan
 from gpubuild.plan.variant import Variant
 from gpubuild.platforms import host
 from gpubuild.platforms.system import System
+from gpubuild.project.model import Constraint
 from gpubuild.recipe.contexts import Selection
 
 # Its wheel has one header, which only the extension's own source includes.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -11,15 +11,15 @@ from packaging.version import InvalidVersion, Version
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.request import Request
-from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.target import Target
 from gpubuild.plan.dependencies import conflict
 from gpubuild.plan.variant import Variant
 from gpubuild.plan.wanted import Wanted
+from gpubuild.project.model import Constraint
 from gpubuild.recipe import Release
 from gpubuild.recipe.rows import within
 
-_PYTHONS = ("3.14", "3.13", "3.12", "3.11", "3.10", "3.9", "3.8", "3.7")
+PYTHONS = ("3.14", "3.13", "3.12", "3.11", "3.10", "3.9", "3.8", "3.7")
 
 
 def choose_release(
@@ -30,6 +30,8 @@ def choose_release(
     # With nothing said, the recipe's order decides. Within a range, the newest does, as for pip.
     if wanted or any(each.name == variant.recipe.distribution for each in constraints):
         fitting.sort(key=lambda release: Version(release.version), reverse=True)
+    if not wanted:
+        _require_python_of_pin(variant, request, target, constraints)
     allowed = allowed_by(constraints, variant, [release.version for release in fitting], wanted)
     return next(release for release in fitting if release.version == allowed)
 
@@ -39,10 +41,7 @@ def allowed_by(
 ) -> str:
     """The first of the versions that the project allows. A pin of a portable wheel allows its release."""
     own = [each for each in constraints if each.name == variant.recipe.distribution]
-    parts = [
-        part for each in own for part in each.specifier if part.operator != "!=" or "+" not in part.version
-    ]
-    public = SpecifierSet(",".join(str(part).partition("+")[0] for part in parts))
+    public = _public_versions(own)
     for version in public.filter(versions, prereleases=True):
         return version
     title = variant.recipe.title
@@ -51,7 +50,41 @@ def allowed_by(
     if wanted:
         raise conflict(f"the project rules out {title} {wanted}", own, "ask for no version")
     lines = [*own, f"for this Python, it can build {', '.join(versions)}"]
-    raise conflict(f"the project allows no release of {title} that gpubuild can build here", lines)
+    summary = f"the project allows no release of {title} that gpubuild can build here"
+    raise conflict(summary, lines, change_to=f"{variant.recipe.distribution}=={_nearest(versions, public)}")
+
+
+def is_allowed(version: str, constraints: Sequence[Constraint]) -> bool:
+    return _public_versions(constraints).contains(version, prereleases=True)
+
+
+def _public_versions(constraints: Sequence[Constraint]) -> SpecifierSet:
+    """Return the releases that the lines allow, ignoring the local part that names a portable wheel."""
+    parts = [p for line in constraints for p in line.specifier if p.operator != "!=" or "+" not in p.version]
+    return SpecifierSet(",".join(str(part).partition("+")[0] for part in parts))
+
+
+def _nearest(versions: Sequence[str], pinned: SpecifierSet) -> str:
+    """Return the oldest of the versions that is newer than the pinned ones, or else the newest."""
+    newer = [version for version in versions if (pinned & f">={version}").is_unsatisfiable()]
+    return min(newer, key=Version, default=max(versions, key=Version))
+
+
+def _require_python_of_pin(
+    variant: Variant, request: Request, target: Target, constraints: Sequence[Constraint]
+) -> None:
+    """Raise if the releases that the project allows can all be built, but only for other Pythons."""
+    own = [line for line in constraints if line.name == variant.recipe.distribution]
+    pinned = [release for release in variant.releases if is_allowed(release.version, own)]
+    fitting = [release.version for release in variant.releases if within(target.full_version, release.python)]
+    if own and pinned and not any(release.version in fitting for release in pinned):
+        title = f"{variant.recipe.title} {pinned[0].version}"
+        raise conflict(
+            f"the project asks for {title}, which does not work on Python {target.short_version}",
+            [*own, f"it needs Python {pinned[0].python}"],
+            "use --create DIR for a new environment with such a Python",
+            change_to=f"{variant.recipe.distribution}=={_nearest(fitting, _public_versions(own))}",
+        )
 
 
 def version_range(wanted: str) -> SpecifierSet | None:
@@ -120,25 +153,12 @@ def python_to_create(packages: Sequence[Wanted], own: str) -> str:
 
     The order of preference is: the requested version, a recipe's `best_python`, gpubuild's `own`, the newest.
     """
-    # The requested packages come first, so that an error is about them.
-    builds = [
-        (package.request, package.variant) for package in sorted(packages, key=lambda p: bool(p.needed_by))
-    ]
-
-    def objection(python: str) -> str | None:
-        for request, variant in builds:
-            wanted = (version_range(request.version) or {request.version}) if request.version else None
-            # An unknown release is refused later, in its own words.
-            releases = [r for r in variant.releases if wanted and r.version in wanted] or variant.releases
-            if not any(within(f"{python}.0", each.python) for each in releases):
-                return f"{variant.recipe.title} {releases[0].version} needs Python {releases[0].python}"
-        return None
-
-    preferred = [*(variant.recipe.best_python for _, variant in builds), own, *_PYTHONS]
-    fitting = [each for each in preferred if each and not objection(each)]
-    first = builds[0][0]
+    packages = sorted(packages, key=lambda package: bool(package.needed_by))
+    preferred = [*(package.recipe.best_python for package in packages), own, *PYTHONS]
+    fitting = [python for python in preferred if python and not why_unsupported(packages, python, {})]
+    first = packages[0].request
     asked = first.python_version or next(iter(fitting), own)
-    if reason := objection(asked):
+    if reason := why_unsupported(packages, asked, {}):
         remedy = (
             str(replace(first, python_version=fitting[0], compiler=None))
             if fitting
@@ -146,3 +166,22 @@ def python_to_create(packages: Sequence[Wanted], own: str) -> str:
         )
         raise UnsupportedError(Code.PYTHON_UNSUPPORTED, f"Python {asked} will not do", reason, remedy)
     return asked
+
+
+def why_unsupported(
+    packages: Sequence[Wanted], python: str, pins: Mapping[str, Sequence[Constraint]]
+) -> str | None:
+    """Say which package has no release for Python X.Y, among those that --version or the `pins` allow."""
+    for package in packages:
+        version, releases = package.request.version, package.variant.releases
+        if version:
+            allowed = [r for r in releases if r.version in (version_range(version) or {version})]
+        else:
+            allowed = [
+                r for r in releases if is_allowed(r.version, pins.get(package.recipe.distribution, ()))
+            ]
+        # An unknown release is refused later, with an error of its own.
+        allowed = allowed or list(releases)
+        if not any(within(f"{python}.0", release.python) for release in allowed):
+            return f"{package.recipe.title} {allowed[0].version} needs Python {allowed[0].python}"
+    return None

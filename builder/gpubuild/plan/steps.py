@@ -17,7 +17,6 @@ from gpubuild.core.codes import Code
 from gpubuild.core.errors import ConflictError, GpubuildError, UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.request import Request
-from gpubuild.inspect.constraints import Constraint
 from gpubuild.inspect.machine import Survey
 from gpubuild.plan.context import SelectContextImpl
 from gpubuild.plan.dependencies import within_constraints
@@ -26,6 +25,7 @@ from gpubuild.plan.portable import portable_plan
 from gpubuild.plan.toolkit import Order, choice_for_bundle, choose_toolkit
 from gpubuild.plan.view import expected_toolkit
 from gpubuild.plan.wanted import Wanted
+from gpubuild.project.model import Constraint
 from gpubuild.recipe.contexts import Selection
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -50,12 +50,14 @@ def wanted_packages(
     system: System,
     installed: Container[str] = (),
     last_builds: Mapping[str, LastBuild] | None = None,
+    with_source: Callable[[Request], Request] = lambda request: request,
 ) -> list[Wanted]:
     """Return the requested packages and the packages that they need, in the order to build them.
 
     A needed package is left out if its distribution is `installed`, unless it must share the CUDA version.
+    `with_source` gives a request the source that the project's files name for it.
     """
-    requested = _with_shared_cuda({request.package: request for request in requests}, registry)
+    requested = _with_shared_cuda({request.package: with_source(request) for request in requests}, registry)
     wanted: dict[str, Wanted] = {}
 
     def add(request: Request, needed_by: str | None) -> None:
@@ -69,6 +71,9 @@ def wanted_packages(
                 add(requested[need.name], None)
             elif need.shares_cuda or registry.get(need.name).distribution not in installed:
                 of_need = _request_for(need, request, (last_builds or {}).get(need.name))
+                # The options for a first build are about the recipe's own sources.
+                if (of_fork := with_source(of_need)) != of_need:
+                    of_need = replace(of_fork, options={})
                 add(of_need, needed_by or request.package)
         compiler = request.compiler or (last.compiler if last else AUTO)
         wanted[request.package] = Wanted(replace(request, compiler=compiler), variant, last, needed_by)

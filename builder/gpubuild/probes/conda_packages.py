@@ -1,5 +1,5 @@
 """Usage: conda_packages.py solve CACHE SUBDIR SPEC... | extract FOLDER FILE...
-       conda_packages.py install CACHE FOLDER FILE...
+       conda_packages.py install CACHE FOLDER FILE... | kinds CACHE NAME...
 
 Solves, extracts or installs conda packages with py-rattler, on gpubuild's own Python. An empty SUBDIR
 means this machine's platform.
@@ -10,6 +10,7 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
+from collections import Counter
 from pathlib import Path
 
 import rattler
@@ -21,11 +22,26 @@ from rattler.package import BuildString
 from gpubuild.probes.protocol import emit
 
 
-async def solve(cache: str, subdir: str, *specs: str) -> None:
+def connect(cache: str) -> tuple[str, rattler.Gateway]:
     # From the environment, since the address may hold a token and command lines are public.
-    channel = os.environ["GPUBUILD_CHANNEL"]
     config = Config.from_toml(os.environ["GPUBUILD_RATTLER_CONFIG"])
-    gateway = rattler.Gateway(cache_dir=Path(cache), client=rattler.Client.from_config(config, max_retries=1))
+    client = rattler.Client.from_config(config, max_retries=1)
+    return os.environ["GPUBUILD_CHANNEL"], rattler.Gateway(cache_dir=Path(cache), client=client)
+
+
+async def kinds(cache: str, *names: str) -> None:
+    """Report which of the named packages are for Python: most of their builds depend on it."""
+    channel, gateway = connect(cache)
+    found = await gateway.query([channel], [rattler.Subdir.current(), "noarch"], names, recursive=False)
+    votes: Counter[str] = Counter()
+    for record in (record for records in found for record in records):
+        needs_python = any(dependency.split()[0] == "python" for dependency in record.depends)
+        votes[record.name.normalized] += 1 if needs_python else -1
+    emit(for_python=[name for name, total in votes.items() if total > 0])
+
+
+async def solve(cache: str, subdir: str, *specs: str) -> None:
+    channel, gateway = connect(cache)
     platforms = [rattler.Subdir(subdir), rattler.Subdir("noarch")] if subdir else None
     present = [package.into_generic() for package in rattler.VirtualPackage.detect()]
     if subdir.startswith("win"):
@@ -72,6 +88,8 @@ async def install(cache: str, folder: str, *files: str) -> None:
 if __name__ == "__main__":
     if sys.argv[1] == "solve":
         asyncio.run(solve(*sys.argv[2:]))
+    elif sys.argv[1] == "kinds":
+        asyncio.run(kinds(*sys.argv[2:]))
     elif sys.argv[1] == "install":
         asyncio.run(install(*sys.argv[2:]))
     else:

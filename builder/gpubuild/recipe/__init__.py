@@ -19,6 +19,7 @@ from gpubuild.recipe.contexts import (
 from gpubuild.recipe.options import Options, option
 from gpubuild.recipe.project import Extension, Project
 from gpubuild.recipe.rows import (
+    Companion,
     KnownDefect,
     Needs,
     Patch,
@@ -37,6 +38,7 @@ __all__ = [
     "BuildContext",
     "Case",
     "CheckContext",
+    "Companion",
     "Context",
     "Device",
     "DoctorContext",

@@ -26,6 +26,7 @@ from gpubuild.recipe.contexts import (
 )
 from gpubuild.recipe.options import Options
 from gpubuild.recipe.rows import (
+    Companion,
     KnownDefect,
     Needs,
     Patch,
@@ -70,6 +71,9 @@ class Recipe(Generic[OptionsT]):
     finding_codes: Mapping[str, str] = MappingProxyType({})
     known_defects: tuple[KnownDefect, ...] = ()
     needs: tuple[Needs, ...] = ()
+    companions: tuple[Companion, ...] = ()
+    # What to do instead, for each old release or fork that a project may ask for. The keys are requirements.
+    not_built: Mapping[str, str] = MappingProxyType({})
     # What it imports at run time, declared by upstream or not. With NumPy here, it is built against that.
     requires: tuple[Requires, ...] = ()
     build_requires: tuple[Requires, ...] = (Requires("setuptools"), Requires("wheel"))

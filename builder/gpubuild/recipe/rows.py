@@ -97,6 +97,19 @@ class Requires:
     when: When = ALWAYS
 
 
+@dataclass(frozen=True)
+class Companion:
+    """A library that people use with the package, and the versions of other packages that it then needs.
+
+    `--create` applies these limits if the project names the library. The project's own pins win.
+    """
+
+    # The library's releases that work with the package, as a requirement.
+    library: str
+    # Requirements. One may be on `python`.
+    requires: tuple[str, ...] = ()
+
+
 class Toolkit:
     """Parts of CUDA, by their names in core/parts.py.
 

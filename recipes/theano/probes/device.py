@@ -1,15 +1,13 @@
-"""The OpenCL device that Theano would take by itself, if any."""
+"""Reports OpenCL's first device, if there is one. The tests use it on a machine with no NVIDIA GPU."""
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 
 from gpubuild.probes.protocol import emit
 
-from .settings import load
-
 if __name__ == "__main__":
-    theano = load()
-    if theano.config.device.startswith("opencl"):
-        context = importlib.import_module("theano.gpuarray").get_context(None)
-        emit(address=theano.config.device, name=context.devname)
+    gpuarray = importlib.import_module("pygpu.gpuarray")
+    with contextlib.suppress(gpuarray.GpuArrayException):
+        emit(address="opencl0:0", name=gpuarray.init("opencl0:0").devname)

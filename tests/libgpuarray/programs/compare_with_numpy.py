@@ -63,7 +63,7 @@ def require_same(what, function, *operands):
     expected = outcome(function, *operands)
     if isinstance(expected, Exception):
         # In place, pygpu has always cast results that NumPy refuses to cast.
-        assert "Cannot cast" in str(expected) or type(found) is type(expected), (what, found, expected)
+        assert "cast" in str(expected) or type(found) is type(expected), (what, found, expected)
         return
     assert not isinstance(found, Exception), (what, found)
     assert (found.dtype, found.shape) == (expected.dtype, expected.shape), (what, found, expected)

@@ -1,0 +1,157 @@
+"""Decides which of a project's pins have wheels for a Python, and so which Python --create should use."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from packaging import tags
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from gpubuild.core.errors import ConflictError
+from gpubuild.plan.release import PYTHONS, python_to_create, why_unsupported
+from gpubuild.plan.wanted import Wanted
+from gpubuild.project.model import PYTHON, Constraint, Contents, Role, allowed_versions, allows_python
+
+CHANGE_THE_LINES = (
+    "change those lines; if they are in a lock, change the project's requirements and lock again"
+)
+_TOO_OLD = ("2.7", "3.4", "3.5", "3.6")
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One file of a package on an index."""
+
+    version: Version
+    # Empty for a source archive.
+    wheel_tags: frozenset[tags.Tag]
+    requires_python: str
+
+    def allows(self, python: str) -> bool:
+        return _allows(self.requires_python, python)
+
+    def is_wheel_for(self, python: str) -> bool:
+        return not self.wheel_tags.isdisjoint(_tags_for(python)) and self.allows(python)
+
+
+def advice_on_pin(lines: Sequence[Constraint], offers: Sequence[Offer], python: str) -> str | None:
+    """Say which line keeps a package from having a wheel for Python X.Y, and what to change it to.
+
+    Return None if there is such a wheel, or if the package is normally built from source.
+    """
+    versions = set(allowed_versions(lines).filter({offer.version for offer in offers}))
+    matching = [offer for offer in offers if offer.version in versions]
+    if not offers or any(offer.is_wheel_for(python) for offer in matching):
+        return None
+    is_compiled = any(tag.platform in _platforms() for offer in matching for tag in offer.wheel_tags)
+    if not is_compiled and any(not offer.wheel_tags and offer.allows(python) for offer in matching):
+        return None
+    shown = " and ".join(str(line) for line in [line for line in lines if line.specifier] or lines[:1])
+    what = f"has no wheel for Python {python}" if matching else "matches no release"
+    usable = {
+        offer.version for offer in offers if offer.is_wheel_for(python) and not offer.version.is_prerelease
+    }
+    if not usable:
+        return f"{shown} {what}, and no other release has a wheel"
+    pinned = max(versions, default=None) or _first_number_in(lines)
+    nearest = min((version for version in usable if version > pinned), default=max(usable))
+    return f"{shown} {what}; change it to {lines[0].name}=={nearest}"
+
+
+def names_to_look_up(packages: Sequence[Wanted], contents: Contents) -> set[str]:
+    """Return the packages whose wheels bear on the choice of Python."""
+    used = {line.name for line in contents.constraints if line.role is not Role.CONSTRAINT}
+    limited = {line.name for line in contents.constraints if line.specifier}
+    elsewhere = {line.name for line in contents.constraints if line.source or line.index or line.problem}
+    built = {package.recipe.distribution for package in packages}
+    return (used | (limited & _dependencies_of(packages))) - elsewhere - built - {PYTHON, "pip", ""}
+
+
+def python_for_project(
+    packages: Sequence[Wanted], contents: Contents, offers: Mapping[str, Sequence[Offer]]
+) -> str:
+    """Return the newest Python that the packages and the project allow, and for which its pins have wheels.
+
+    A pin that has no wheel is an error only if one of the `packages` depends on it. The error names every
+    line that has to change.
+    """
+    built, needed = {package.recipe.distribution for package in packages}, _dependencies_of(packages)
+    asked = packages[-1].request.python_version
+    lines_for = {
+        python: contents.for_python(f"{python}.0", built) for python in ([asked] if asked else PYTHONS)
+    }
+    candidates = [
+        python for python, lines in lines_for.items() if not why_unsupported(packages, python, lines)
+    ]
+    # If the pinned releases leave no Python, the planner will say which pin is the cause.
+    candidates = candidates or [python_to_create(packages, "")]
+
+    @functools.cache
+    def objections(python: str) -> tuple[list[str], list[str], list[str]]:
+        """Return the lines that rule out this Python: directly, by a dependency, and by another package."""
+        lines = lines_for[python]
+        direct = [line for line in lines.get(PYTHON, ()) if not (asked or allows_python(line, python))]
+        advice = {name: advice_on_pin(lines[name], offers[name], python) for name in lines if name in offers}
+        return (
+            [f"{line} rules out Python {python}; change it to allow {python}" for line in direct],
+            [text for name, text in advice.items() if text and name in needed],
+            [text for name, text in advice.items() if text and name not in needed],
+        )
+
+    python_lines = [line for line in contents.constraints if line.name == PYTHON]
+    if all(objections(python)[0] for python in candidates) and any(
+        allows_python(line, old) for line in python_lines for old in _TOO_OLD
+    ):
+        # The oldest Python is the nearest to the one that the project was written for.
+        candidates.reverse()
+    best = min(candidates, key=lambda python: tuple(map(len, objections(python))))
+    direct, by_dependency, by_others = objections(best)
+    if direct or by_dependency:
+        summary = (
+            f"the project's pins cannot work with Python {asked}"
+            if asked
+            else (
+                f"the project's pins cannot work with any Python that gpubuild can use; the nearest is {best}"
+            )
+        )
+        remedy = CHANGE_THE_LINES + (f"\nor add --python-version {best}" if not by_dependency else "")
+        raise ConflictError(summary, "\n".join([*direct, *by_dependency, *by_others]), remedy)
+    return best
+
+
+def _dependencies_of(packages: Sequence[Wanted]) -> set[str]:
+    return {
+        canonicalize_name(Requirement(text).name) for package in packages for text in package.variant.requires
+    }
+
+
+def _first_number_in(lines: Sequence[Constraint]) -> Version:
+    numbers = [
+        part.version.removesuffix(".*") for line in lines for part in line.specifier if part.operator != "==="
+    ]
+    return Version(numbers[0] if numbers else "0")
+
+
+@functools.lru_cache(maxsize=1024)
+def _allows(requires_python: str, python: str) -> bool:
+    try:
+        return SpecifierSet(requires_python).contains(f"{python}.99")
+    except InvalidSpecifier:
+        return True
+
+
+@functools.cache
+def _platforms() -> frozenset[str]:
+    return frozenset(tags.platform_tags())
+
+
+@functools.cache
+def _tags_for(python: str) -> frozenset[tags.Tag]:
+    version, name = tuple(map(int, python.split("."))), "cp" + python.replace(".", "")
+    abi = name + ("m" if version < (3, 8) else "")
+    return frozenset([*tags.cpython_tags(version, [abi]), *tags.compatible_tags(version, name)])

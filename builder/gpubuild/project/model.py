@@ -1,0 +1,179 @@
+"""What a project's files say about packages, Python and package indexes."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from pathlib import Path
+
+from packaging.markers import Marker
+from packaging.specifiers import SpecifierSet
+
+PYTHON = "python"
+_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
+# A part of a marker that asks whether an extra or a dependency group was chosen.
+_CHOICE = re.compile(
+    rf"\bextra\s*[=!]=\s*{_QUOTED}|{_QUOTED}\s+(?:not\s+)?in\s+(?:extras|dependency_groups)\b"
+)
+ALWAYS_TRUE = 'os_name != ""'
+
+
+class Role(Enum):
+    # The project needs the package.
+    REQUIRED = auto()
+    # The project may use the package: an extra, a group or a lock has it.
+    OPTIONAL = auto()
+    # The line limits the package's version, but does not ask for the package.
+    CONSTRAINT = auto()
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """One line of a project's files that names a package, or Python."""
+
+    # Normalised. Empty if the line does not tell.
+    name: str
+    specifier: SpecifierSet
+    file: Path
+    line: int
+    role: Role = Role.REQUIRED
+    marker: str = ""
+    extras: tuple[str, ...] = ()
+    # A git address, the URL of an archive, or an absolute path, to be used instead of the package index.
+    source: str = ""
+    # Each is ALGORITHM:DIGEST. The package's file must have one of them.
+    hashes: tuple[str, ...] = ()
+    # The URL of an index that this package alone is to come from.
+    index: str = ""
+    # The extra or dependency group that the line belongs to.
+    group: str = ""
+    is_locked: bool = False
+    is_conda: bool = False
+    # Why the line cannot be followed. That is an error only if gpubuild has to install the package.
+    problem: str = ""
+    # What to show for the line, where `requirement` would not look like it.
+    text: str = ""
+
+    @property
+    def requirement(self) -> str:
+        return f"{self.name}{self.specifier}"
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    @property
+    def limits_anything(self) -> bool:
+        return bool(self.specifier or self.source or self.hashes or self.index or self.problem)
+
+    def __str__(self) -> str:
+        requirement = f"{self.name} @ {self.source}" if self.source else self.requirement
+        return f"{self.place}: {self.text or requirement}"
+
+    def applies_to(self, python: str) -> bool:
+        """Return whether the marker holds on this machine with that full Python version, for some extras."""
+        return not self.marker or _holds(self.marker, python)
+
+
+@dataclass(frozen=True)
+class IndexOptions:
+    """Where the project's packages come from. Each field is like pip's option of that name."""
+
+    # In order. None stands for the indexes that the user has configured.
+    indexes: tuple[str | None, ...] = (None,)
+    no_index: bool = False
+    find_links: tuple[str, ...] = ()
+    trusted_hosts: tuple[str, ...] = ()
+    only_binary: tuple[str, ...] = ()
+    pre: bool = False
+    require_hashes: bool = False
+    # The file and line of each option, for messages.
+    places: tuple[str, ...] = ()
+
+    def with_main_index(self, url: str | None) -> IndexOptions:
+        return replace(self, indexes=(url, *self.indexes[1:]))
+
+    def with_extra_index(self, url: str | None) -> IndexOptions:
+        return replace(self, indexes=(*self.indexes, url))
+
+    def set_at(self, file: Path, line: int) -> IndexOptions:
+        return replace(self, places=(*self.places, f"{file}:{line}"))
+
+
+@dataclass
+class Contents:
+    """All that some files say. The readers add to it, in the order of the files."""
+
+    files: list[Path] = field(default_factory=list)
+    constraints: list[Constraint] = field(default_factory=list)
+    index_options: IndexOptions = IndexOptions()
+
+    def for_python(self, python: str, built: Collection[str] = ()) -> dict[str, list[Constraint]]:
+        """Return the lines that apply to a full Python version, by package.
+
+        Extras and groups may exclude one another. Those that name one of the `built` distributions then win.
+        """
+        applying = [line for line in dict.fromkeys(self.constraints) if line.applies_to(python)]
+        groups = {"", *(line.group for line in applying if line.name in built)}
+        return {name: _without_alternatives(lines, groups) for name, lines in by_name(applying).items()}
+
+
+def by_name(constraints: Iterable[Constraint]) -> dict[str, list[Constraint]]:
+    grouped: dict[str, list[Constraint]] = {}
+    for constraint in constraints:
+        grouped.setdefault(constraint.name, []).append(constraint)
+    return grouped
+
+
+def allowed_versions(constraints: Iterable[Constraint]) -> SpecifierSet:
+    return SpecifierSet(
+        ",".join(dict.fromkeys(str(line.specifier) for line in constraints if line.specifier))
+    )
+
+
+def allows_python(constraint: Constraint, version: str) -> bool:
+    """Return whether the line allows any release of the Python X.Y. A venv cannot have an exact one."""
+    return any(constraint.specifier.contains(f"{version}.{micro}") for micro in range(30))
+
+
+def source_of(constraints: Sequence[Constraint]) -> Constraint | None:
+    """Return the line that gives the package's source. A lock's is preferred, since it names the commit."""
+    return min(
+        (line for line in constraints if line.source), key=lambda line: not line.is_locked, default=None
+    )
+
+
+def depends_on_extras(marker: str) -> bool:
+    return bool(_CHOICE.search(marker))
+
+
+def _without_alternatives(lines: list[Constraint], groups: Collection[str]) -> list[Constraint]:
+    declared = [line for line in lines if not line.is_locked]
+    locked = [line for line in lines if line.is_locked]
+    if locked:
+        # The tool that wrote the lock has understood these lines, so the lock can speak for them.
+        declared = [replace(line, problem="") if line.problem else line for line in declared]
+    if len(declared) > 1 and allowed_versions(declared).is_unsatisfiable():
+        chosen = [line for line in declared if line.group in groups]
+        declared = chosen if allowed_versions(chosen) else declared
+    if len(locked) > 1:
+        allowed = allowed_versions(declared)
+        locked = [line for line in locked if not (allowed & line.specifier).is_unsatisfiable()] or locked
+    return [*declared, *locked]
+
+
+@functools.lru_cache(maxsize=4096)
+def _holds(marker: str, python: str) -> bool:
+    values: Mapping[str, str] = {
+        "python_version": ".".join(python.split(".")[:2]),
+        "python_full_version": python,
+        "implementation_version": python,
+    }
+    try:
+        return Marker(_CHOICE.sub(ALWAYS_TRUE, marker)).evaluate(values)
+    except (ValueError, KeyError):
+        # A pin whose condition cannot be decided is kept.
+        return True
