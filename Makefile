@@ -92,8 +92,9 @@ test-upstream: $(DEV_READY) ## Build libgpuarray from its real tarballs; needs G
 	scripts/install-test-programs
 	$(DEV) -m pytest -m upstream
 
-test-downstream: $(DEV_READY) ## Run other projects' test suites on gpubuild's PyCUDA; needs a GPU
+test-downstream: $(DEV_READY) ## Run other projects' test suites on gpubuild's PyCUDA and Theano; needs a GPU
 	$(DEV) scripts/downstream.py $(ARGS)
+	$(DEV) scripts/downstream_theano.py $(ARGS)
 
 coverage: $(DEV_READY) ## Run the tests of `test`, and report the lines that they miss
 	scripts/install-test-programs

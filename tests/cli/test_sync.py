@@ -58,6 +58,16 @@ def test_packages_are_built_in_order_and_the_command_line_wins(sync):
     assert builds[1]["plan"]["settings"]["define"] == {"A": "b"}
 
 
+def test_a_dependency_suits_every_package(sync):
+    builds = sync('[tool.gpubuild]\ncuda = "12.4"\npycuda = true\ntheano = true\n').json["packages"]
+    assert "numpy<2" in builds[0]["plan"]["add"]
+
+
+def test_with_no_table_the_dependencies_say_what_to_build(sync):
+    text = '[project]\ndependencies = ["scikit-cuda", "pycuda", "theano; python_version < \'3\'"]'
+    assert [build["package"] for build in sync(text).json["packages"]] == ["pycuda", "scikit-cuda"]
+
+
 @pytest.mark.parametrize(
     ("content", "fix"),
     [

@@ -109,3 +109,21 @@ book = nbclient.execute(v4.new_notebook(cells=list(map(v4.new_code_cell, {cells}
 print("".join(output.text for cell in book.cells for output in cell.outputs))"""
     said = venv.run(run, env=loadable | {"CUDA_HOME": first_build.toolkit})
     assert said.endswith("2026.1") and "restart" not in said
+
+
+@pytest.mark.extended
+def test_a_conda_project_gets_its_python_its_pycuda_and_its_python_packages(tmp_path):
+    text = "dependencies:\n- python=3.8\n- toolz=0.11\n- readline\n- pip:\n  - pycuda==2020.1\n"
+    write_tree(tmp_path, {"environment.yml": text})
+    result = gpubuild("sync", "--create", "env", "--test", "smoke", "--json", cwd=tmp_path)
+    show = "import sys, pycuda, toolz; print(sys.version[:3], pycuda.VERSION_TEXT, toolz.__version__[:4])"
+    assert sh(tmp_path / "env/bin/python", "-c", show) == "3.8 2020.1 0.11"
+    assert result.finding("requirements-not-installed")["evidence"] == "readline"
+
+
+@pytest.mark.extended
+def test_a_pyproject_that_only_lists_its_dependencies(tmp_path):
+    write_tree(tmp_path, {"pyproject.toml": '[project]\ndependencies = ["pycuda", "scikit-cuda"]\n'})
+    result = gpubuild("sync", "--create", ".venv", "--test", "smoke", "--json", cwd=tmp_path)
+    assert [build["package"] for build in result.json["packages"]] == ["pycuda", "scikit-cuda"]
+    assert not gpubuild("sync", "--json", cwd=tmp_path).json["changed"]

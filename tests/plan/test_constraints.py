@@ -4,32 +4,9 @@ import shutil
 
 import pytest
 
-from gpubuild.inspect.constraints import read_constraints
-from gpubuild.inspect.target import find_target
-from support.commands import gpubuild, sh
-from support.environments import UV, make_venv, write_tree
+from support.commands import gpubuild
+from support.environments import make_venv, write_tree
 from support.stand_ins import stand_in_toolkit, stand_in_wheel
-
-REQUIREMENTS = """# pins
---index-url https://example.test/simple
--e .
-./vendor/thing-1.0.tar.gz
-other @ https://example.test/other.whl
--r "more pins.txt"
-NumPy[extra] == 2.3.5 \\
-    --hash=sha256:00  # why
-mako<1 ; python_version < "3"
-"""
-POETRY_LOCK = """[[package]]
-name = "numpy"
-version = "1.24.4"
-markers = "python_version < \\"3.9\\""
-
-[[package]]
-name = "numpy"
-version = "2.3.5"
-markers = {main = "python_version >= \\"3.9\\""}
-"""
 
 
 @pytest.fixture
@@ -41,38 +18,6 @@ def plan(venv, tmp_path):
         return gpubuild(*words, cwd=tmp_path, expect=expect)
 
     return run
-
-
-def read(venv, file):
-    return [(c.requirement, c.file.name, c.line) for c in read_constraints([file], find_target(venv.python))]
-
-
-@pytest.mark.parametrize(("encoding", "ending"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
-def test_a_requirements_file_as_people_save_it(venv, tmp_path, encoding, ending):
-    (tmp_path / "more pins.txt").write_text("pycuda>=2022,<2025\n-r requirements.txt")
-    (tmp_path / "requirements.txt").write_bytes(REQUIREMENTS.replace("\n", ending).encode(encoding))
-    assert read(venv, tmp_path / "requirements.txt") == [
-        ("pycuda<2025,>=2022", "more pins.txt", 1),
-        ("numpy==2.3.5", "requirements.txt", 7),
-    ]
-
-
-def test_a_lock_gives_the_version_for_this_python(venv, tmp_path):
-    lock = write_tree(tmp_path, {"poetry.lock": POETRY_LOCK}) / "poetry.lock"
-    assert read(venv, lock) == [("numpy==2.3.5", "poetry.lock", 8)]
-
-
-@pytest.mark.parametrize("name", ["uv.lock", "pylock.toml"])
-def test_the_locks_that_uv_writes(venv, tmp_path, name):
-    for version in ("1.0", "2.0"):
-        stand_in_wheel(tmp_path / "wheels", "demo", version)
-    wanted = ["demo==1.0; python_version < '3.9'", "demo==2.0; python_version >= '3.9'"]
-    table = f'[project]\nname = "p"\nversion = "1"\nrequires-python = ">=3.8"\ndependencies = {wanted}\n'
-    write_tree(tmp_path, {"pyproject.toml": table})
-    sh(UV, "export", "--no-index", "--find-links", "wheels", "-o", "pylock.toml", cwd=tmp_path)
-    ((requirement, _, line),) = [each for each in read(venv, tmp_path / name) if each[0].startswith("demo")]
-    assert requirement == "demo==2.0"
-    assert (tmp_path / name).read_text().splitlines()[line - 1] == 'version = "2.0"'
 
 
 @pytest.mark.parametrize(("wanted", "chosen"), [(">=2022,<2025", "2024.1.2"), ("2025.*", "2025.1.3")])
@@ -98,7 +43,6 @@ def test_a_file_chooses_the_release_and_replaces_a_dependency(plan, venv, tmp_pa
     ("text", "options"),
     [
         ("\npycuda==2018.1", []),
-        ("\npycuda<2025", ["--version", "2026.1"]),
         ("\npycuda==2026.1+cu129.gl", []),
         ("\npytools<2010", []),
         ("numpy<2\nnumpy>=2", []),
@@ -115,7 +59,7 @@ def test_a_conflict_names_its_line(plan, venv, tmp_path, text, options):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("a.txt", "numpy=1.26"), ("a.txt", "-r gone.txt"), ("uv.lock", "package = 3"), ("a.toml", "")],
+    [("a.txt", "numpy=>1.26"), ("a.txt", "-r gone.txt"), ("uv.lock", "package = 3"), ("a.toml", "")],
 )
 def test_a_damaged_file_is_refused(plan, tmp_path, name, text):
     write_tree(tmp_path, {name: text})

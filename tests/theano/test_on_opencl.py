@@ -11,10 +11,20 @@ from support.environments import copy_of_checkout, make_conda, make_venv, write_
 pytestmark = pytest.mark.slow
 USE = Path(__file__).parent / "programs/use_theano.py"
 DEVICE = "import theano; print(theano.config.device)"
+ON_OPENCL = {"THEANO_FLAGS": "device=opencl0:0"}
+# Prints how many modules were compiled. Softmax has empty __props__, and DimShuffle has its C in a file.
+COUNT_COMPILES = """
+import numpy, theano
+x = theano.tensor.matrix()
+function = theano.function([x], [theano.tensor.nnet.softmax(x), x.T * 2])
+softmax, doubled = function([[0, 0]])
+assert softmax.tolist() == [[0.5, 0.5]] and doubled.shape == (2, 1)
+print(theano.gof.cc.get_module_cache().stats[2])
+"""
 KEY = "from theano.gof.cmodule import GCC_compiler as c; print(c.compile_args(False))"
 
 
-def test_one_command_gives_a_gradient_on_the_device_with_nothing_set(created):
+def test_one_command_gives_a_gradient_on_the_device(created):
     environment, result = created
     assert (
         "GpuElemwise gives right values on opencl0:0" in result.json["tests"]["smoke"]["gradient"]["detail"]
@@ -25,13 +35,13 @@ def test_one_command_gives_a_gradient_on_the_device_with_nothing_set(created):
     assert not gpubuild("theano", "--python", environment, "--json").json["changed"]
 
 
-def test_the_users_settings_win_and_are_not_edited(created, home):
+def test_the_default_is_the_cpu_and_the_users_settings_win(created, home):
     environment = created[0]
-    assert environment.run(DEVICE, env=home | {"THEANO_FLAGS": "device=cpu"}) == "cpu"
-    settings = write_tree(home["HOME"], {".theanorc": "[global]\ndevice = cpu\n"}) / ".theanorc"
+    assert environment.run(DEVICE, env=home) == "cpu"
+    settings = write_tree(home["HOME"], {".theanorc": "[global]\ndevice = opencl0:0\n"}) / ".theanorc"
     try:
-        assert environment.run(DEVICE, env=home) == "cpu"
-        assert settings.read_text() == "[global]\ndevice = cpu\n"
+        assert environment.run(DEVICE, env=home) == "opencl0:0"
+        assert settings.read_text() == "[global]\ndevice = opencl0:0\n"
     finally:
         settings.unlink()
 
@@ -40,9 +50,18 @@ def test_the_users_settings_win_and_are_not_edited(created, home):
 def test_a_moved_environment_runs_scan_and_takes_a_gradient(created, home, tmp_path):
     moved = created[0].root.rename(tmp_path / "moved")
     try:
-        assert sh(moved / "bin/python", USE, env=home) == "opencl0:0 True"
+        assert sh(moved / "bin/python", USE, env=home | ON_OPENCL) == "opencl0:0 True"
     finally:
         moved.rename(created[0].root)
+
+
+def test_a_second_process_compiles_nothing(created, home):
+    assert int(created[0].run(COUNT_COMPILES, env=home)) >= 3
+    assert created[0].run(COUNT_COMPILES, env=home) == "0"
+
+
+def test_topk_agrees_with_numpy_on_the_cpu(created, home):
+    assert sh(created[0].python, USE.with_name("compare_topk.py"), "float32", env=home) == "TopKOp"
 
 
 def test_modules_of_another_libgpuarray_have_other_keys(created, home, tmp_path):
@@ -64,10 +83,10 @@ def test_doctor_and_the_chosen_tests_pass(created, home):
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("python", ["3.8", "3.9", "3.11"])
+@pytest.mark.parametrize("python", ["3.7", "3.8", "3.9", "3.11"])
 def test_each_other_python(pocl, home, tmp_path, python):
     gpubuild("theano", "--create", tmp_path / "env", "--python-version", python, "--test", "none")
-    assert sh(tmp_path / "env/bin/python", USE, env=home) == "opencl0:0 True"
+    assert sh(tmp_path / "env/bin/python", USE, env=home | ON_OPENCL) == "opencl0:0 True"
 
 
 @pytest.mark.extended
@@ -86,7 +105,9 @@ def test_a_machine_with_only_python_and_opencl(bare_root, pocl, tmp_path):
     bare_root.sh("tool/bin/gpubuild", "theano", "--create", "env", "--test", "none", env=variables)
     shutil.rmtree(tmp_path / ".cache/gpubuild")
     assert (
-        bare_root.sh("env/bin/python", "checkout/tests/theano/programs/use_theano.py", env=variables)
+        bare_root.sh(
+            "env/bin/python", "checkout/tests/theano/programs/use_theano.py", env=variables | ON_OPENCL
+        )
         == "opencl0:0 True"
     )
 
@@ -99,4 +120,4 @@ def test_its_wheel_installs_with_plain_pip(pocl, home, tmp_path):
         )
     venv = make_venv(tmp_path / "venv", python=make_conda(tmp_path / "python", "python=3.11").python)
     venv.pip("install", *tmp_path.glob("wheels/*.whl"))
-    assert sh(venv.python, USE, env=home | {"THEANO_FLAGS": "device=opencl0:0"}) == "opencl0:0 True"
+    assert sh(venv.python, USE, env=home | ON_OPENCL) == "opencl0:0 True"

@@ -21,6 +21,7 @@ _ARCHIVE = r"\.(whl|zip|tar\.gz|tar\.bz2|tar\.xz|tgz)"
 _LOCATION = re.compile(
     rf"[./~\\]|[A-Za-z]:[/\\]|[\w+.-]+:/|file:|[\w.-]+[/\\]|[^\s@=<>;]+{_ARCHIVE}($|[\s;\[])"
 )
+_VERSION_SUFFIX = re.compile(r"-(?=v?[0-9]|(?:master|main|dev)$)")
 _CONDA_FILE = re.compile(
     r"/(?:noarch|(?:linux|osx|win)-\w+)/([^/]+)-([^/-]+)-[^/-]+\.(?:conda|tar\.bz2)(#|$)"
 )
@@ -122,7 +123,7 @@ def _location(text: str, file: Path, number: int) -> Constraint:
     location = re.sub(r"\[[\w, .-]*\]$", "", location.strip().strip("\"'"))
     source = absolute(location, file)
     egg = parse_qs(location.partition("#")[2]).get("egg", [""])[0]
-    name = _NAME.match(egg or _name_in(source))
+    name = _NAME.match(_VERSION_SUFFIX.split(egg or _name_in(source))[0])
     return Constraint(
         canonicalize_name(name[0]) if name else "",
         SpecifierSet(),
@@ -138,5 +139,4 @@ def _name_in(source: str) -> str:
     """Guess a package's name from its repository, its archive or its folder."""
     path = re.split(r"[#?]", source.replace("\\", "/"))[0].partition("://")[2] or source.replace("\\", "/")
     path = re.split(r"@|/-/|/(?:archive|zipball|tarball)/", path.partition("/")[2])[0]
-    last = re.sub(rf"({_ARCHIVE}|\.git)$", "", path.rstrip("/").rpartition("/")[2])
-    return re.split(r"-(?=v?[0-9]|master$|main$)", last)[0]
+    return re.sub(rf"({_ARCHIVE}|\.git)$", "", path.rstrip("/").rpartition("/")[2])
