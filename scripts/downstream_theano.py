@@ -52,14 +52,15 @@ def prepare(project: Project, folder: Path) -> Path:
 def run_suite(project: Project, folder: Path, more: list[str]) -> dict[str, Result]:
     python, report = prepare(project, folder), folder / "results.xml"
     report.unlink(missing_ok=True)
-    # The projects' own settings for pytest turn on checks of style and coverage.
+    # The projects' own settings for pytest need old plug-ins, or an older pytest.
     command = [
         python,
         "-m",
         "pytest",
         "-q",
-        "-o",
-        "addopts=",
+        "-c",
+        os.devnull,
+        "--rootdir=.",
         f"--junitxml={report}",
         *project.pytest_arguments,
         *more,

@@ -5,6 +5,7 @@ from gpubuild.commands.cache import cache_folder, list_cache, prune_backups, pru
 from gpubuild.commands.doctor import doctor, repair
 from gpubuild.commands.explain import explain
 from gpubuild.commands.rollback import rollback
+from gpubuild.commands.run import env, find_program, run
 from gpubuild.commands.status import status
 from gpubuild.commands.sync import sync
 from gpubuild.commands.test import test
@@ -21,6 +22,7 @@ from gpubuild.core.results import (
     CacheResult,
     CopySummary,
     DoctorResult,
+    EnvResult,
     ExplainResult,
     Gpu,
     Origin,
@@ -29,6 +31,7 @@ from gpubuild.core.results import (
     PlanSummary,
     Result,
     RollbackResult,
+    RunResult,
     StatusResult,
     SyncResult,
     TestResult,
@@ -45,6 +48,7 @@ __all__ = [
     "Case",
     "CopySummary",
     "DoctorResult",
+    "EnvResult",
     "Exit",
     "ExplainResult",
     "Finding",
@@ -60,6 +64,7 @@ __all__ = [
     "Result",
     "Rollback",
     "RollbackResult",
+    "RunResult",
     "StatusResult",
     "Supply",
     "SyncResult",
@@ -72,7 +77,9 @@ __all__ = [
     "declared_requests",
     "doctor",
     "download",
+    "env",
     "explain",
+    "find_program",
     "install",
     "list_cache",
     "plan",
@@ -80,6 +87,7 @@ __all__ = [
     "prune_cache",
     "repair",
     "rollback",
+    "run",
     "status",
     "sync",
     "test",

@@ -20,7 +20,19 @@ if TYPE_CHECKING:
     from gpubuild.recipe import Recipe
 
 GROUP = "gpubuild.recipes"
-_COMMANDS = ("sync", "test", "status", "rollback", "uninstall", "doctor", "explain", "cache", "wheel")
+_COMMANDS = (
+    "sync",
+    "test",
+    "status",
+    "rollback",
+    "uninstall",
+    "doctor",
+    "explain",
+    "cache",
+    "wheel",
+    "run",
+    "env",
+)
 
 
 class Registry:

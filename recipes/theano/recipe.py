@@ -95,6 +95,7 @@ class Theano(Recipe[TheanoOptions]):
         Patch("cudnn-8-and-9.patch"),
         Patch("cudnn_since_8.h", adds="theano/gpuarray/c_code/cudnn_since_8.h"),
         Patch("blackwell.patch"),
+        Patch("batched-dot.patch"),
         Patch("inverse-error-functions.patch"),
         Patch("topk-on-cpu.patch"),
         Patch("topk-on-gpu.patch", when=When(version=">1.0.0")),
@@ -110,8 +111,12 @@ class Theano(Recipe[TheanoOptions]):
             "`topk` crashes or hangs on a GPU for more than 1,024 elements", fixed_by="topk-on-cpu.patch"
         ),
     )
-    # Keras saves its models with an interface that h5py 3 changed, and h5py 2 needs NumPy's old aliases.
-    companions = (Companion("keras<2.4", ("h5py<3", "numpy<1.24", "python<3.10")),)
+    companions = (
+        # Keras saves its models with an interface that h5py 3 changed, and h5py 2 needs NumPy's old aliases.
+        Companion("keras<2.4", ("h5py<3", "numpy<1.24", "python<3.10")),
+        # Lasagne imports pkg_resources without declaring it.
+        Companion("lasagne<0.2", ("setuptools<81",)),
+    )
     not_built = _NOT_BUILT
 
     def select(self, ctx: SelectContext[TheanoOptions]) -> list[Selection]:

@@ -113,12 +113,13 @@ print("".join(output.text for cell in book.cells for output in cell.outputs))"""
 
 @pytest.mark.extended
 def test_a_conda_project_gets_its_python_its_pycuda_and_its_python_packages(tmp_path):
-    text = "dependencies:\n- python=3.8\n- toolz=0.11\n- readline\n- pip:\n  - pycuda==2020.1\n"
+    text = "dependencies:\n- python=3.8\n- toolz=0.11\n- _libgcc_mutex=0.1\n- readline\n"
+    text += "- pip:\n  - pycuda==2020.1\n"
     write_tree(tmp_path, {"environment.yml": text})
     result = gpubuild("sync", "--create", "env", "--test", "smoke", "--json", cwd=tmp_path)
     show = "import sys, pycuda, toolz; print(sys.version[:3], pycuda.VERSION_TEXT, toolz.__version__[:4])"
     assert sh(tmp_path / "env/bin/python", "-c", show) == "3.8 2020.1 0.11"
-    assert result.finding("requirements-not-installed")["evidence"] == "readline"
+    assert result.finding("requirements-not-installed")["evidence"] == "_libgcc_mutex=0.1, readline"
 
 
 @pytest.mark.extended

@@ -207,8 +207,9 @@ def test_the_locks_that_uv_writes(tmp_path, name):
     assert Role.REQUIRED in {line.role for line in lines}
 
 
-def test_an_environment_file(read):
-    lines = read({"environment.yml": ENVIRONMENT, "more.txt": "six==1.15.0"})
+@pytest.mark.parametrize(("name", "ending"), [("environment.yml", "\n"), ("ENV.YAML", "\r")])
+def test_an_environment_file(read, name, ending):
+    lines = read({name: ENVIRONMENT.replace("\n", ending), "more.txt": "six==1.15.0"})
     assert pins(lines) == {
         "python==3.10.*": 4,
         "numpy==1.21.*": 5,
@@ -224,7 +225,7 @@ def test_an_environment_file(read):
     [
         "# platform: linux-64\nnumpy=1.16.4=py37h7e9f1db_0\nopenssl=1.1.1k=h7b6447c_1\n",
         "@EXPLICIT\nhttps://example.test/main/linux-64/numpy-1.16.4-py37h7e9f1db_0.conda#00\n",
-        "\nnumpy=1.16.4=pypi_0\n",
+        "_libgcc_mutex\nnumpy=1.16.4=pypi_0\n",
     ],
 )
 def test_what_conda_list_exports(read, text):

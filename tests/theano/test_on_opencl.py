@@ -60,6 +60,18 @@ def test_a_second_process_compiles_nothing(created, home):
     assert created[0].run(COUNT_COMPILES, env=home) == "0"
 
 
+def test_batched_dot_works_with_no_blas_library(created, home):
+    code = "import theano.tensor as t; x = t.ftensor3()\n"
+    code += "print(t.batched_dot(x, x).eval({x: [[[1, 2], [3, 4]]]}))"
+    assert created[0].run(code, env=home | {"THEANO_FLAGS": "blas.ldflags="}).split() == [
+        "[[[",
+        "7.",
+        "10.]",
+        "[15.",
+        "22.]]]",
+    ]
+
+
 def test_topk_agrees_with_numpy_on_the_cpu(created, home):
     assert sh(created[0].python, USE.with_name("compare_topk.py"), "float32", env=home) == "TopKOp"
 

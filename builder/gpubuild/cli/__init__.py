@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from gpubuild import __version__
-from gpubuild.cli import building, caching, doctor, environment, explain, interrupts
+from gpubuild.cli import building, caching, doctor, environment, explain, interrupts, running
 from gpubuild.cli.options import reported
 from gpubuild.core.errors import Exit, GpubuildError
 from gpubuild.registry import Registry
@@ -83,6 +83,8 @@ def wheel() -> None:
 
 for _command in (
     building.sync,
+    running.run,
+    running.env,
     wheel,
     environment.test,
     environment.status,
@@ -105,12 +107,10 @@ def main() -> None:
     sys.exit(int(status))
 
 
-def _run() -> Exit:
+def _run() -> int:
     try:
         # On Windows, click would expand variables and wildcards in every value.
-        return Exit(
-            gpubuild.main(prog_name="gpubuild", standalone_mode=False, windows_expand_args=False) or 0
-        )
+        return int(gpubuild.main(prog_name="gpubuild", standalone_mode=False, windows_expand_args=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return Exit.USAGE

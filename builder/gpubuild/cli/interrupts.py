@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -47,3 +48,33 @@ def held() -> Iterator[None]:
             signal.signal(number, handler)
     for number in arrived:
         signal.raise_signal(number)
+
+
+@contextlib.contextmanager
+def restored() -> Iterator[None]:
+    """Put each signal's handler back after the block. A signal that nohup ignores must stay ignored."""
+    handlers = {number: signal.getsignal(number) for number in _SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def reset_for_another_program() -> None:
+    """Undo Python's own ignoring of two signals, which a program that replaces it would inherit."""
+    for name in ("SIGPIPE", "SIGXFSZ"):
+        signal.signal(getattr(signal, name), signal.SIG_DFL)
+
+
+def forward_to(pid: int) -> None:
+    """Pass on to a child the signals that end a process. The terminal sends its own to the child directly."""
+
+    def forward(number: int, frame: object) -> None:
+        with contextlib.suppress(OSError):
+            os.kill(pid, number)
+
+    for name in ("SIGINT", "SIGQUIT", "SIGBREAK", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            is_from_terminal = name in ("SIGINT", "SIGQUIT", "SIGBREAK") and (os.isatty(0) or os.isatty(2))
+            signal.signal(getattr(signal, name), (lambda *_: None) if is_from_terminal else forward)

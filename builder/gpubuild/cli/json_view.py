@@ -9,6 +9,7 @@ from gpubuild.core.outcome import Case, Outcome
 from gpubuild.core.results import (
     BuildResult,
     DoctorResult,
+    EnvResult,
     ExplainResult,
     Result,
     RollbackResult,
@@ -32,6 +33,8 @@ def _keys(result: Result) -> dict[str, Any]:
             return _build(result)
         case SyncResult():
             return {"changed": result.changed, "packages": list(map(_build, result.builds))}
+        case EnvResult():
+            return _some(result, "changed", "cuda", "variables")
         case TestResult():
             packages = {name: _outcome(each) for name, each in result.packages.items()}
             return {"tests": _outcome(result.tests), "packages": packages}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import json
+import os
 import sys
 import threading
 import time
@@ -73,6 +74,12 @@ class Console(Reporter):
         """Part of a command's result, for people. With --json the same data is in the object."""
         if not self.as_json:
             self._write(sys.stdout, text)
+
+    def show_exactly(self, text: str) -> None:
+        """Write text that another program will read. Paths keep their bytes, whatever their encoding."""
+        with contextlib.suppress(OSError):
+            sys.stdout.buffer.write(os.fsencode(text))
+            sys.stdout.flush()
 
     def show_row(self, label: str, text: str) -> None:
         self.show(f"{label:<{_LABEL_WIDTH}}{text}")

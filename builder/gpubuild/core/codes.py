@@ -38,6 +38,7 @@ class Code(str, Enum):
     CACHE_NOT_WRITABLE = "cache-not-writable", "The cache folder cannot be written"
     CHANGE_ABANDONED = "change-abandoned", "An interrupted change could not be undone, and was built over"
     CHECK_FAILED = "check-failed", "A check of an installed package failed"
+    COMMAND_NOT_FOUND = "command-not-found", "The command that `run` was given cannot be started"
     CONDA_CONSTRAINTS_GONE = "conda-constraints-gone", "conda's pins could not be written"
     CONDA_DEPENDENTS = "conda-dependents", "A conda package depends on the package that was replaced"
     CONDA_PINNED = "conda-pinned", "Pins were added so that conda leaves the build alone"
@@ -143,6 +144,7 @@ class Code(str, Enum):
     UV_PROJECT_INCOMPLETE = "uv-project-incomplete", "The uv project's other packages are not all installed"
     UV_PROJECT_WILL_UNDO = "uv-project-will-undo", "`uv sync` would replace or remove the build"
     VERIFICATION_FAILED = "verification-failed", "The new build fails a check"
+    VARIABLE_KEPT = "variable-kept", "A variable that you set differs from the toolkit's, and is kept"
     WHEEL_NOT_PORTABLE = (
         "wheel-not-portable",
         "These options need something that a portable wheel cannot provide",

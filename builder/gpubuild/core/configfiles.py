@@ -28,7 +28,7 @@ def read_config_text(path: Path) -> str:
         summary = f"{path} is larger than {LARGEST_FILE >> 20} MB, the most that gpubuild reads"
         raise UsageError(Code.BAD_CONFIGURATION, summary, remedy="check that it is the right file")
     text: str = webencodings.decode(raw, "utf-8")[0]
-    return text.replace("\r\n", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -23,6 +23,7 @@ class Exit(IntEnum):
     BUILD_FAILED = 4
     TESTS_FAILED = 5
     NO_GPU = 6
+    NO_COMMAND = 127
     INTERRUPTED = 130
 
 
@@ -70,6 +71,10 @@ class ConflictError(UnsupportedError):
 class FilesInUseError(UnsupportedError):
     def __init__(self, summary: str, evidence: str, remedy: str) -> None:
         super().__init__(Code.FILES_IN_USE, summary, evidence, remedy)
+
+
+class CommandNotFoundError(GpubuildError):
+    exit_code = Exit.NO_COMMAND
 
 
 class BuildError(GpubuildError):

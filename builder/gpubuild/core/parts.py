@@ -57,6 +57,21 @@ PARTS = {
     "cusolver": Part((), ("cusolver",), ("cusolver", "cusparse", "nvjitlink", "cublas"), ("libcusolver",)),
     "cudnn": Part(("cudnn.h",), ("cudnn",), ("cudnn",), obtainable_since=CudaVersion(11, 0)),
 }
+# Each of these is a library with its headers, for compiling against. The wheels always have both.
+_DEVELOPMENT_HEADERS = {
+    "cudart": "cuda_runtime.h",
+    "nvrtc": "nvrtc.h",
+    "cublas": "cublas_v2.h",
+    "cufft": "cufft.h",
+    "cusparse": "cusparse.h",
+    "cusolver": "cusolverDn.h",
+}
+PARTS |= {
+    f"{name}-dev": replace(
+        PARTS[name], headers=(header,), conda_packages=(f"{PARTS[name].conda_packages[0]}-dev",)
+    )
+    for name, header in _DEVELOPMENT_HEADERS.items()
+}
 
 
 @dataclass(frozen=True)

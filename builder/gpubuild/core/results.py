@@ -87,6 +87,25 @@ class SyncResult(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class EnvResult(Result):
+    environment: Path | None = None
+    # The toolkit's CUDA version.
+    cuda: str | None = None
+    # The variables to set. Each already includes what this process has under the same name.
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult(EnvResult):
+    # The command's exit status, or the negative number of the signal that ended it.
+    status: int = 0
+
+    @property
+    def ok(self) -> bool:
+        return super().ok and self.status == 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class TestResult(Result):
     __test__ = False
 

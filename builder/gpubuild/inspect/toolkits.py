@@ -7,9 +7,10 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from gpubuild.core import fs
 from gpubuild.core.cuda import OBTAINABLE, CudaVersion, oldest_architecture
 from gpubuild.core.fs import read_text
 from gpubuild.core.parts import PARTS, ToolkitNeeds
@@ -22,6 +23,7 @@ from gpubuild.runtime import manifest, process
 OBTAINED = "obtained by gpubuild"
 # In a toolkit that is an installed one with obtained parts added: the root of that one.
 BASE_FILE = "completes.txt"
+LINKS_FOLDER = "gpubuild_toolkit"
 _USUAL_FOLDERS = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/opt/cuda-*", "/usr/lib/cuda", "/usr")
 # These releases' packages put cuBLAS with the system's libraries.
 _CUBLAS_APART = (CudaVersion(10, 1), CudaVersion(10, 2))
@@ -53,6 +55,8 @@ class CudaToolkit:
     can_be_completed: bool = False
     # The major and minor version of its cuDNN, if cuDNN is needed and its headers give them.
     cudnn_version: tuple[int, int] | None = None
+    # Where its files still are, if it is about to be moved to `root`.
+    moved_from: Path | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         return f"CUDA {self.version} in {self.root}" if self.version else str(self.root)
@@ -66,6 +70,12 @@ class CudaToolkit:
     def library(self, name: str) -> Path | None:
         """By the name that a linker takes, such as "curand"."""
         return next((path for path in self.libraries if library_of(path) == name), None)
+
+    def files_in(self, folder: Path) -> list[Path]:
+        """List a folder. One of the toolkit's own is listed as it will be once the toolkit is in place."""
+        is_moving = self.moved_from and folder.is_relative_to(self.root)
+        now = self.moved_from / folder.relative_to(self.root) if self.moved_from and is_moving else folder
+        return [folder / path.name for path in fs.children(now)]
 
     def for_fewer_parts(self, needs: ToolkitNeeds) -> CudaToolkit:
         """Return the description for a package that needs only some of the parts that were looked for."""
@@ -84,6 +94,7 @@ class CudaToolkit:
         return replace(
             self,
             root=root,
+            moved_from=self.moved_from or self.root,
             nvcc=self.nvcc and moved(self.nvcc),
             include=self.include and moved(self.include),
             libraries=tuple(map(moved, self.libraries)),
@@ -96,6 +107,8 @@ NO_TOOLKIT = CudaToolkit(Path(), "none", None)
 
 def obtained_folder(target: Target, version: CudaVersion | str, needs: ToolkitNeeds) -> Path:
     """Parts that are no whole compiler get a folder of their own, so that one package's spares another's."""
+    if any(name.endswith("-dev") for name in needs.parts):
+        return target.own_folder / f"cuda-{version}-dev"
     is_whole = needs.nvcc or (needs.headers and "nvrtc" in needs.parts)
     return target.own_folder / "-".join(["cuda", str(version), *(() if is_whole else needs.parts)])
 
@@ -113,7 +126,8 @@ def find_toolkits(
         )
     toolkits: dict[str, CudaToolkit] = {}
     for root, found_by in _candidate_roots(target, needs, earlier):
-        if os.path.realpath(root) not in toolkits:
+        # The CUDA_HOME of `gpubuild run` only has links to other toolkits, and is replaced as they change.
+        if os.path.realpath(root) not in toolkits and root.name != LINKS_FOLDER:
             toolkit = describe_toolkit(root, found_by, needs)
             if toolkit.version or toolkit.nvcc or found_by.startswith("CUDA_"):
                 toolkits[os.path.realpath(root)] = toolkit

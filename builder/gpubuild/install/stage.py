@@ -53,6 +53,7 @@ class Stage:
         """Add text files and symbolic links, by their names in site-packages."""
         for name, content in files.items():
             path = self.sites[0] / name
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)
             if isinstance(content, Path):
                 path.symlink_to(content)

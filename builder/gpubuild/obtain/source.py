@@ -32,7 +32,7 @@ _LEFTOVER_FOLDERS = ("build", "dist")
 
 
 def release_archives(recipe: Recipe, release: Release, fetcher: Fetcher, step: Step) -> list[Path]:
-    if release.conda_files:
+    if release.conda_files or not release.sha256:
         return [fetcher.conda_forge.file(path, sha256, step) for path, sha256 in release.conda_files]
     try:
         if release.url:
@@ -47,6 +47,9 @@ def release_archives(recipe: Recipe, release: Release, fetcher: Fetcher, step: S
 
 def release_tree(recipe: Recipe, release: Release, fetcher: Fetcher, folder: Path, step: Step) -> Path:
     archives = release_archives(recipe, release, fetcher, step)
+    if not archives:
+        folder.mkdir()
+        return folder
     step.summary = f"{' and '.join(archive.name for archive in archives)}, with the expected sha256"
     if not release.conda_files:
         return unpack(archives[0], folder)

@@ -115,7 +115,7 @@ def plan_steps(
     registry, last_builds = run.session.registry, survey.last_builds(run, requests)
     # A bundle is for an environment that may be empty.
     installed = {*survey.installed_names(run), *assume_installed} if goal is Goal.INSTALL else set()
-    packages = wanted_packages(requests, registry, host.system(), installed, last_builds, run.with_source)
+    packages = wanted_packages(requests, registry, host.system(), installed, last_builds, run.adjusted)
     steps = plan_builds(packages, survey.gather_facts(run, packages, goal), goal)
     for step in steps:
         if isinstance(step, Build) and goal is Goal.INSTALL and step.wanted.request.install:

@@ -7,6 +7,7 @@ They are installed after the builds, as one change in the journal. A package tha
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 from gpubuild.core.codes import Code
-from gpubuild.core.errors import ConflictError, GpubuildError, NotOfferedError
+from gpubuild.core.errors import GpubuildError, NotOfferedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.redact import hide_credentials_of
 from gpubuild.core.shell import quote
@@ -61,7 +62,7 @@ def resolve(run: Run, steps: Sequence[Step]) -> OtherPackages:
     accepted = [text for plan in plans for text in plan.missing_requirements]
 
     def add(requirements: Sequence[tuple[str, str]]) -> None:
-        """Accept them all if they can be resolved. Otherwise try each half, to find the ones that cannot."""
+        """Accept them all if they can be resolved. Otherwise split them, to find the ones that cannot."""
         texts = [text for _, text in requirements]
         try:
             others.pins = resolver.resolve_for_project([*accepted, *texts], step, built)
@@ -70,8 +71,12 @@ def resolve(run: Run, steps: Sequence[Step]) -> OtherPackages:
             if len(requirements) == 1:
                 others.failures.append(_failure(others, requirements[0][0], error))
                 return
-            add(requirements[: len(requirements) // 2])
-            add(requirements[len(requirements) // 2 :])
+            blamed = set(re.findall(r"[\w.-]*\w", error.finding.evidence))
+            suspects = [pair for pair in requirements if pair[0] in blamed]
+            if not 0 < len(suspects) < len(requirements):
+                suspects = list(requirements[len(requirements) // 2 :])
+            add([pair for pair in requirements if pair not in suspects])
+            add(suspects)
 
     with run.session.monitor.step("project") as step:
         resolver = job.fetcher.project_resolver
@@ -151,10 +156,8 @@ def _requirements(others: OtherPackages, provided: set[str], step: monitor.Step)
 
 
 def _conda_name(line: Constraint) -> str:
-    from rattler import MatchSpec
-
-    name = None if line.problem else MatchSpec(line.text).name
-    return name.normalized if name else line.name
+    name = re.match(r"[\w.-]+", line.text.rpartition("::")[2])
+    return name[0].lower() if name else line.name
 
 
 def _wheel_from_address(job: Job, lines: Sequence[Constraint], address: str, step: monitor.Step) -> Path:
@@ -175,10 +178,11 @@ def _failure(others: OtherPackages, name: str, error: GpubuildError) -> str:
     others.wheels = [wheel for wheel in others.wheels if parse_wheel_filename(wheel.name)[0] != name]
     if advice := others.job.fetcher.advice_on(lines):
         return advice[0]
-    detail = (
-        " ".join(error.finding.evidence.split()) if isinstance(error, NotOfferedError | ConflictError) else ""
+    # uv's explanation, without the steps that only repeat the request.
+    reason = re.search(
+        r"Because (.*?)(?: and you require|, we can conclude)", " ".join(error.finding.evidence.split())
     )
-    return f"{lines[0] if lines else name}: {detail or error}"
+    return f"{lines[0] if lines else name}: {reason[1] if reason else error}"
 
 
 def _install_wheels(run: Run, wheels: Sequence[Path]) -> None:
@@ -198,7 +202,7 @@ def _findings(others: OtherPackages, verb: str) -> list[Finding]:
     findings = []
     if others.failures:
         summary = f"some of the project's requirements {verb} installed"
-        remedy = "correct those lines, and then install those packages with the new environment's pip"
+        remedy = "correct those lines, or try those packages with the new environment's pip"
         findings.append(
             Finding(Code.REQUIREMENTS_NOT_INSTALLED, "warning", summary, "\n".join(others.failures), remedy)
         )

@@ -99,7 +99,9 @@ def _plan(run: Run, request: Request, system: System) -> list[Build]:
         replace(package, request=replace(package.request, constraint=(), requirement=()))
         if package.needed_by
         else package
-        for package in wanted_packages([run.with_source(request)], run.session.registry, system)
+        for package in wanted_packages(
+            [run.project_files.with_source(request, run.target)], run.session.registry, system
+        )
     ]
     jobs = [run.job_for(package) for package in packages]
     facts = {

@@ -190,7 +190,7 @@ def _add_companions(contents: Contents, recipes: Sequence[Recipe]) -> Iterator[F
             user, name = users[0], canonicalize_name(limit.name)
             text = f"{limit}, which {user.name} needs"
             contents.constraints.append(
-                Constraint(name, limit.specifier, user.file, user.line, Role.OPTIONAL, user.marker, text=text)
+                Constraint(name, limit.specifier, user.file, user.line, user.role, user.marker, text=text)
             )
 
 

@@ -18,7 +18,9 @@ from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import BuildResult, SyncResult
 from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.known_gpus import driver_for_planning
+from gpubuild.inspect.pytorch import cuda_of_pytorch
 from gpubuild.inspect.target import Target, choose_interpreter, describe_target
+from gpubuild.install.provenance import find_installed
 from gpubuild.pipeline.project import ProjectFiles
 from gpubuild.pipeline.results import Session, for_needed_package, for_package
 from gpubuild.plan.wanted import Wanted
@@ -75,8 +77,21 @@ class Run:
             self._jobs[name] = Job(self, package, constraints, self.work / name)
         return self._jobs[name]
 
-    def with_source(self, request: Request) -> Request:
-        return self.project_files.with_source(request, self.target)
+    def adjusted(self, request: Request) -> Request:
+        """Return the request with the source that the project names, and the CUDA that its recipe follows."""
+        request = self.project_files.with_source(request, self.target)
+        recipe = self.session.registry.get(request.package)
+        if not recipe.follows_environments_cuda or request.cuda or request.cuda_root:
+            return request
+        if cuda := cuda_of_pytorch(self.target):
+            self.session.monitor.say("cuda", f"{cuda}, which the environment's PyTorch was built with")
+            return replace(request, cuda=cuda)
+        for other in (recipe, *self.session.registry.all()):
+            installed = find_installed(self.target, other.distribution)
+            if installed and (cuda := installed.provenance.cuda):
+                self.session.monitor.say("cuda", f"{cuda}, which the installed {other.title} has")
+                return replace(request, cuda=cuda)
+        return request
 
 
 @dataclass

@@ -50,14 +50,14 @@ def wanted_packages(
     system: System,
     installed: Container[str] = (),
     last_builds: Mapping[str, LastBuild] | None = None,
-    with_source: Callable[[Request], Request] = lambda request: request,
+    adjusted: Callable[[Request], Request] = lambda request: request,
 ) -> list[Wanted]:
     """Return the requested packages and the packages that they need, in the order to build them.
 
     A needed package is left out if its distribution is `installed`, unless it must share the CUDA version.
-    `with_source` gives a request the source that the project's files name for it.
+    `adjusted` completes a request from its surroundings, as with the source that a project names.
     """
-    requested = _with_shared_cuda({request.package: with_source(request) for request in requests}, registry)
+    requested = _with_shared_cuda({request.package: adjusted(request) for request in requests}, registry)
     wanted: dict[str, Wanted] = {}
 
     def add(request: Request, needed_by: str | None) -> None:
@@ -72,7 +72,7 @@ def wanted_packages(
             elif need.shares_cuda or registry.get(need.name).distribution not in installed:
                 of_need = _request_for(need, request, (last_builds or {}).get(need.name))
                 # The options for a first build are about the recipe's own sources.
-                if (of_fork := with_source(of_need)) != of_need:
+                if (of_fork := adjusted(of_need)).source != of_need.source:
                     of_need = replace(of_fork, options={})
                 add(of_need, needed_by or request.package)
         compiler = request.compiler or (last.compiler if last else AUTO)

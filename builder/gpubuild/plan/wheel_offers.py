@@ -51,7 +51,8 @@ def advice_on_pin(lines: Sequence[Constraint], offers: Sequence[Offer], python: 
     is_compiled = any(tag.platform in _platforms() for offer in matching for tag in offer.wheel_tags)
     if not is_compiled and any(not offer.wheel_tags and offer.allows(python) for offer in matching):
         return None
-    shown = " and ".join(str(line) for line in [line for line in lines if line.specifier] or lines[:1])
+    exact = [line for line in lines if any(part.operator == "==" for part in line.specifier)]
+    shown = " and ".join(map(str, exact or [line for line in lines if line.specifier] or lines[:1]))
     what = f"has no wheel for Python {python}" if matching else "matches no release"
     usable = {
         offer.version for offer in offers if offer.is_wheel_for(python) and not offer.version.is_prerelease
@@ -96,7 +97,9 @@ def python_for_project(
         """Return the lines that rule out this Python: directly, by a dependency, and by another package."""
         lines = lines_for[python]
         direct = [line for line in lines.get(PYTHON, ()) if not (asked or allows_python(line, python))]
-        advice = {name: advice_on_pin(lines[name], offers[name], python) for name in lines if name in offers}
+        # conda's C libraries share names with unrelated packages on the index, and are not installed from it.
+        names = [n for n in lines if n in offers and (n in needed or not _is_conda_only(lines[n], offers[n]))]
+        advice = {name: advice_on_pin(lines[name], offers[name], python) for name in names}
         return (
             [f"{line} rules out Python {python}; change it to allow {python}" for line in direct],
             [text for name, text in advice.items() if text and name in needed],
@@ -122,6 +125,13 @@ def python_for_project(
         remedy = CHANGE_THE_LINES + (f"\nor add --python-version {best}" if not by_dependency else "")
         raise ConflictError(summary, "\n".join([*direct, *by_dependency, *by_others]), remedy)
     return best
+
+
+def _is_conda_only(lines: Sequence[Constraint], offers: Sequence[Offer]) -> bool:
+    allowed = allowed_versions(lines)
+    return all(line.is_conda for line in lines) and not any(
+        allowed.filter({offer.version for offer in offers})
+    )
 
 
 def _dependencies_of(packages: Sequence[Wanted]) -> set[str]:

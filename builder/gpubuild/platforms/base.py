@@ -43,6 +43,22 @@ class Platform:
     pip_file = "pip.conf"
     # Where Ctrl-C does not end a wait, the longest that one may be.
     wake_seconds: float | None = None
+    # Whether a process can become another program and keep its id.
+    can_replace_process = True
+
+    def channel_like(self, descriptor: int) -> tuple[int, int]:
+        """Return the two ends of a new terminal if the descriptor is a terminal, or else of a pipe."""
+        if not os.isatty(descriptor):
+            return os.pipe()
+        import fcntl
+        import termios
+        import tty
+
+        reader, writer = os.openpty()
+        # The real terminal will process the output, so this one must leave it alone.
+        tty.setraw(writer)
+        fcntl.ioctl(writer, termios.TIOCSWINSZ, fcntl.ioctl(descriptor, termios.TIOCGWINSZ, bytes(8)))
+        return reader, writer
 
     def system(self) -> System:
         return System(platform.system().lower(), platform.machine())

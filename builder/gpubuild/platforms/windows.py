@@ -38,6 +38,11 @@ class Windows(Platform):
     def __init__(self) -> None:
         self.can_build = self.system().machine == "x86_64"
 
+    can_replace_process = False
+
+    def channel_like(self, descriptor: int) -> tuple[int, int]:
+        return os.pipe()
+
     def system(self) -> System:
         return System("windows", _MACHINES.get(sysconfig.get_platform(), "unknown"))
 

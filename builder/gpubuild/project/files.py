@@ -55,16 +55,16 @@ def sets_of_files(folder: Path) -> list[list[Path]]:
 
 
 def _read(file: Path, contents: Contents) -> None:
-    name = file.name
+    name = file.name.lower()
     try:
         if name in SETUP_FILES:
             summary = f"gpubuild does not read {file}, because that would run the project's code"
             raise UsageError(Code.BAD_CONFIGURATION, summary, remedy=SETUP_REMEDY)
         if name == PYPROJECT:
             manifests.read_pyproject(file, contents)
-        elif name == "Pipfile":
+        elif name == "pipfile":
             manifests.read_pipfile(file, contents)
-        elif name == "Pipfile.lock":
+        elif name == "pipfile.lock":
             locks.read_pipfile_lock(file, contents)
         elif name.endswith((".toml", "uv.lock", "poetry.lock", ".py.lock")):
             locks.read_toml_lock(file, contents)

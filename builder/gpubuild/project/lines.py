@@ -59,7 +59,7 @@ def conda_line(text: str, file: Path, number: int) -> Constraint:
         spec = MatchSpec(text)
     except InvalidMatchSpecError as error:
         return replace(unreadable(text.rpartition("::")[2], file, number, str(error)), is_conda=True)
-    name = canonicalize_name(spec.name.normalized if spec.name else "")
+    name = canonicalize_name(spec.name.normalized if spec.name else "").strip("-")
     # conda lists what pip installed with this build string.
     line = Constraint(name, SpecifierSet(), file, number, is_conda=not text.endswith("=pypi_0"), text=text)
     ranges = [part for part in (spec.version or "").split(",") if part not in ("", "*")]

@@ -99,6 +99,8 @@ class Recipe(Generic[OptionsT]):
     system_remedy = "use Linux, or WSL 2"
     # Whether its wheel can be built for another architecture than the machine's.
     cross_compiles = True
+    # Whether its CUDA is by default that of the environment's PyTorch, or else of gpubuild's builds there.
+    follows_environments_cuda = False
     # The folder of upstream's tests in the source tree, if its wheel does not carry them.
     suite = ""
     # What to try when a release cannot be downloaded, beyond mending the network.
@@ -145,6 +147,10 @@ class Recipe(Generic[OptionsT]):
 
     def portable_files(self, ctx: PlanContext[OptionsT], nvidia_wheels: bool) -> Mapping[str, str]:
         """What a portable wheel has in their place. With `nvidia_wheels`, it declares those that it needs."""
+        return {}
+
+    def variables(self, ctx: PlanContext[OptionsT]) -> Mapping[str, str | Sequence[Path]]:
+        """Return the variables for `run` and `env`, which ask only the toolkit. A list is a search path."""
         return {}
 
     def verify(self, ctx: CheckContext[OptionsT]) -> None:

@@ -45,7 +45,8 @@ class Release:
     """By default, the source archive on the package index."""
 
     version: str
-    sha256: str
+    # Empty for a package that has no source: the recipe then writes all its files into an empty tree.
+    sha256: str = ""
     # The Pythons that it works on, as a PEP 440 range.
     python: str = ""
     url: str = ""
@@ -106,7 +107,7 @@ class Companion:
 
     # The library's releases that work with the package, as a requirement.
     library: str
-    # Requirements. One may be on `python`.
+    # What `sync --create` installs with it, as requirements. One may be on `python`.
     requires: tuple[str, ...] = ()
 
 

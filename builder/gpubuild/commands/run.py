@@ -1,0 +1,82 @@
+"""Gives the matching CUDA toolkit to other programs: `env` returns its variables, and `run` uses them."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gpubuild.commands.explain import explain as explain_log
+from gpubuild.commands.session import begin
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import CommandNotFoundError, UsageError
+from gpubuild.core.reporter import Reporter
+from gpubuild.core.request import Request, StrPath
+from gpubuild.core.results import EnvResult, RunResult
+from gpubuild.pipeline.toolkit import TOOLKIT, provide_toolkit
+
+
+def env(request: Request | None = None, *, reporter: Reporter | None = None) -> EnvResult:
+    """Install the toolkit if necessary, and return the environment variables that give it to a program.
+
+    The request is for the package "toolkit", as in `Request("toolkit", python=".venv", cuda="12.4")`.
+    """
+    request = request or Request(TOOLKIT)
+    with begin(EnvResult(), reporter) as session:
+        if request.package != TOOLKIT or request.create or not request.install:
+            remedy = f'pass Request("{TOOLKIT}", ...), without `create` or `install=False`'
+            raise UsageError(Code.BAD_USAGE, "that request does not install the toolkit here", remedy=remedy)
+        session.result = provide_toolkit(session, replace(request, test=request.test or "none"))
+    return session.result
+
+
+def run(
+    command: Sequence[StrPath],
+    request: Request | None = None,
+    *,
+    explain: bool = False,
+    started: Callable[[int], None] = lambda pid: None,
+    reporter: Reporter | None = None,
+) -> RunResult:
+    """Run a command with the variables of `env` and this process's streams. `started` gets its process id.
+
+    With `explain`, the findings of a command that fails include the causes that its output shows.
+    """
+    from gpubuild.runtime.foreground import run_in_foreground
+
+    if isinstance(command, str) or not command:
+        raise UsageError(Code.BAD_USAGE, f"the command is {command!r}", remedy="give a list of words")
+    words = [os.fspath(word) for word in command]
+    prepared = env(request, reporter=reporter)
+    program, variables = find_program(words[0], prepared), {**os.environ, **prepared.variables}
+    with begin(RunResult(**vars(prepared)), reporter) as session:
+        status, output = run_in_foreground(program, words, variables, started, keeps_output=explain)
+        session.result = replace(session.result, status=status)
+        if status > 0 and output.strip():
+            session.note(*explain_log(output).findings)
+    return session.result
+
+
+def find_program(name: str, prepared: EnvResult) -> str:
+    """Return the program that the name stands for under the variables. Raise if there is none."""
+    variables: Mapping[str, str] = prepared.variables
+    program = shutil.which(name, path=variables["PATH"])
+    if program is None:
+        summary = f"{name} cannot be run" if os.path.exists(name) else f"there is no command {name}"
+        raise CommandNotFoundError(
+            Code.COMMAND_NOT_FOUND, summary, remedy="check its name, path and permissions"
+        )
+    # Another environment's pip would install there, while this one got the toolkit.
+    if (
+        name in ("pip", "pip3")
+        and "VIRTUAL_ENV" in variables
+        and not Path(program).is_relative_to(variables["VIRTUAL_ENV"])
+    ):
+        summary = f"the venv in {variables['VIRTUAL_ENV']} has no pip"
+        remedy = "use `uv pip`, or add pip with: gpubuild run -- python -m ensurepip --default-pip"
+        raise CommandNotFoundError(
+            Code.COMMAND_NOT_FOUND, summary, f"{program} is another environment's", remedy
+        )
+    return program

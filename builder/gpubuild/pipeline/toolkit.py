@@ -1,0 +1,115 @@
+"""Provides the toolkit for other programs, and works out the environment variables that give it to them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gpubuild.core.codes import Code
+from gpubuild.core.errors import UnsupportedError
+from gpubuild.core.findings import Finding
+from gpubuild.core.request import Request
+from gpubuild.core.results import EnvResult, SyncResult
+from gpubuild.inspect.pytorch import cuda_of_pytorch
+from gpubuild.inspect.target import Target
+from gpubuild.install.provenance import find_installed
+from gpubuild.pipeline.execute import plan_steps, require_valid, run_builds
+from gpubuild.pipeline.results import Session
+from gpubuild.pipeline.run import Mode, open_run
+from gpubuild.plan.plan import Plan
+from gpubuild.plan.steps import Keep
+from gpubuild.plan.view import expected_toolkit
+from gpubuild.runtime.monitor import Monitor
+
+TOOLKIT = "toolkit"
+
+
+def provide_toolkit(session: Session[EnvResult], request: Request) -> EnvResult:
+    """Install the toolkit unless it is up to date, and return the result with the variables.
+
+    An environment that needs no change is not locked, and need not be writable.
+    """
+    plan, is_installed = _plan(session, request)
+    if not is_installed:
+        before = find_installed(plan.target, plan.recipe.distribution)
+
+        def publish(result: SyncResult) -> None:
+            session.result = replace(session.result, changed=result.changed, unfinished=result.unfinished)
+            session.note(*result.findings)
+
+        run_builds(session.part(SyncResult(), publish), [request], Mode())
+        plan, _ = _plan(session, request)
+        session.note(*_major_version_changed(before.provenance.cuda if before else "", plan))
+    toolkit = expected_toolkit(plan)
+    wanted = plan.recipe.variables(plan.recipe_context(toolkit))
+    variables, conflicts = merged_with(os.environ, wanted, plan.target)
+    # A variable that names the toolkit behind the links is no conflict.
+    session.note(*_conflict(name for name in conflicts if Path(os.environ[name]).resolve() != toolkit.root))
+    return replace(
+        session.result, variables=variables, cuda=str(toolkit.version), environment=plan.target.root
+    )
+
+
+def merged_with(
+    current: Mapping[str, str], wanted: Mapping[str, str | Sequence[Path]], target: Target
+) -> tuple[dict[str, str], list[str]]:
+    """Return the variables to set, and the names of those that keep another value of the user's.
+
+    The user's folders and flags come first, except on PATH, where the target's programs and nvcc must win.
+    """
+    variables = {"VIRTUAL_ENV": str(target.prefix)} if target.is_venv else {}
+    variables |= {"CONDA_PREFIX": str(target.prefix)} if target.is_conda else {}
+    conflicts = []
+    for name, value in {"PATH": (), **wanted}.items():
+        own = current.get(name, "")
+        if not isinstance(value, str):
+            ours, theirs = list(map(str, value)), own.split(os.pathsep) if own else []
+            folders = (
+                [*ours, str(target.scripts), str(target.python.parent), *theirs]
+                if name == "PATH"
+                else [*theirs, *ours]
+            )
+            variables[name] = os.pathsep.join(dict.fromkeys(folders))
+        elif name.endswith("FLAGS"):
+            variables[name] = own if value in own else f"{own} {value}".strip()
+        else:
+            variables[name] = own or value
+            conflicts += [name] if own and own != value else []
+    return variables, conflicts
+
+
+def _plan(session: Session[EnvResult], request: Request) -> tuple[Plan, bool]:
+    """Plan without a word to the user, whose command has the terminal. Return whether nothing needs doing."""
+    quiet = Session(SyncResult(), Monitor(), session.registry, lambda _: None)
+    require_valid(quiet, [request], Mode())
+    with open_run(quiet, request) as run:
+        try:
+            (step,) = plan_steps(run, [request], Mode())
+        except UnsupportedError as error:
+            if not (request.cuda or request.cuda_root) and (cuda := cuda_of_pytorch(run.target)):
+                evidence = f"{error.finding.evidence}\nthe environment's PyTorch was built with CUDA {cuda}"
+                remedy = f"{error.finding.remedy}\nor install a PyTorch that was built with another CUDA"
+                error.finding = replace(error.finding, evidence=evidence.strip(), remedy=remedy)
+            raise
+    return (step.candidate.plan, True) if isinstance(step, Keep) else (step.candidates[0].plan, False)
+
+
+def _conflict(names: Iterator[str]) -> Iterator[Finding]:
+    # A list of architectures is the user's choice of what to build for, and cannot clash with the toolkit.
+    if clashing := [name for name in names if "ARCH" not in name]:
+        evidence = "\n".join(f"{name}={os.environ[name]}" for name in clashing)
+        summary = "your own variables are kept, although they differ from the toolkit's"
+        yield Finding(Code.VARIABLE_KEPT, "warning", summary, evidence, f"unset {' '.join(clashing)}")
+
+
+def _major_version_changed(before: str, plan: Plan) -> Iterator[Finding]:
+    now = expected_toolkit(plan).version
+    if before and now and before.partition(".")[0] != str(now.major):
+        summary = (
+            f"the toolkit changed from CUDA {before} to {now}, so what you built with it may no longer load"
+        )
+        yield Finding(
+            Code.TOOLKIT_CHANGED, "warning", summary, remedy="build those again, or: gpubuild rollback"
+        )

@@ -1,0 +1,68 @@
+"""Runs the user's own command, with gpubuild's standard streams."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import os
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+
+from gpubuild.platforms import host
+
+# Of each stream, the last blocks of output are kept: at most 16 MB.
+_BLOCK, _BLOCKS_KEPT = 1 << 12, 4096
+# A program that the command left running may hold its streams open for ever.
+_SECONDS_FOR_LAST_OUTPUT = 2
+
+
+def run_in_foreground(
+    program: str,
+    command: Sequence[str],
+    env: Mapping[str, str],
+    started: Callable[[int], None],
+    *,
+    keeps_output: bool,
+) -> tuple[int, bytes]:
+    """Run the command. Return its status, negative for a signal, and the end of its output if it is kept."""
+    channels = {number: host.channel_like(number) for number in (1, 2)} if keeps_output else {}
+    streams = {number: writer for number, (_, writer) in channels.items()}
+    try:
+        child = subprocess.Popen(
+            command,
+            executable=program,
+            env=env,
+            stdout=streams.get(1),
+            stderr=streams.get(2),
+            close_fds=False,
+        )
+    finally:
+        for writer in streams.values():
+            os.close(writer)
+    started(child.pid)
+    kept = {number: collections.deque[bytes](maxlen=_BLOCKS_KEPT) for number in channels}
+    copiers = [
+        threading.Thread(target=_copy, args=(reader, number, kept[number]), daemon=True)
+        for number, (reader, _) in channels.items()
+    ]
+    for copier in copiers:
+        copier.start()
+    while child.poll() is None:
+        # Ctrl-C reaches the command too, and the command decides whether to stop.
+        with contextlib.suppress(KeyboardInterrupt):
+            child.wait()
+    for copier, blocks in zip(copiers, kept.values(), strict=True):
+        last = None
+        while copier.is_alive() and last is not (last := blocks[-1] if blocks else b""):
+            copier.join(_SECONDS_FOR_LAST_OUTPUT)
+    return child.returncode, b"\n".join(b"".join(list(blocks)) for blocks in kept.values())
+
+
+def _copy(reader: int, destination: int, kept: collections.deque[bytes]) -> None:
+    """Pass output on until either side closes. If ours does, the command finds its own stream closed."""
+    with contextlib.suppress(OSError), open(reader, "rb", buffering=0) as stream:
+        while block := stream.read(_BLOCK):
+            kept.append(block)
+            while block:
+                block = block[os.write(destination, block) :]

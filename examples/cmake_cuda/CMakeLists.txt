@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.18)
+project(squares LANGUAGES CXX CUDA)
+find_package(CUDAToolkit REQUIRED)
+add_executable(squares squares.cu)
+target_link_libraries(squares CUDA::nvrtc)

@@ -1,0 +1,85 @@
+"""Lays out CUDA as NVIDIA's installer does, with links to wherever its files really are."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from gpubuild.recipe import PlanContext
+
+from .options import ToolkitOptions
+from .wheels import wheel_folders
+
+# The folder in site-packages that becomes CUDA_HOME.
+HOME = "gpubuild_toolkit"
+# A conda environment has its other programs and libraries in the same folders as CUDA's.
+_CUDA_PROGRAM = re.compile(
+    r"nvcc(\.profile)?|crt|ptxas|fatbinary|bin2c|cicc|tileiras|nv(link|disasm|prune)|cu(dafe\+\+|objdump|\+\+filt)|__nvcc.*"
+)
+_CUDA_LIBRARY = re.compile(
+    r"lib(cu(da(?!\.so)|blas|fft|rand|solver|sparse|libos|pti|file|dnn|filt)|npp|nv(?!idia)).*\.(so|a)\b.*"
+)
+_DEBIANS_ROOT = Path("/usr")
+
+
+def cuda_home(ctx: PlanContext[ToolkitOptions]) -> Path:
+    return ctx.python.platlib / HOME if uses_links(ctx) else ctx.toolkit.root
+
+
+def uses_links(ctx: PlanContext[ToolkitOptions]) -> bool:
+    """Windows lets only administrators make links, and Debian's toolkit is already where programs look."""
+    return not ctx.system.is_windows and ctx.toolkit.root != _DEBIANS_ROOT
+
+
+def links(ctx: PlanContext[ToolkitOptions]) -> dict[str, Path]:
+    """Return each link's name in site-packages, with the path that it leads to."""
+    toolkit = ctx.toolkit
+    if not uses_links(ctx) or toolkit.include is None:
+        return {}
+    wheels = wheel_folders(ctx, str(toolkit.version))
+    own_libraries = [path.parent for path in toolkit.libraries] + list(filter(None, [toolkit.library_folder]))
+    # The first file of each name wins. A program must load the same libraries as PyTorch does.
+    sources = {
+        "bin": [toolkit.root / "bin"],
+        "include": [toolkit.include, *(folder / "include" for folder in wheels)],
+        "lib64": [*(folder / "lib" for folder in wheels), *dict.fromkeys(own_libraries)],
+    }
+    wanted = {
+        "bin": _CUDA_PROGRAM,
+        "include": re.compile(r"(?!__init__|__pycache__).*"),
+        "lib64": _CUDA_LIBRARY,
+    }
+    found = {"nvvm": toolkit.root / "nvvm"}
+    for top, folders in sources.items():
+        for file in (file for folder in folders for file in toolkit.files_in(folder)):
+            if wanted[top].fullmatch(file.name):
+                found.setdefault(f"{top}/{file.name}", file)
+    # A linker looks for names with no version, which the wheels do not have.
+    for name in sorted(found, key=len):
+        if versioned := re.fullmatch(r"(lib64/.*\.so)\.[0-9.]+", name):
+            found.setdefault(versioned[1], found[name])
+    found |= {f"bin/{name}": path for name, path in compiler_links(ctx).items()}
+    located = {
+        f"{HOME}/{name}": ctx.locate(path, os.path.dirname(f"{HOME}/{name}")) for name, path in found.items()
+    }
+    # The nvcc of NVIDIA's wheels and of conda's packages looks in `lib`.
+    return {**located, f"{HOME}/lib": Path("lib64")}
+
+
+def compiler_links(ctx: PlanContext[ToolkitOptions]) -> dict[str, Path]:
+    """Return the usual names for the host compiler, unless the system's g++ is the one that nvcc accepts."""
+    compiler, home = ctx.host_compiler, ctx.python.platlib / HOME
+    others = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder) != home / "bin")
+    if compiler is None or str(compiler.path) == shutil.which("g++", path=others):
+        return {}
+    # Under `gpubuild run`, the compiler that is found may be one of these links.
+    for_cxx, for_c = (
+        _followed(path) if path.parent == home / "bin" else path for path in (compiler.path, compiler.for_c)
+    )
+    return {"g++": for_cxx, "c++": for_cxx, "gcc": for_c, "cc": for_c}
+
+
+def _followed(link: Path) -> Path:
+    return Path(os.path.normpath(link.parent / link.readlink()))
