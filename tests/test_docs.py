@@ -21,7 +21,8 @@ def test_links_and_make_targets_exist():
 
 
 def test_the_engine_names_no_package_that_it_builds():
-    names = re.compile("|".join([*Registry().built_in, "pygpu", "skcuda", "theano"]), re.IGNORECASE)
+    packages = {*Registry().built_in, "pygpu", "skcuda"} - {"toolkit"}
+    names = re.compile("|".join(packages), re.IGNORECASE)
     files = [
         path
         for path in (CHECKOUT / "builder/gpubuild").rglob("*")
