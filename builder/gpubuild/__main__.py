@@ -10,11 +10,12 @@ import sys
 def main() -> None:
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, lambda *_: os._exit(130))
-    # Python has None for a stream that was closed. Each of these takes the lowest free descriptor, its own.
+    # Python sets a standard stream to None if it was closed. Reopen such streams in order: each one gets the
+    # lowest free descriptor, which is its usual number.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
-    # Looking for garbage while importing, and at exit, would take a tenth of a short run.
+    # Garbage collection during imports and at exit would take a tenth of a short run's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     from gpubuild import cli

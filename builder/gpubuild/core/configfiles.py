@@ -1,4 +1,4 @@
-"""Reads other tools' configuration files, however an editor saved them."""
+"""Reads other tools' configuration files, whichever encoding and line endings an editor gave them."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def read_config_text(path: Path) -> str:
     except OSError:
         return ""
     if len(raw) > LARGEST_FILE:
-        summary = f"{path} is larger than {LARGEST_FILE >> 20} MB, the most that gpubuild reads"
+        summary = f"{path} is larger than {LARGEST_FILE >> 20} MB, which is gpubuild's limit"
         raise UsageError(Code.BAD_CONFIGURATION, summary, remedy="check that it is the right file")
     text: str = webencodings.decode(raw, "utf-8")[0]
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -52,4 +52,4 @@ def is_true(value: object) -> bool:
 
 
 def malformed(path: Path, evidence: str) -> UsageError:
-    return UsageError(Code.BAD_CONFIGURATION, f"{path} cannot be understood", evidence, "correct that file")
+    return UsageError(Code.BAD_CONFIGURATION, f"{path} is not valid", evidence, "correct that file")

@@ -1,4 +1,4 @@
-"""Which CUDA release goes with which compiler, GPU and driver. Each fact is stated here once."""
+"""Tables of the compilers, GPUs and drivers that each CUDA release supports."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ class CudaVersion(NamedTuple):
 
     @classmethod
     def from_number(cls, number: int) -> CudaVersion:
-        """From CUDA's own encoding, in which 12040 is 12.4."""
+        """Convert from CUDA's integer encoding, in which 12040 means 12.4."""
         return cls(number // 1000, number % 1000 // 10)
 
     @classmethod
@@ -56,21 +56,22 @@ NEWEST_HOST_COMPILER: dict[CudaVersion, dict[str, int]] = {
     CudaVersion(13, 5): {"gcc": 16, "clang": 22},
 }
 
-# Newest first.
+# The CUDA releases that gpubuild can download, newest first.
 OBTAINABLE = tuple(version for version in reversed(NEWEST_HOST_COMPILER) if version >= (11, 8))
 
-# By the first glibc that declares functions which CUDA's headers declare otherwise (cospi, then rsqrt): the
-# first CUDA that gets along with it.
+# Newer glibc releases declare functions that conflict with CUDA's headers: cospi in 2.41, and rsqrt in 2.42.
+# This maps each such glibc release to the first CUDA release that works with it.
 GLIBC_NEEDS_CUDA = {(2, 41): CudaVersion(13, 0), (2, 42): CudaVersion(13, 2)}
 
-# From this major version on, a driver also serves the later minor versions.
+# From this major version on, a driver also supports toolkits with a newer minor version.
 FIRST_WITH_MINOR_COMPATIBILITY = 11
 
-# By major version: the oldest driver branch, and the oldest GPU architecture (75 is sm_75).
+# For each major CUDA version: the oldest supported driver branch, and the oldest supported GPU architecture
+# (75 means sm_75).
 OLDEST_DRIVER = {10: 410, 11: 450, 12: 525, 13: 580}
 OLDEST_ARCHITECTURE = {10: 30, 11: 35, 12: 50, 13: 75}
 
-# The first release whose nvcc knows an architecture.
+# The first CUDA release whose nvcc supports each architecture.
 ARCHITECTURE_SINCE = {
     30: CudaVersion(4, 2),
     32: CudaVersion(6, 0),
@@ -103,20 +104,24 @@ ARCHITECTURE_SINCE = {
 # The cuDNN releases that dropped GPUs, each with the oldest architecture that it still supports.
 CUDNN_OLDEST_ARCHITECTURE = {(9, 0): 50, (9, 11): 75}
 
-# Entry points that CUDA 13's headers call, and the first driver that has each. They date a driver
-# library that does not tell its version, as NVIDIA's stubs do not.
+# Driver functions that CUDA 13's headers call, and the first driver version that has each. They show the age
+# of a driver library that does not report its version, such as NVIDIA's stubs.
 SYMBOL_SINCE = {"cuCtxCreate_v4": CudaVersion(12, 5), "cuEventElapsedTime_v2": CudaVersion(12, 8)}
 
 STATUS_STUB, STATUS_NO_DEVICE = 34, 100
 
 
 def driver_symbols(names: Iterable[str]) -> list[str]:
-    """cuInit is one; curandCreateGenerator and cudaMalloc are not."""
+    """Return the driver API's names, such as cuInit, but not curandCreateGenerator or cudaMalloc."""
     return sorted(name for name in names if re.match(r"cu[A-Z]", name))
 
 
 def accepts_compiler(version: CudaVersion, family: str, major: int) -> bool:
-    """A release that is not in the table gets the benefit of the doubt: verification compiles a kernel."""
+    """Return whether the release's nvcc accepts the host compiler.
+
+    A release older than the table is treated like the oldest listed release. Any other unlisted release is
+    assumed to accept the compiler, since verification compiles a kernel later.
+    """
     if version < min(NEWEST_HOST_COMPILER):
         version = min(NEWEST_HOST_COMPILER)
     return major <= NEWEST_HOST_COMPILER.get(version, {}).get(family, major)
@@ -131,7 +136,10 @@ def oldest_architecture(version: CudaVersion) -> int:
 
 
 def knows_architecture(version: CudaVersion, architecture: int) -> bool:
-    """Return whether the release compiles for the architecture. An unlisted one needs the newest release."""
+    """Return whether the release can compile for the GPU architecture.
+
+    An architecture that is not in the table is assumed to need the newest release.
+    """
     since = ARCHITECTURE_SINCE.get(architecture, OBTAINABLE[0])
     return architecture >= oldest_architecture(version) and version >= since
 

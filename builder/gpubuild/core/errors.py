@@ -10,12 +10,14 @@ from gpubuild.core.codes import Code
 from gpubuild.core.findings import Finding, Fix
 
 SHORTER_PATHS = (
-    "use a folder with a shorter path for the environment, GPUBUILD_CACHE_DIR or TEMP\n"
-    "or, on Windows, have an administrator turn on LongPathsEnabled"
+    "use a shorter path for the environment, GPUBUILD_CACHE_DIR or TEMP\n"
+    "or ask an administrator to turn on LongPathsEnabled (Windows only)"
 )
 
 
 class Exit(IntEnum):
+    """The exit codes of the command line."""
+
     OK = 0
     PROBLEM = 1
     USAGE = 2
@@ -28,7 +30,7 @@ class Exit(IntEnum):
 
 
 class GpubuildError(Exception):
-    """Ends a call with a finding in place of a traceback."""
+    """An expected error, which is reported as a finding instead of a traceback."""
 
     exit_code = Exit.PROBLEM
 
@@ -41,11 +43,13 @@ class GpubuildError(Exception):
 
 
 class UsageError(GpubuildError):
+    """An option, a value or a configuration file is not valid."""
+
     exit_code = Exit.USAGE
 
 
 class UnsupportedError(GpubuildError):
-    """The request is sound, but cannot be met on this machine."""
+    """The request is valid, but cannot be met on this machine."""
 
     exit_code = Exit.IMPOSSIBLE
 
@@ -62,38 +66,49 @@ class NotOfferedError(DownloadError):
 
 
 class ConflictError(UnsupportedError):
-    """The project's pins rule out the request."""
+    """The request conflicts with the versions that the project pins."""
 
     def __init__(self, summary: str, evidence: str = "", remedy: str = "") -> None:
         super().__init__(Code.CONSTRAINT_CONFLICT, summary, evidence, remedy)
 
 
 class FilesInUseError(UnsupportedError):
+    """A running program is using files that must be replaced."""
+
     def __init__(self, summary: str, evidence: str, remedy: str) -> None:
         super().__init__(Code.FILES_IN_USE, summary, evidence, remedy)
 
 
 class CommandNotFoundError(GpubuildError):
+    """The command given to `gpubuild run` cannot be started."""
+
     exit_code = Exit.NO_COMMAND
 
 
 class BuildError(GpubuildError):
+    """The package could not be built, or the build failed verification."""
+
     exit_code = Exit.BUILD_FAILED
 
 
 def contradiction(one: str, other: str) -> UsageError:
-    return UsageError(Code.BAD_USAGE, f"{one} cannot go with {other}", remedy="leave one of them out")
+    """Return the error for two options that cannot be used together."""
+    return UsageError(Code.BAD_USAGE, f"{one} cannot be used with {other}", remedy="leave one of them out")
 
 
 def system_error(error: OSError, *, changed: bool) -> GpubuildError:
-    """Exit code 3 promises that the environment is untouched."""
-    kind = GpubuildError if changed else UnsupportedError
+    """Convert an OSError to a gpubuild error.
+
+    Exit code 3 promises that the environment was not changed, so it is used only if `changed` is false.
+    """
+    error_type = GpubuildError if changed else UnsupportedError
     evidence = f"{error.strerror}" + (f" ({error.filename2 or error.filename})" if error.filename else "")
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        remedy = "free some space there (`gpubuild cache prune --all` may help), and run the command again"
-        return kind(Code.DISK_FULL, "the disk is full", evidence, remedy)
+        remedy = (
+            "free some space on that disk (`gpubuild cache prune --all` may help), and run the command again"
+        )
+        return error_type(Code.DISK_FULL, "the disk is full", evidence, remedy)
     if error.errno == errno.ENAMETOOLONG or (shell.ON_WINDOWS and len(str(error.filename)) > 247):
-        return kind(Code.PATH_TOO_LONG, "a path is too long for the system", evidence, SHORTER_PATHS)
-    return kind(
-        Code.SYSTEM_ERROR, "the system refused an operation", evidence, "mend that, and run the command again"
-    )
+        return error_type(Code.PATH_TOO_LONG, "a path is too long for the system", evidence, SHORTER_PATHS)
+    remedy = "fix the problem shown above, and run the command again"
+    return error_type(Code.SYSTEM_ERROR, "the operating system refused an operation", evidence, remedy)

@@ -1,4 +1,4 @@
-"""Hashes, copies and removes files and folders. A link is always itself, never what it points to."""
+"""Hashes, copies and removes files and folders. These operations act on a link itself, not on its target."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from gpubuild.core import scope
 
 T = TypeVar("T")
 
-_LARGE = 1 << 20
+_LARGE_FILE_SIZE = 1 << 20
 _JUNCTION = 0xA0000003
 # What Windows reports while another program, such as a virus scanner, has a file open: access denied, sharing
 # violation, lock violation, and "not empty" for a folder whose deleted files are still open.
 _BUSY_WINDOWS_ERRORS = (5, 32, 33, 145)
-# In seconds. They add up to ten.
+# The pauses between retries, in seconds. They add up to ten seconds.
 _RETRY_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.75, *[1.0] * 8, 0.5)
 
 
@@ -40,14 +40,15 @@ def is_folder(path: Path) -> bool:
 
 
 def _is_link(status: os.stat_result) -> bool:
-    """Python takes a junction of Windows for a folder."""
+    """Return whether this is a symbolic link or a Windows junction, which Python reports as a folder."""
     return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION
 
 
 def children(folder: Path, pattern: str = "") -> list[Path]:
-    """A folder's entries in order; none if it is absent or unreadable.
+    """Return a folder's entries, sorted, or an empty list if the folder is missing or unreadable.
 
-    With thousands of entries, it is much quicker to give a `pattern` that their names must start with.
+    `pattern` is a regular expression that the start of each name must match. With thousands of entries, it is
+    much faster than filtering the result.
     """
     try:
         return [folder / name for name in sorted(filter(re.compile(pattern).match, os.listdir(folder)))]
@@ -56,7 +57,10 @@ def children(folder: Path, pattern: str = "") -> list[Path]:
 
 
 def read_text(path: Path) -> str:
-    """A file's text; empty if it cannot be read. Bytes that are not UTF-8 survive a round trip."""
+    """Return a file's text, or an empty string if the file cannot be read.
+
+    Bytes that are not valid UTF-8 are kept as surrogate escapes, so they can be written back unchanged.
+    """
     try:
         return path.read_bytes().decode("utf-8", "surrogateescape")
     except OSError:
@@ -64,14 +68,18 @@ def read_text(path: Path) -> str:
 
 
 def walk(root: Path) -> Iterator[tuple[str, Path]]:
-    """Root (named ".") and all below it, parents first, less the bytecode that any import may add."""
+    """Yield the relative name and the path of `root` (named ".") and of everything below it, parents first.
+
+    `__pycache__` folders are skipped, because any import may create them.
+    """
     pending = [(".", root)]
     while pending:
         name, path = pending.pop()
         yield name, path
         if is_folder(path):
             prefix = "" if name == "." else name + "/"
-            pending += [(prefix + c.name, c) for c in reversed(children(path)) if c.name != "__pycache__"]
+            entries = [child for child in children(path) if child.name != "__pycache__"]
+            pending += [(prefix + child.name, child) for child in reversed(entries)]
 
 
 def file_sha256(path: Path) -> str:
@@ -83,12 +91,12 @@ def file_sha256(path: Path) -> str:
 
 
 def listing(root: Path) -> dict[str, str]:
-    """A description of the kind and content of everything in a tree, by relative name."""
+    """Map the relative name of everything in a tree to a description of its type and content."""
     return {name: _describe(path) for name, path in walk(root)}
 
 
 def digest(path: Path) -> str | None:
-    """One hash for a file, link or whole folder; None if there is nothing there."""
+    """Return a single hash for a file, a link or a whole folder, or None if the path does not exist."""
     if not exists(path):
         return None
     return hashlib.sha256(ascii(sorted(listing(path).items())).encode()).hexdigest()
@@ -104,9 +112,9 @@ def _describe(path: Path) -> str:
         return f"unreadable {status.st_size}"
     identity = (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
     known = scope.current().hashes
-    if identity not in known or status.st_size < _LARGE:
+    if identity not in known or status.st_size < _LARGE_FILE_SIZE:
         known[identity] = file_sha256(path)
-    # On Windows that bit only follows the name, which a file loses in a backup.
+    # On Windows the executable bit only reflects the file's extension, and a backup renames the file.
     is_program = status.st_mode & stat.S_IXUSR and not hasattr(status, "st_file_attributes")
     return ("program " if is_program else "file ") + known[identity]
 
@@ -116,9 +124,10 @@ def size(root: Path) -> int:
 
 
 def copy(source: Path, destination: Path, *, hard_link: bool = False, grant: int = 0) -> None:
-    """Copy with modes and times. With `hard_link`, files are shared where the filesystem allows it.
+    """Copy a file, link or folder, keeping permissions and times.
 
-    Of the permissions in `grant`, the copy also has those that the source gives its owner.
+    With `hard_link`, files are hard-linked where the filesystem allows it. `grant` holds permission bits to
+    add to the copy. Each bit is added only if the source's owner has that kind of permission.
     """
     mode = stat.S_IMODE(source.lstat().st_mode)
     wanted = mode | (grant & (mode >> 6 & 0o7) * 0o111)
@@ -132,7 +141,7 @@ def copy(source: Path, destination: Path, *, hard_link: bool = False, grant: int
             with contextlib.suppress(OSError):
                 return os.link(source, destination)
         if exists(destination):
-            raise FileExistsError(f"{destination} is in the way")
+            raise FileExistsError(f"{destination} already exists")
         shutil.copy2(source, destination, follow_symlinks=False)
     if wanted != mode and not source.is_symlink():
         destination.chmod(wanted)
@@ -147,7 +156,7 @@ def remove(path: Path) -> None:
             remove(path / name)
         retry_while_busy(path.rmdir)
     elif exists(path):
-        # Windows deletes no file that is marked read-only.
+        # Windows cannot delete a file that is marked read-only.
         if getattr(path.lstat(), "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_READONLY:
             path.chmod(0o600)
         retry_while_busy(lambda: path.unlink(missing_ok=True))
@@ -186,7 +195,7 @@ def retry_while_busy(action: Callable[[], T], is_busy: Callable[[OSError], bool]
 
 
 def located(path: Path) -> Path:
-    """Where a path really is: links among its parents are followed, a link at its end is not."""
+    """Return the absolute path with links resolved in its parent folders, but not in its last component."""
     if path.name in ("", ".."):
         return Path(os.path.realpath(path))
     return Path(os.path.realpath(path.parent)) / path.name

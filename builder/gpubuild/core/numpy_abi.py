@@ -1,4 +1,4 @@
-"""Which NumPy an extension works with."""
+"""Which NumPy versions a compiled extension works with."""
 
 from __future__ import annotations
 
@@ -6,14 +6,18 @@ import re
 
 
 def serves(built_with: str, installed: str) -> bool:
-    """A build for NumPy 2 serves every 2.x, and 1.26. One for 1.x serves that and each later 1.x."""
-    built, now = (tuple(map(int, re.findall(r"[0-9]+", each)[:2])) for each in (built_with, installed))
+    """Return whether an extension built with one NumPy version works with the installed version.
+
+    A build with NumPy 2 works with every 2.x, and with 1.26. A build with 1.x works with that version and
+    every later 1.x.
+    """
+    built, now = (tuple(map(int, re.findall(r"[0-9]+", text)[:2])) for text in (built_with, installed))
     if built[:1] == (2,):
         return (1, 26) <= now < (3,)
     return built[:1] == now[:1] and built <= now
 
 
 def served_range(built_with: str) -> str:
-    """The same, as a requirement."""
+    """Return the requirement for the NumPy versions that work with an extension built with `built_with`."""
     major, minor = built_with.split(".")[:2]
     return "numpy>=1.26,<3" if major == "2" else f"numpy>={major}.{minor},<{int(major) + 1}"

@@ -1,4 +1,4 @@
-"""What came of testing."""
+"""The results of testing a package."""
 
 from __future__ import annotations
 
@@ -11,15 +11,19 @@ Verdict = Literal["passed", "failed", "skipped", "expected failure"]
 
 @dataclass(frozen=True)
 class Device:
+    """A device that tests can run on."""
+
     name: str
     is_gpu: bool = True
-    # What the package calls it.
+    # The name by which the package selects the device, such as "opencl0:0".
     address: str = ""
 
 
 @dataclass(frozen=True)
 class Case:
-    # "smoke" for our own checks; otherwise upstream's module or class.
+    """The result of one test."""
+
+    # "smoke" for gpubuild's own checks. For an upstream test, its module or class.
     group: str
     name: str
     result: Verdict
@@ -29,22 +33,28 @@ class Case:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The results of all the tests in a run."""
+
     cases: tuple[Case, ...] = ()
     device: str | None = None
-    # Why nothing ran on a device, if nothing did.
+    # The reason that no test ran on a device, or None if some did.
     reason: str | None = None
-    # Those that need no device. They can fail an outcome, but never pass one.
+    # The checks that need no device. A failed check fails the outcome, but passed checks alone do not pass
+    # it.
     checks: tuple[Case, ...] = ()
 
     @property
     def status(self) -> Status:
+        """The overall result. It is "passed" only if nothing failed and a test passed on a device."""
         return "failed" if self.failures else "passed" if self.count("passed") else "not-run"
 
     @property
     def failures(self) -> list[Case]:
+        """The checks and cases that failed."""
         return [case for case in (*self.checks, *self.cases) if case.result == "failed"]
 
     def count(self, result: Verdict) -> int:
+        """Return the number of cases with the given result. Checks are counted only if they failed."""
         return len(self.failures) if result == "failed" else sum(case.result == result for case in self.cases)
 
     def __str__(self) -> str:
@@ -55,5 +65,6 @@ class Outcome:
             f"{self.count('failed')} failed",
             f"{self.count('skipped')} skipped",
         ]
-        expected = self.count("expected failure")
-        return ", ".join(counts + [f"{expected} expected to fail"] * bool(expected))
+        if expected := self.count("expected failure"):
+            counts.append(f"{expected} expected to fail")
+        return ", ".join(counts)

@@ -15,12 +15,12 @@ _FIRST_WHEEL_WITH_NVCC = CudaVersion(13, 0)
 @dataclass(frozen=True)
 class Part:
     headers: tuple[str, ...] = ()
-    # By the name that a linker takes, such as "curand".
+    # Library names as the linker takes them, such as "curand".
     libraries: tuple[str, ...] = ()
-    # What supplies it: extras of NVIDIA's cuda-toolkit wheel, and conda-forge packages.
+    # The packages that provide the part: extras of NVIDIA's cuda-toolkit wheel, and conda-forge packages.
     wheel_extras: tuple[str, ...] = ()
     conda_packages: tuple[str, ...] = ()
-    # The oldest CUDA for which it can be obtained.
+    # The oldest CUDA release for which the part can be downloaded.
     obtainable_since: CudaVersion = _OLDEST_IN_WHEELS
 
 
@@ -36,7 +36,8 @@ CUDNN_WHEELS = {
 }
 _RUNTIME_HEADERS = ("cuda_runtime.h", "crt/host_config.h")
 PARTS = {
-    # The program, with the headers that every kernel includes. Before CUDA 12 only NVIDIA's installer has it.
+    # The nvcc program, with the headers that every kernel includes. Before CUDA 12, only NVIDIA's installer
+    # provides it.
     "nvcc": Part(
         _RUNTIME_HEADERS,
         wheel_extras=("nvcc", "cudart", "crt", "nvvm", "cccl"),
@@ -57,7 +58,8 @@ PARTS = {
     "cusolver": Part((), ("cusolver",), ("cusolver", "cusparse", "nvjitlink", "cublas"), ("libcusolver",)),
     "cudnn": Part(("cudnn.h",), ("cudnn",), ("cudnn",), obtainable_since=CudaVersion(11, 0)),
 }
-# Each of these is a library with its headers, for compiling against. The wheels always have both.
+# Each of these libraries also has a "-dev" part, which adds the header needed to compile against it. The
+# wheels always contain both the library and its headers.
 _DEVELOPMENT_HEADERS = {
     "cudart": "cuda_runtime.h",
     "nvrtc": "nvrtc.h",
@@ -77,11 +79,12 @@ PARTS |= {
 @dataclass(frozen=True)
 class ToolkitNeeds:
     parts: tuple[str, ...] = ()
-    # Those among them of which one is enough, the surest first. Each is obtained where it can be.
+    # The parts of which any one is enough, most reliable first. All that are available are downloaded.
     alternatives: tuple[str, ...] = ()
-    # Whether kernels reach the driver as PTX, which only a driver at least as new as the compiler can load.
+    # Whether kernels are passed to the driver as PTX. The driver must then be at least as new as the
+    # compiler.
     writes_ptx: bool = False
-    # Whether NVIDIA's wheels are all that there is to obtain from, as on Windows.
+    # Whether NVIDIA's wheels are the only source of downloads, as on Windows.
     wheels_only: bool = False
 
     def __bool__(self) -> bool:
@@ -93,19 +96,19 @@ class ToolkitNeeds:
 
     @property
     def headers(self) -> tuple[str, ...]:
-        return _joined(PARTS[name].headers for name in self.parts)
+        return _unique_items(PARTS[name].headers for name in self.parts)
 
     @property
     def libraries(self) -> tuple[str, ...]:
-        return _joined(PARTS[name].libraries for name in self.parts)
+        return _unique_items(PARTS[name].libraries for name in self.parts)
 
     @property
     def wheel_extras(self) -> tuple[str, ...]:
-        return _joined(PARTS[name].wheel_extras for name in self.parts)
+        return _unique_items(PARTS[name].wheel_extras for name in self.parts)
 
     @property
     def conda_packages(self) -> tuple[str, ...]:
-        return _joined(PARTS[name].conda_packages for name in self.parts)
+        return _unique_items(PARTS[name].conda_packages for name in self.parts)
 
     def only(self, parts: Iterable[str]) -> ToolkitNeeds:
         wanted = set(parts)
@@ -116,15 +119,18 @@ class ToolkitNeeds:
 
     def obtainable(self, version: CudaVersion, installed: Collection[str] = ()) -> ToolkitNeeds | None:
         """Return the parts that are installed or can be downloaded, or None if they are not enough."""
-        left = self.only(
+        available = self.only(
             name for name in self.parts if name in installed or version >= PARTS[name].obtainable_since
         )
         if self.wheels_only and version < _FIRST_WHEEL_WITH_NVCC:
-            left = left.only(set(left.parts) - {"nvcc"})
-        lost = set(self.parts) - set(left.parts)
-        return left if lost <= set(self.alternatives) and (left.alternatives or not lost) else None
+            available = available.only(set(available.parts) - {"nvcc"})
+        unavailable = set(self.parts) - set(available.parts)
+        if not unavailable:
+            return available
+        return available if unavailable <= set(self.alternatives) and available.alternatives else None
 
     def at_least(self) -> ToolkitNeeds:
+        """Return the minimal needs, in which only the first of the alternatives is kept."""
         return self.only(name for name in self.parts if name not in self.alternatives[1:])
 
 
@@ -133,5 +139,5 @@ def has_wheels(version: CudaVersion, machine: str) -> bool:
     return version >= _OLDEST_IN_WHEELS and not (machine == "aarch64" and version in _NO_ARM_WHEELS)
 
 
-def _joined(lists: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(item for each in lists for item in each))
+def _unique_items(lists: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(item for items in lists for item in items))

@@ -8,15 +8,15 @@ from urllib.parse import quote, unquote
 from gpubuild.core import scope
 
 _MASK = "****"
-# Greedy up to the last "@": people leave that character, and "/", "#" and "?", unescaped in passwords.
+# Match up to the last "@", because people leave "@", "/", "#" and "?" unescaped in passwords.
 _USERINFO = re.compile(r"(?<=://)(?:[^/:\s]{0,256}:\S{0,2048}|[^/\s]{1,2048})@")
-# What is plainly a server's name, so that an "@" further on belongs to the path or the query.
+# Text that is clearly a server's name. Any "@" after it belongs to the path or the query.
 _SERVER = r"(?:localhost|[\w-]+(?:\.[\w-]+)+|\[[0-9a-fA-F:]+\])"
 _SERVER_FIRST = re.compile(
     rf"(?:[^/?#]*@)?(?:{_SERVER}:[0-9]{{1,5}}|[\w.-]+:[0-9]{{1,5}}(?=[^@]*/@))[/?#]|[^/?#]*@{_SERVER}/"
 )
-# The start of a git address that has no secret, although an "@" follows its user or precedes its revision.
-# SSH takes no password in an address, and "git" is the user that hosting services give to everyone.
+# The start of a git URL that has no secret, although it has an "@" after the user or before the revision. SSH
+# URLs cannot hold a password, and "git" is the user name that hosting services give to everyone.
 _GIT_SCHEME = r"(?:git\+\w+|git|ssh)://"
 _PUBLIC_GIT_SERVER = re.compile(
     rf"(?:(?:git\+)?ssh://[\w.-]+|{_GIT_SCHEME}git)@(?:{_SERVER}|[\w-]+)(?::[0-9]{{1,5}})?/"
@@ -27,7 +27,7 @@ _CONDA_TOKEN = re.compile(r"(://[^/\s]{1,256}/t/)[^/\s]+")
 _QUERY = re.compile(r"(://[^\s?]{1,2048}\?)[^\s'\"#]+")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-# Masking a shorter password wherever it occurs would garble ordinary words, and so give it away.
+# Masking a shorter password everywhere would also mask parts of ordinary words, which would reveal it.
 _SHORTEST_BARE_SECRET = 6
 
 
@@ -39,26 +39,34 @@ def hide_credentials_of(url: str) -> None:
     user, _, password = userinfo.partition(":")
     secret = password or user
     forms = {secret, unquote(secret), _escaped(secret)}
-    # "first.last:1234/rest@host" reads as a server and a path, and a tool may print that path alone.
-    if doubtful := ":" in userinfo + rest.partition("/")[0] and re.search(r"[/?#](.*[^/])@", rest):
-        forms.add(doubtful[1])
+    # "first.last:1234/rest@host" looks like a server and a path, but the path may be part of a password. A
+    # tool may print that path on its own, so mask it too.
+    if ambiguous := ":" in userinfo + rest.partition("/")[0] and re.search(r"[/?#](.*[^/])@", rest):
+        forms.add(ambiguous[1])
     scope.current().secrets.update(form for form in forms if len(form) >= _SHORTEST_BARE_SECRET)
 
 
 def with_escaped_password(url: str) -> str:
-    """The URL as it was meant. A parser would take part of the password for a port, and quote it."""
+    """Return the URL with its user name and password percent-encoded.
+
+    Otherwise a URL parser could mistake part of the password for a port, and show it in an error message.
+    """
     scheme, userinfo, rest = _split(url)
     user, colon, password = userinfo.partition(":")
     return f"{scheme}{_escaped(user)}{colon}{_escaped(password)}@{rest}" if userinfo else url
 
 
 def without_secrets(url: str) -> str:
-    """The URL with no user, password, query or conda token, fit to be stored. A path is left as it is."""
+    """Return the URL without its user, password, query and conda token, so that it is safe to store.
+
+    A file path is returned unchanged.
+    """
     scheme, userinfo, rest = _split(url)
     if not scheme:
         return url
     address = re.split(r"[?#]", rest, maxsplit=1)[0]
-    # Where it is not certain that a password has ended, a wrong address is better than a stored secret.
+    # If it is unclear where the password ends, remove too much: a wrong address is better than a stored
+    # secret.
     if ":" in userinfo + address.partition("/")[0]:
         address = re.sub(r"^.*[^/]@", "", address)
     digest = re.search(r"#\w+=[0-9a-fA-F]+$", rest)
@@ -66,7 +74,7 @@ def without_secrets(url: str) -> str:
 
 
 def redact(text: str) -> str:
-    # The known ones first, and the longest of them: a pattern would cut one that holds a space in two.
+    # Mask the known secrets first, longest first. The patterns would mask only part of a secret with a space.
     for secret in sorted(scope.current().secrets, key=len, reverse=True):
         text = text.replace(secret, _MASK)
     if "://" in text:
@@ -81,13 +89,13 @@ def printable(text: str) -> str:
 
 
 def _split(url: str) -> tuple[str, str, str]:
-    """The scheme with its "://", the user with the password, and the rest."""
+    """Split a URL into its scheme (including "://"), its user and password, and the rest."""
     scheme, mark, rest = url.partition("://")
     if not mark:
         return "", "", url
     authority = re.split(r"[/?#]", rest, maxsplit=1)[0]
-    may_run_on = ":" in authority and not _SERVER_FIRST.match(rest)
-    userinfo = (rest if may_run_on else authority).rpartition("@")[0]
+    password_may_continue = ":" in authority and not _SERVER_FIRST.match(rest)
+    userinfo = (rest if password_may_continue else authority).rpartition("@")[0]
     return scheme + mark, userinfo, rest[len(userinfo) :].removeprefix("@")
 
 

@@ -1,4 +1,4 @@
-"""How a call tells its progress."""
+"""The interface through which a call reports its progress."""
 
 from __future__ import annotations
 
@@ -9,22 +9,25 @@ if TYPE_CHECKING:
 
 
 class Reporter:
-    """This one is silent: override what you want to hear. Calls may come from several threads."""
+    """Receives progress reports. This base class ignores them, so override the methods that you need.
+
+    The methods may be called from several threads.
+    """
 
     def message(self, label: str, text: str) -> None:
-        """A decision or an event, such as the choice of toolkit."""
+        """Report a decision or an event, such as the choice of toolkit."""
 
     def announce(self, step: str, detail: str) -> None:
-        """Something slow is starting."""
+        """Report that a slow operation is starting."""
 
     def progress(self, step: str, detail: str, done: float, total: float | None) -> None:
-        """How far a step has come. It may be called very often."""
+        """Report how much of a step is done. This method may be called very often."""
 
     def log(self, step: str, line: str) -> None:
-        """A line of some tool's output."""
+        """Report one line of a tool's output."""
 
     def step_ended(self, step: str, summary: str, seconds: float) -> None:
-        """The summary is empty for a step that failed, or that has nothing to tell."""
+        """Report that a step has ended. The summary is empty if the step failed or has nothing to report."""
 
     def update(self, result: Result) -> None:
-        """The result so far. If the call raises, the last of these says what it had done."""
+        """Report the result so far. If the call raises an exception, the last update shows what was done."""

@@ -1,4 +1,4 @@
-"""What the threads of one call share with each other, and with no other call."""
+"""State that is shared by the threads of one API call, and not with other calls."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Scope:
-    # Gives a block that an interrupt must not cut short. Only the command line handles signals.
+    # Returns a context manager for code that must not be interrupted. The default does nothing, because only
+    # the command line handles signals.
     uninterrupted: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
-    # Passwords that are to be masked wherever they turn up.
+    # Passwords to mask wherever they appear.
     secrets: set[str] = field(default_factory=set)
-    # By inode, so that a large file is read once however often its folder is renamed.
+    # File hashes, keyed by inode, so that a large file is read only once even if its folder is renamed.
     hashes: dict[tuple[int, ...], str] = field(default_factory=dict)
 
 

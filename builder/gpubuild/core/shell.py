@@ -15,15 +15,16 @@ def join(words: Iterable[object], *, windows: bool = ON_WINDOWS) -> str:
 
 
 def quote(word: object, *, windows: bool = ON_WINDOWS) -> str:
-    """On Windows, in a way that cmd and PowerShell read alike, where there is one."""
+    """Quote a word for the shell. On Windows, prefer a form that works in both cmd and PowerShell."""
     text = str(word)
     if not windows:
         return shlex.quote(text)
     if re.fullmatch(r"[\w:\\/.=+-]+", text) and not re.match(r"-\w[^=]*[.:]", text):
         return text
-    # PowerShell expands these within double quotes. Of the two shells, only cmd sets PROMPT.
+    # PowerShell treats these characters specially inside double quotes. Only cmd sets PROMPT, so if PROMPT is
+    # not set, the shell is PowerShell.
     if re.search(r'[$`"]', text) and "PROMPT" not in os.environ:
         return "'" + text.replace("'", "''") + "'"
-    # A program takes a backslash before a quote for an escape.
+    # Programs treat a backslash before a quote as an escape, so double such backslashes.
     escaped = re.sub(r'(\\*)("|$)', lambda found: found[1] * 2 + found[2] * 2, text)
     return '"' + re.sub(r"%(?=\w+%)", '"^%"', escaped) + '"'

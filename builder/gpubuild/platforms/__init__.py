@@ -1,4 +1,4 @@
-"""All that differs between operating systems, compilers and binary formats."""
+"""Everything that differs between operating systems, compilers and binary formats."""
 
 import sys
 

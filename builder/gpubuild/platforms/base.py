@@ -1,4 +1,4 @@
-"""What gpubuild asks of the system that it runs on. The defaults are those of any Unix."""
+"""The interface to the operating system that gpubuild runs on. The defaults work on any Unix."""
 
 from __future__ import annotations
 
@@ -32,18 +32,18 @@ class Resources:
 class Platform:
     can_build = False
     end_of_input = "Ctrl-D"
-    # A compiler that gpubuild does not drive, but that `doctor` should show.
+    # A compiler that gpubuild does not use, but that `doctor` should show.
     native_compiler = ""
-    # The file that stands for a folder while that is locked, where one has to.
+    # On systems that cannot lock a folder, the name of the file in the folder that is locked instead.
     lock_file = ""
     # Whether a copy of a file may be a hard link.
     shares_files = True
-    # For the programs that start a wheel's entry points.
+    # The kind of launcher to create for a wheel's entry points.
     script_kind: Literal["posix", "win-amd64"] = "posix"
     pip_file = "pip.conf"
-    # Where Ctrl-C does not end a wait, the longest that one may be.
+    # On systems where Ctrl-C does not interrupt a wait, the longest time to wait in one call.
     wake_seconds: float | None = None
-    # Whether a process can become another program and keep its id.
+    # Whether a process can replace itself with another program and keep its id, as exec does.
     can_replace_process = True
 
     def channel_like(self, descriptor: int) -> tuple[int, int]:
@@ -67,11 +67,11 @@ class Platform:
         return Resources(os.cpu_count() or 1, 4 * GIB)
 
     def boot_id(self) -> str:
-        """Empty where it cannot be told."""
+        """Return an id that changes at every boot, or an empty string if the system has none."""
         return ""
 
     def device_nodes(self) -> list[str]:
-        """The kernel's side of NVIDIA's driver."""
+        """Return the device files of NVIDIA's kernel driver."""
         return []
 
     def config_home(self) -> Path:
@@ -81,7 +81,7 @@ class Platform:
         return list(map(Path, (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)))
 
     def system_certificates(self) -> list[str]:
-        """In PEM form: those that are in no file."""
+        """Return the trusted certificates that the system does not keep in a file, in PEM format."""
         return []
 
     def scratch_places(self, cache: Path) -> list[str]:
@@ -95,11 +95,14 @@ class Platform:
         return status.st_uid == self.user_id() and status.st_mode & 0o777 == 0o700
 
     def path_of_url(self, url: str) -> Path:
-        """As url2pathname, which before Python 3.12 mangles a name that is not UTF-8."""
+        """Return the path of a file URL.
+
+        Before Python 3.12, url2pathname corrupts names that are not UTF-8.
+        """
         return Path(os.fsdecode(unquote_to_bytes(urlsplit(url).path)))
 
     def adopt(self, child: subprocess.Popen[bytes]) -> None:
-        """Make `kill_family` reach whatever it starts."""
+        """Track the child, so that `kill_family` also kills the processes that the child starts."""
 
     def kill_family(self, child: subprocess.Popen[bytes]) -> None:
         with contextlib.suppress(OSError):
@@ -111,7 +114,7 @@ class Platform:
 
     @contextlib.contextmanager
     def opened_for_locking(self, path: Path) -> Iterator[int | None]:
-        """A descriptor for an existing file or folder; None for one that this user cannot lock."""
+        """Yield a descriptor for locking an existing file or folder, or None if this user cannot lock it."""
         # NFS grants an exclusive lock on a file only to a descriptor that is open for writing.
         writable = path.is_file() and os.access(path, os.W_OK)
         descriptor = os.open(path, os.O_RDWR if writable else os.O_RDONLY)
@@ -121,14 +124,14 @@ class Platform:
             os.close(descriptor)
 
     def lock(self, descriptor: int, *, shared: bool = False) -> None:
-        """Take an advisory lock at once, or raise OSError."""
+        """Take an advisory lock without waiting, or raise OSError."""
         raise self._cannot_build()
 
     def lock_byte(self, descriptor: int, offset: int) -> None:
         raise self._cannot_build()
 
     def flush(self, path: Path) -> None:
-        """Ask the disk to keep a file's content, or a folder's list of names."""
+        """Flush a file's content, or a folder's list of names, to disk."""
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
@@ -139,15 +142,15 @@ class Platform:
         fs.retry_while_busy(lambda: os.rename(source, destination))
 
     def link(self, source: Path, destination: Path) -> None:
-        """Give a file or folder another name, for reading."""
+        """Make a file or folder readable at another path."""
         destination.symlink_to(source)
 
     def activation(self, venv: Path) -> str:
-        """What to type in order to use it."""
+        """Return the shell command that activates the venv."""
         return shell.join([".", venv / "bin/activate"])
 
     def loaded_files(self, path: Path) -> list[Path]:
-        """Those, at or below the path, that cannot be replaced because a program has loaded them."""
+        """Return the files at or below the path that cannot be replaced because a program has loaded them."""
         return []
 
     def longest_path(self) -> int | None:
@@ -157,11 +160,11 @@ class Platform:
         return os.access(folder, os.W_OK | os.X_OK)
 
     def exchange(self, one: Path, other: Path) -> bool:
-        """Swap two paths in one step; False where the kernel or the filesystem cannot."""
+        """Swap two paths atomically. Return False if the kernel or the filesystem does not support that."""
         return False
 
     def mount_of(self, folder: Path) -> object:
-        """Equal for two folders between which a file can be renamed."""
+        """Return a value that is equal for two folders if a file can be renamed from one to the other."""
         return folder.stat().st_dev
 
     def is_read_only(self, folder: Path) -> bool:
@@ -177,6 +180,7 @@ class Platform:
         return UnsupportedError(
             Code.PLATFORM_UNSUPPORTED,
             "gpubuild builds and changes environments only on Linux, and on Windows for x86_64",
-            f"this Python is for {sys.platform}, {self.system().machine}",
-            "on Windows, run gpubuild with a 64-bit Python; `doctor` and `explain` work here",
+            f"this Python is for {sys.platform}, {self.system().machine}\n"
+            "`gpubuild doctor` and `gpubuild explain` still work here",
+            "on Windows, run gpubuild with a 64-bit Python",
         )

@@ -1,4 +1,4 @@
-"""What a shared library asks of the loader, be it ELF or PE."""
+"""Reads the libraries, search paths and symbols that a shared library needs, from ELF or PE files."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from gpubuild.core import cuda
 class Linkage:
     soname: str | None
     needed: tuple[str, ...]
-    # The loader looks in the first before LD_LIBRARY_PATH, and in the second after it.
+    # The loader searches `rpath` before LD_LIBRARY_PATH, and `runpath` after it.
     rpath: tuple[str, ...]
     runpath: tuple[str, ...]
     undefined: frozenset[str]
@@ -30,7 +30,10 @@ class Linkage:
 
 
 def linkage_if_sound(library: Path | None) -> Linkage | None:
-    """For a file that someone else made: it may be for another system, or damaged."""
+    """Return the library's linkage, or None if the file is missing, damaged or for another system.
+
+    Use this for files that gpubuild did not build.
+    """
     from elftools.common.exceptions import ELFError
 
     try:
@@ -50,18 +53,20 @@ def _read_once(library: Path, _identity: tuple[int, ...]) -> Linkage:
 
 
 def _read_pe(library: Path) -> Linkage:
-    """Names of DLLs are in lower case, since Windows ignores that."""
+    """Read a DLL's linkage. The needed DLLs are named in lower case, because Windows ignores case."""
     import pefile
 
     try:
-        # Given a name, pefile would map the file, which then could not be renamed.
+        # Pass the bytes. Given a file name, pefile would memory-map the file, which blocks renaming it.
         image = pefile.PE(data=library.read_bytes(), fast_load=True)
         image.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]])
     except pefile.PEFormatError as error:
         raise ValueError(f"{library} is not a DLL: {error}") from None
     entries = getattr(image, "DIRECTORY_ENTRY_IMPORT", [])
     needed = dict.fromkeys(entry.dll.decode().lower() for entry in entries)
-    functions = frozenset(each.name.decode() for entry in entries for each in entry.imports if each.name)
+    functions = frozenset(
+        symbol.name.decode() for entry in entries for symbol in entry.imports if symbol.name
+    )
     return Linkage(library.name, tuple(needed), (), (), functions)
 
 
@@ -77,7 +82,8 @@ def _read_elf(library: Path) -> Linkage:
         tags = list(map(vars, dynamic.iter_tags())) if isinstance(dynamic, DynamicSection) else []
         symbols = []
         if isinstance(table, SymbolTableSection):
-            # Undefined symbols are among those that the hash table leaves out, which come first and are few.
+            # Read only the symbols that are not in the hash table. They come first, are few, and include all
+            # the undefined symbols.
             hashes = elf.get_section_by_name(".gnu.hash")
             unhashed = hashes.params["symoffset"] if isinstance(hashes, GNUHashSection) else 0
             symbols = list(itertools.islice(table.iter_symbols(), unhashed if unhashed > 1 else None))
@@ -85,6 +91,8 @@ def _read_elf(library: Path) -> Linkage:
     def values(key: str) -> tuple[str, ...]:
         return tuple(part for tag in tags if key in tag for part in tag[key].split(":"))
 
-    undefined = frozenset(each.name for each in symbols if each.name and each["st_shndx"] == "SHN_UNDEF")
+    undefined = frozenset(
+        symbol.name for symbol in symbols if symbol.name and symbol["st_shndx"] == "SHN_UNDEF"
+    )
     soname = next(iter(values("soname")), None)
     return Linkage(soname, values("needed"), values("rpath"), values("runpath"), undefined)

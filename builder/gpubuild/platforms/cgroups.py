@@ -1,4 +1,4 @@
-"""The cores and memory that this process may use, with a container's limits counted in."""
+"""The cores and memory that this process may use, taking a container's limits into account."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def read_resources(system: Path = Path("/")) -> Resources:
 
 
 def _control_groups(system: Path) -> list[Path]:
-    """This process's groups and their ancestors, under either version of cgroups."""
+    """Return the folders of this process's cgroups and their ancestors, for cgroups v1 or v2."""
     groups = []
     for line in read_text(system / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
@@ -39,7 +39,7 @@ def _control_groups(system: Path) -> list[Path]:
 
 
 def _numbers(group: Path, *files: str) -> list[int]:
-    """The numbers in the files; none where a limit is "max" or -1."""
+    """Return the numbers in the files, or an empty list if there is no limit ("max" or -1)."""
     words = [word for name in files for word in read_text(group / name).split()]
     return [int(word) for word in words] if all(word.isdigit() for word in words) else []
 

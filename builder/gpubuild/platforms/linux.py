@@ -1,4 +1,4 @@
-"""Linux. Its locks are those that uv, mamba and every release of gpubuild share."""
+"""Linux support. The locks are compatible with those of uv, mamba and every release of gpubuild."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from gpubuild.platforms.cgroups import read_resources
 from gpubuild.platforms.system import System
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
-# For a C library too old to wrap the call.
+# The system call's number, for C libraries that are too old to have a renameat2 function.
 _RENAMEAT2_NUMBER = {"x86_64": 316, "aarch64": 276}
 _NO_EXCHANGE = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP, errno.EXDEV, errno.EPERM)
 
@@ -46,9 +46,9 @@ class Linux(Platform):
 
     def kill_family(self, child: subprocess.Popen[bytes]) -> None:
         super().kill_family(child)
-        # Ninja gives each compiler a process group of its own, but all of them keep the child's SID.
+        # Ninja puts each compiler in its own process group, but they all keep the child's session id.
         killed: set[int] = set()
-        while members := _members(child.pid) - killed:
+        while members := _session_members(child.pid) - killed:
             for pid in members:
                 with contextlib.suppress(OSError):
                     os.kill(pid, signal.SIGKILL)
@@ -80,7 +80,7 @@ class Linux(Platform):
         return bool(status == 0)
 
     def mount_of(self, folder: Path) -> object:
-        """Nothing can be renamed from one mount to another, even of the same filesystem."""
+        """Return the device and the mount id. A rename cannot cross mounts, even of the same filesystem."""
         descriptor = os.open(folder, os.O_PATH)
         try:
             details = read_text(Path(f"/proc/self/fdinfo/{descriptor}"))
@@ -98,7 +98,7 @@ class Linux(Platform):
         return os.getuid()
 
 
-def _members(sid: int) -> set[int]:
+def _session_members(sid: int) -> set[int]:
     members = set()
     for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):

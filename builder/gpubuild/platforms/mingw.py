@@ -1,6 +1,6 @@
 """The compiler for Windows: the clang and the linker in Zig's wheel, with MinGW's headers and C++ library.
 
-It runs on Linux and on Windows. What it makes needs only the C library that Windows has, the UCRT.
+The compiler runs on Linux and on Windows. Its output needs only the UCRT, the C library included in Windows.
 """
 
 from __future__ import annotations
@@ -14,7 +14,8 @@ from gpubuild.platforms.toolchain import Arguments, Compiler
 
 ZIG_VERSION, CLANG_MAJOR, _GCC = "0.17.1", 22, "15.2.0"
 _CRT = "mingw-w64-ucrt-x86_64-{}-git-12.0.0.r4.gg4f2fc60ca-h707e725_10.conda"
-# conda-forge's, by their paths in the channel. They hold no program, so those made for Linux suit Windows.
+# The SHA-256 of each conda-forge package, by its path in the channel. The packages contain no programs, so
+# the ones built for Linux also work on Windows.
 PACKAGES = {
     f"noarch/libstdcxx-devel_win-64-{_GCC}-h92d2ee4_18.conda": (
         "568ccd04476e8d8e85dd0d9cdbd8a397f177084b22889b58ecb1454c59042906"
@@ -29,11 +30,11 @@ PACKAGES = {
     ),
 }
 PACKAGES_SIZE = 34_000_000
-# Of Zig's wheel, whose other 19,000 files are its own libraries.
+# The files to extract from Zig's wheel. The other 19,000 files are Zig's c_includes libraries.
 ZIG_MEMBERS = r"ziglang/(zig(\.exe)?|LICENSE|lib/include/.*[^/])"
-# Large, and never linked.
+# Files to delete after extracting, because they are large and are never linked.
 UNUSED = ("x86_64-w64-mingw32/lib", "lib/gcc/*/*/libstdc++[!.]*.a", "lib/gcc/*/*/*.dll.a")
-# All that an extension may need and not declare: parts of Windows, and Python.
+# The only DLLs that an extension may use without declaring them: parts of Windows, and Python.
 SYSTEM_LIBRARIES = r"(api-ms-win-.*|kernel32|user32|advapi32|python3[0-9]*)\.dll"
 
 _TARGET = "x86_64-w64-mingw32"
@@ -41,7 +42,11 @@ _TARGET = "x86_64-w64-mingw32"
 _CODE_FLAGS = ("-target", "x86_64-w64-windows-gnu", "-nostdinc", "-femulated-tls", "-w")
 _EXTENSION_FLAGS = ("-O2", "-DNDEBUG", "-fwrapv", "-DMS_WIN64", "-ffunction-sections")
 _LINK_FLAGS = ("-lldmingw", "-dll", "-Brepro", "-opt:ref", "-debug:none", "-noimplib")
-_START = ("-entry:DllMainCRTStartup", "-alternatename:__image_base__=__ImageBase", "-exclude-all-symbols")
+_ENTRY_FLAGS = (
+    "-entry:DllMainCRTStartup",
+    "-alternatename:__image_base__=__ImageBase",
+    "-exclude-all-symbols",
+)
 _RUNTIME = (
     *("stdc++", "gcc", "gcc_eh", "mingw32", "mingwex", "winpthread"),
     *("ucrt", "kernel32", "user32", "advapi32"),
@@ -57,26 +62,29 @@ class MinGw(Compiler):
         return cls(program, "clang", CLANG_MAJOR, identity, has_own_libc=True, root=root)
 
     def compile_command(self, source: str | Path, output: str | Path, flags: Sequence[str] = ()) -> Arguments:
-        in_c = str(source).endswith(".c")
+        is_c_source = str(source).endswith(".c")
         cxx = self._gcc / "include/c++"
-        own = [self.path.parent / "lib/include", self._sysroot / "include"]
-        folders = own if in_c else [cxx, cxx / _TARGET, cxx / "backward", *own]
+        c_includes = [self.path.parent / "lib/include", self._sysroot / "include"]
+        folders = c_includes if is_c_source else [cxx, cxx / _TARGET, cxx / "backward", *c_includes]
         includes = [word for folder in folders for word in ("-isystem", str(folder))]
-        dialect = [] if in_c else ["-std=gnu++14"]
+        dialect = [] if is_c_source else ["-std=gnu++14"]
         start: Arguments = [self.path, "clang", *_CODE_FLAGS, *_EXTENSION_FLAGS, *dialect]
         return [*start, *flags, *includes, "-c", source, "-o", output]
 
     def link_command(
         self, output: str | Path, inputs: Iterable[str | Path], flags: Sequence[str] = ()
     ) -> Arguments:
-        """An input may be a DLL. Only what the code marks for export is exported."""
+        """Return the command that links a DLL.
+
+        An input may itself be a DLL. Only symbols that the code marks for export are exported.
+        """
         folders = [f"-libpath:{folder}" for folder in (self._gcc, self._sysroot / "lib")]
         runtime: Arguments = [self._sysroot / "lib/dllcrt2.o", *(f"lib{name}.a" for name in _RUNTIME)]
         return [
             self.path,
             "lld-link",
             *_LINK_FLAGS,
-            *_START,
+            *_ENTRY_FLAGS,
             *folders,
             *flags,
             *inputs,
@@ -101,5 +109,5 @@ class MinGw(Compiler):
 
 
 def definitions_of(library: str, functions: Iterable[str]) -> str:
-    """The text from which an import library is made."""
+    """Return the text of the .def file from which dlltool makes an import library."""
     return "\n".join([f"LIBRARY {library}", "EXPORTS", *functions, ""])

@@ -1,4 +1,4 @@
-"""The systems that a portable wheel can be for, and running their programs on this one."""
+"""The systems that portable wheels can be built for, and emulators that run their programs here."""
 
 from __future__ import annotations
 
@@ -9,22 +9,23 @@ from pathlib import Path
 
 from gpubuild.platforms.system import System
 
-# As old as the obtained compiler's headers.
+# glibc 2.17 is the version of the downloaded compiler's headers.
 _SYSTEMS = (*(System("linux", machine, "glibc 2.17") for machine in ("x86_64", "aarch64")), System("windows"))
 PLATFORMS = {system.label: system for system in _SYSTEMS}
-# Python's `platform` crashes in Wine's WMI, NumPy needs conda's own UCRT, and nothing may open a window.
+# The overrides disable Wine's WMI, in which Python's `platform` module crashes. They also prefer conda's
+# UCRT, which NumPy needs, and disable everything that could open a window.
 WINE_VARIABLES = {
     "WINEDEBUG": "-all",
     "WINEDLLOVERRIDES": "wbemprox=d;ucrtbase=n,b;winedbg.exe=d;winemenubuilder.exe=d;mscoree=d;mshtml=d",
 }
-# The one that another architecture's programs run against here. NumPy's wheels need it.
+# The glibc version that emulated programs of another architecture run with. NumPy's wheels need this version.
 EMULATED_GLIBC = (2, 28)
-# Of a conda environment's libraries, those that every manylinux system has too.
-_OF_EVERY_SYSTEM = ("libstdc++.so.6", "libgcc_s.so.1", "libz.so.1")
+# The libraries in a conda environment that every manylinux system also has.
+_MANYLINUX_LIBRARIES = ("libstdc++.so.6", "libgcc_s.so.1", "libz.so.1")
 
 
 def wheel_tags(system: System) -> list[str]:
-    """Those of the wheels that run there."""
+    """Return the platform tags of the wheels that run on the emulated system."""
     if system.is_windows:
         return [system.wheel_platform]
     names = [f"manylinux_2_{minor}" for minor in range(EMULATED_GLIBC[1], 16, -1)]
@@ -33,32 +34,36 @@ def wheel_tags(system: System) -> list[str]:
 
 def complete_sysroot(prefix: Path) -> None:
     for folder in prefix.glob("*-conda-linux-gnu/sysroot/lib64"):
-        for name in _OF_EVERY_SYSTEM:
+        for name in _MANYLINUX_LIBRARIES:
             shutil.copyfile(prefix / "lib" / name, folder / name)
 
 
 def extension_suffix(system: System, native: str, version: str) -> str:
-    """`native` is this machine's, for the same Python."""
+    """Return the system's suffix for extension modules. `native` is the same Python's suffix here."""
     if system.is_windows:
         return f".cp{version.replace('.', '')}-{system.wheel_platform}.pyd"
     return re.sub(r"[^-]+(?=-linux)", system.machine, native)
 
 
 def emulator_name(system: System) -> str:
-    """That of Debian's package."""
+    """Return the name of the Debian package that provides the system's emulator."""
     return "wine" if system.is_windows else "qemu-user"
 
 
 def emulated_python(system: System, prefix: Path, scratch: Path) -> Path | None:
-    """A program that starts the Python of a conda environment of that system, if this one can."""
+    """Write a script that runs the Python of the system's conda environment in an emulator.
+
+    Return the script's path, or None if the emulator is not installed.
+    """
     if system.is_windows:
         if not (wine := shutil.which("wine")):
             return None
         variables = {**WINE_VARIABLES, "WINEPREFIX": str(scratch / "wine"), "DISPLAY": ""}
         start = shlex.join(["env", *map("=".join, variables.items()), wine])
-        # Wine pretends to be Windows 7 at first, and takes only a pipe for the standard input.
-        first = f"[ -d {shlex.quote(variables['WINEPREFIX'])} ] || {start} winecfg -v win10 >/dev/null 2>&1"
-        return _script(scratch, f"{first}\n: | {start} {shlex.quote(str(prefix / 'python.exe'))}")
+        # A new Wine prefix reports Windows 7, so set it to Windows 10. Wine accepts only a pipe as standard
+        # input.
+        setup = f"[ -d {shlex.quote(variables['WINEPREFIX'])} ] || {start} winecfg -v win10 >/dev/null 2>&1"
+        return _script(scratch, f"{setup}\n: | {start} {shlex.quote(str(prefix / 'python.exe'))}")
     if not (qemu := shutil.which(f"qemu-{system.machine}-static") or shutil.which(f"qemu-{system.machine}")):
         return None
     sysroot = prefix / f"{system.machine}-conda-linux-gnu/sysroot"
@@ -66,7 +71,10 @@ def emulated_python(system: System, prefix: Path, scratch: Path) -> Path | None:
 
 
 def emulator_shutdown(scratch: Path) -> list[str]:
-    """A command, if one is needed. Wine's server would go on writing there for some seconds."""
+    """Return the command that stops the emulator, or an empty list if none is needed.
+
+    Wine's server would otherwise keep writing to the scratch folder for a few seconds.
+    """
     return (
         ["env", f"WINEPREFIX={scratch / 'wine'}", "wineserver", "-k"] if (scratch / "wine").exists() else []
     )

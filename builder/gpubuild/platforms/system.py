@@ -1,4 +1,4 @@
-"""A system to build for, as data, so that a plan for one can be made and tested on another."""
+"""Describes the system to build for, so that a plan for one system can be made and tested on another."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class System:
 
     @property
     def label(self) -> str:
-        """As --platform takes it."""
+        """The system's name in the form that --platform takes."""
         return f"{self.name}-{self.machine}"
 
     @property
@@ -57,26 +57,29 @@ EXTENSION_SUFFIXES = (".so", ".pyd")
 
 
 def link_name(library: str) -> str:
-    """The file that the linker looks for, given "curand"."""
+    """Return the file name that the linker looks for, such as libcurand.so for "curand"."""
     return f"lib{library}.so"
 
 
 def library_of(file: Path) -> str:
-    """That is "curand", given libcurand.so.10 or curand64_10.dll."""
+    """Return the library's name, such as "curand" for libcurand.so.10 or curand64_10.dll."""
     return file.name.partition(".")[0].removeprefix("lib").partition("64_")[0]
 
 
 def versioned_libraries(folder: Path, library: str, system: System) -> dict[str, Path]:
-    """By the version in their names. A DLL's has no point: 130 is 13.0."""
+    """Return the library's files in the folder, keyed by the version in their names.
+
+    The version in a DLL's name has no dot: 130 means 13.0.
+    """
     pattern = rf"{library}64_([0-9]+)(_0)?\.dll" if system.is_windows else rf"lib{library}\.so\.(.+)"
     found = {path: re.fullmatch(pattern, path.name) for path in fs.children(folder, pattern)}
     return {name[1]: path for path, name in found.items() if name and os.path.isfile(path)}
 
 
 def with_driver_stub(env: Mapping[str, str], stub: Path) -> dict[str, str]:
-    """The variables, under which a probe has that for its driver."""
+    """Return a copy of `env` with which a probe loads the stub instead of the real driver."""
     if stub.suffix == ".dll":
-        # Python on Windows looks for no DLL in a folder that a variable names.
+        # Python on Windows does not search PATH for DLLs, so the probe's launcher loads the stub itself.
         return {**env, DRIVER_STUB: str(stub)}
     folders = [str(stub.parent), env.get("LD_LIBRARY_PATH")]
     return {**env, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}

@@ -12,18 +12,20 @@ Arguments = list[str | Path]
 
 # -O3 compiles more slowly and runs no faster; below -O2, calls into an extension slow down.
 _EXTENSION_FLAGS = ("-O2", "-DNDEBUG", "-fwrapv", "-pthread", "-pipe", "-w")
-# Noting where each token of a macro came from can take GCC a third of its memory, only for messages.
+# Tracking macro expansions can take a third of GCC's memory, and only improves its error messages.
 _GCC_FLAGS = ("-ftrack-macro-expansion=0",)
-# Calls within an extension then skip the loader's table, as pip's do on Debian. No export is lost.
+# With this flag, calls within an extension bypass the loader's symbol table, as they do in pip's builds on
+# Debian. All symbols are still exported.
 _EXTENSION_LINK_FLAGS = ("-Wl,-Bsymbolic-functions",)
 # The first major version of each compiler that accepts -ffile-prefix-map.
 _FILE_PREFIX_MAP_SINCE = {"gcc": 8, "clang": 10}
 
-# Preprocessing runs the compiler proper, which a gcc without its C++ package does not have.
+# Preprocessing C++ runs the real C++ compiler, so it fails for a gcc whose C++ package is not installed.
 PRINT_MACROS = ("-x", "c++", "-dM", "-E", os.devnull)
-# An obtained compiler's C++ library may be newer than the machine's. Its symbols are not exported.
+# A downloaded compiler's C++ library may be newer than the machine's, so link it statically and do not export
+# its symbols.
 LINK_RUNTIME_STATICALLY = ("-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL")
-# conda's GCC writes its environment into every run-time path, unless it is given GCC's own specs.
+# conda's GCC adds its own environment to every run-time search path, unless it is given GCC's built-in specs.
 PRINT_OWN_SPECS, USE_OWN_SPECS = "-print-file-name=builtin.specs", "-specs=builtin.specs"
 
 
@@ -35,14 +37,15 @@ class Compiler:
     # The full version with the vendor's patch level.
     identity: str
     link_flags: tuple[str, ...] = ()
-    # Whether it brings the C library's headers, as conda's do, and so never sees the system's.
+    # Whether the compiler has its own C library headers, as conda's compilers do, and so never uses the
+    # system's.
     has_own_libc: bool = False
-    # For one that gpubuild obtained: its folder.
+    # The compiler's folder, if gpubuild downloaded it.
     root: Path | None = None
 
     @property
     def for_c(self) -> Path:
-        """Its sibling: gcc for g++, clang for clang++, cc for c++."""
+        """The matching C compiler: gcc for g++, clang for clang++, and cc for c++."""
         name = self.path.name.replace("clang++", "clang").replace("g++", "gcc").replace("c++", "cc")
         return self.path.with_name(name)
 
@@ -110,5 +113,5 @@ def preprocessor_flags(macros: Iterable[str], includes: Iterable[str]) -> list[s
 
 
 def rpath_flag(*folders: str) -> str:
-    """An RPATH, since a RUNPATH would lose to LD_LIBRARY_PATH."""
+    """Return the linker flag that sets an RPATH. LD_LIBRARY_PATH would take priority over a RUNPATH."""
     return "-Wl,--disable-new-dtags,-rpath," + ":".join(folders)

@@ -1,4 +1,4 @@
-"""The functions of Windows that Python does not wrap."""
+"""Windows API functions that Python's standard library does not wrap."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import winreg
 from ctypes import byref, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
-# For the type checker, which reads this file only when it checks for Windows.
+# This makes the type checker skip the file unless it is checking for Windows.
 assert sys.platform == "win32"
 
 _KERNEL = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -21,9 +21,9 @@ _KERNEL.CreateFileW.restype = _KERNEL.CreateJobObjectW.restype = _KERNEL.OpenPro
 
 _NO_HANDLE = c_void_p(-1).value
 _ACCESS_DENIED, _SHARING_VIOLATION, _LOCK_VIOLATION, _USER_MAPPED_FILE = 5, 32, 33, 1224
-_WRITE_DATA, _SHARE_ALL, _OPEN_EXISTING, _OF_A_FOLDER = 0x2, 0x7, 3, 0x02000000
-_AT_ONCE, _EXCLUSIVE = 1, 2
-_TO_ASSIGN_TO_A_JOB = 0x0101
+_WRITE_DATA, _SHARE_ALL, _OPEN_EXISTING, _BACKUP_SEMANTICS = 0x2, 0x7, 3, 0x02000000
+_FAIL_IMMEDIATELY, _EXCLUSIVE = 1, 2
+_JOB_ASSIGNMENT_ACCESS = 0x0101
 _EXTENDED_LIMITS, _KILL_ON_CLOSE = 9, 0x2000
 
 _jobs: weakref.WeakKeyDictionary[subprocess.Popen[bytes], c_void_p] = weakref.WeakKeyDictionary()
@@ -48,29 +48,36 @@ class _JobLimits(ctypes.Structure):
 
 
 def lock(descriptor: int, offset: int, length: int, shared: bool) -> None:
-    """At once, as uv and mamba take theirs. It lasts until the file is closed, or the process dies."""
-    handle, flags = c_void_p(msvcrt.get_osfhandle(descriptor)), _AT_ONCE | (0 if shared else _EXCLUSIVE)
+    """Lock a byte range without waiting, in the same way as uv and mamba.
+
+    The lock lasts until the file is closed or the process ends.
+    """
+    handle = c_void_p(msvcrt.get_osfhandle(descriptor))
+    flags = _FAIL_IMMEDIATELY | (0 if shared else _EXCLUSIVE)
     if not _KERNEL.LockFileEx(handle, flags, 0, c_uint32(length), 0, byref(_Overlapped(offset=offset))):
         error = ctypes.get_last_error()
         raise BlockingIOError(errno.EAGAIN, "locked") if error == _LOCK_VIOLATION else ctypes.WinError(error)
 
 
 def is_in_use(file: Path) -> bool:
-    """A file that any process has loaded cannot be opened for writing."""
-    return _refusal_to_write(file, 0) in (_SHARING_VIOLATION, _USER_MAPPED_FILE)
+    """Return whether a process has loaded the file. A loaded file cannot be opened for writing."""
+    return _open_for_writing_error(file, 0) in (_SHARING_VIOLATION, _USER_MAPPED_FILE)
 
 
 def may_add_to(folder: Path) -> bool:
-    return _refusal_to_write(folder, _OF_A_FOLDER) != _ACCESS_DENIED
+    return _open_for_writing_error(folder, _BACKUP_SEMANTICS) != _ACCESS_DENIED
 
 
 def put_in_job(child: subprocess.Popen[bytes]) -> None:
-    """All that it starts is in the job too, and ends with gpubuild, even if that is killed."""
+    """Put the child in a new job object, which also holds every process that the child starts.
+
+    All of the job's processes end when gpubuild ends, even if gpubuild is killed.
+    """
     job = _jobs[child] = c_void_p(_KERNEL.CreateJobObjectW(None, None))
     weakref.finalize(child, _KERNEL.CloseHandle, job)
     limits = _JobLimits(flags=_KILL_ON_CLOSE)
     _KERNEL.SetInformationJobObject(job, _EXTENDED_LIMITS, byref(limits), ctypes.sizeof(limits))
-    process = c_void_p(_KERNEL.OpenProcess(_TO_ASSIGN_TO_A_JOB, False, child.pid))
+    process = c_void_p(_KERNEL.OpenProcess(_JOB_ASSIGNMENT_ACCESS, False, child.pid))
     _KERNEL.AssignProcessToJobObject(job, process)
     _KERNEL.CloseHandle(process)
 
@@ -93,8 +100,8 @@ def allows_long_paths() -> bool:
     return False
 
 
-def _refusal_to_write(path: Path, flags: int) -> int:
-    """The error's number, or 0. Nothing is written."""
+def _open_for_writing_error(path: Path, flags: int) -> int:
+    """Try to open the path for writing, and return the error number or 0. Nothing is written."""
     handle = _KERNEL.CreateFileW(str(path), _WRITE_DATA, _SHARE_ALL, None, _OPEN_EXISTING, flags, None)
     if handle == _NO_HANDLE:
         return ctypes.get_last_error()

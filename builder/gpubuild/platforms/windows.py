@@ -1,4 +1,4 @@
-"""Windows. The calls of its API are in win32.py."""
+"""Windows support. The calls to the Windows API are in win32.py."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ assert sys.platform == "win32"
 
 _MACHINES = {"win-amd64": "x86_64", "win-arm64": "aarch64", "win32": "x86"}
 _PROGRAMS = (".dll", ".pyd", ".exe")
-# For a folder, which must leave room for a short name in it.
+# The limit for a folder's path, which must leave room for a short file name inside the folder.
 _LONGEST_PATH = 247
 
 
@@ -29,7 +29,7 @@ class Windows(Platform):
     end_of_input = "Ctrl-Z and Enter"
     native_compiler = "cl.exe"
     lock_file = ".gpubuild.lock"
-    # No name of a file can be deleted while a program has loaded it by another.
+    # While a program has loaded a file, none of the file's hard links can be deleted.
     shares_files = False
     script_kind = "win-amd64"
     pip_file = "pip.ini"
@@ -59,11 +59,11 @@ class Windows(Platform):
         return [tempfile.gettempdir(), str(cache)]
 
     def suits_build_tools(self, folder: str) -> bool:
-        """Those used here start no shell."""
+        """Reject only paths with a semicolon, since the build tools used on Windows do not start a shell."""
         return ";" not in folder
 
     def is_private(self, folder: Path) -> bool:
-        """Each user has a temporary folder of their own."""
+        """Return True, since certificate Windows user has a separate temporary folder."""
         return True
 
     def path_of_url(self, url: str) -> Path:
@@ -80,7 +80,11 @@ class Windows(Platform):
 
     @contextlib.contextmanager
     def opened_for_locking(self, path: Path) -> Iterator[int | None]:
-        """A folder cannot be locked, so a file in it is. The last to close that can delete it."""
+        """Yield a descriptor for locking the path, or None if this user cannot lock it.
+
+        Windows cannot lock a folder, so a lock file in the folder is used. Only the last process to close the
+        lock file succeeds in deleting it.
+        """
         file = path / self.lock_file if path.is_dir() else path
         if not (file.exists() or self.may_write(file.parent)):
             yield None
@@ -104,7 +108,11 @@ class Windows(Platform):
         win32.lock(descriptor, offset, 1, False)
 
     def flush(self, path: Path) -> None:
-        """NTFS keeps a journal of names itself, and flushes only a file that is open for writing."""
+        """Flush a file to disk.
+
+        Folders need no flush, because NTFS journals changes to names. Windows can flush a file only if it is
+        open for writing.
+        """
         if not path.is_dir() and os.access(path, os.W_OK):
             with path.open("r+b") as file:
                 os.fsync(file.fileno())
@@ -113,7 +121,7 @@ class Windows(Platform):
         return ("" if "PROMPT" in os.environ else "& ") + shell.quote(venv / "Scripts/activate")
 
     def link(self, source: Path, destination: Path) -> None:
-        """A symbolic link takes an administrator."""
+        """Copy the file or folder, because creating a symbolic link needs administrator rights."""
         if source.is_dir():
             shutil.copytree(
                 source,
@@ -132,11 +140,11 @@ class Windows(Platform):
         return None if win32.allows_long_paths() else _LONGEST_PATH
 
     def may_write(self, folder: Path) -> bool:
-        """os.access knows nothing of access lists."""
+        """Return whether this user can add files to the folder. os.access ignores access control lists."""
         return win32.may_add_to(folder)
 
     def system_certificates(self) -> list[str]:
         import ssl
 
         found = ssl.create_default_context().get_ca_certs(binary_form=True)
-        return [ssl.DER_cert_to_PEM_cert(each).strip() for each in found]
+        return [ssl.DER_cert_to_PEM_cert(certificate).strip() for certificate in found]

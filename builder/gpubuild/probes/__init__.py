@@ -1,2 +1,5 @@
-"""Scripts that run in a child process, most of them on the target's Python: 3.7 or newer, and without
-gpubuild's dependencies. They import nothing of gpubuild but `protocol`."""
+"""Scripts that run in a child process.
+
+Most run on the target's Python, which may be as old as 3.7 and does not have gpubuild's dependencies. The
+only gpubuild module that they import is `protocol`.
+"""

@@ -1,8 +1,13 @@
-"""Usage: conda_packages.py solve CACHE SUBDIR SPEC... | extract FOLDER FILE...
-       conda_packages.py install CACHE FOLDER FILE... | kinds CACHE NAME...
+"""Usage: conda_packages.py COMMAND ARGUMENT...
 
-Solves, extracts or installs conda packages with py-rattler, on gpubuild's own Python. An empty SUBDIR
-means this machine's platform.
+Solves, extracts or installs conda packages with py-rattler, on gpubuild's own Python. The commands are:
+
+    solve CACHE SUBDIR SPEC...
+    extract FOLDER FILE...
+    install CACHE FOLDER FILE...
+    kinds CACHE NAME...
+
+An empty SUBDIR means this machine's platform.
 """
 
 from __future__ import annotations
@@ -23,14 +28,15 @@ from gpubuild.probes.protocol import emit
 
 
 def connect(cache: str) -> tuple[str, rattler.Gateway]:
-    # From the environment, since the address may hold a token and command lines are public.
+    # The settings come from environment variables, because the channel's URL may contain a token and other
+    # users can read command lines.
     config = Config.from_toml(os.environ["GPUBUILD_RATTLER_CONFIG"])
     client = rattler.Client.from_config(config, max_retries=1)
     return os.environ["GPUBUILD_CHANNEL"], rattler.Gateway(cache_dir=Path(cache), client=client)
 
 
 async def kinds(cache: str, *names: str) -> None:
-    """Report which of the named packages are for Python: most of their builds depend on it."""
+    """Report which of the named packages are Python packages, meaning that most builds depend on Python."""
     channel, gateway = connect(cache)
     found = await gateway.query([channel], [rattler.Subdir.current(), "noarch"], names, recursive=False)
     votes: Counter[str] = Counter()
@@ -43,9 +49,9 @@ async def kinds(cache: str, *names: str) -> None:
 async def solve(cache: str, subdir: str, *specs: str) -> None:
     channel, gateway = connect(cache)
     platforms = [rattler.Subdir(subdir), rattler.Subdir("noarch")] if subdir else None
-    present = [package.into_generic() for package in rattler.VirtualPackage.detect()]
+    virtual_packages = [package.into_generic() for package in rattler.VirtualPackage.detect()]
     if subdir.startswith("win"):
-        present = [
+        virtual_packages = [
             rattler.GenericVirtualPackage(
                 rattler.PackageName("__win"), rattler.Version("10"), BuildString("0")
             )
@@ -56,20 +62,26 @@ async def solve(cache: str, subdir: str, *specs: str) -> None:
             specs,
             gateway=gateway,
             platforms=platforms,
-            virtual_packages=present,
+            virtual_packages=virtual_packages,
         )
     except SolverError as error:
         emit(unsolvable=str(error))
         return
     emit(
         packages=[
-            {"name": r.name.normalized, "url": r.url, "hashes": hashes_of(r), "size": r.size} for r in records
+            {
+                "name": record.name.normalized,
+                "url": record.url,
+                "hashes": hashes_of(record),
+                "size": record.size,
+            }
+            for record in records
         ]
     )
 
 
 def hashes_of(record: rattler.RepoDataRecord) -> dict[str, str]:
-    """Some mirrors give only an MD5."""
+    """Return the record's hashes. MD5 is included because some mirrors provide no SHA-256."""
     return {name: value.hex() for name, value in (("sha256", record.sha256), ("md5", record.md5)) if value}
 
 
@@ -80,7 +92,7 @@ def extract(folder: str, *files: str) -> None:
 
 
 async def install(cache: str, folder: str, *files: str) -> None:
-    """Unlike `extract`, this writes the folder's path into the files that need it."""
+    """Install the packages. Unlike `extract`, also write the folder's path into the files that need it."""
     records = [await rattler.RepoDataRecord.from_package_archive(file) for file in files]
     await rattler.install(records, folder, Path(cache), execute_link_scripts=False, show_progress=False)
 
@@ -94,5 +106,5 @@ if __name__ == "__main__":
         asyncio.run(install(*sys.argv[2:]))
     else:
         extract(*sys.argv[2:])
-    # rattler's worker threads can crash an interpreter that is shutting down under them.
+    # Skip the normal shutdown, during which rattler's worker threads can crash the interpreter.
     os._exit(0)

@@ -1,7 +1,7 @@
 """Usage: driver.py symbols|version|devices [SYMBOL...]
 
-Loads the CUDA driver library and says which of the symbols it lacks. `version` asks for that too, and
-`devices` also starts the driver.
+Loads the CUDA driver library and reports which of the symbols are missing. `version` also reports the
+driver's version. `devices` does both, and then initialises the driver and lists the GPUs.
 """
 
 from __future__ import annotations

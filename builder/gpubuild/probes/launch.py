@@ -1,7 +1,7 @@
 """Usage: launch.py FOLDERS_AS_JSON SCRIPT [ARGUMENT...]
 
-Runs a script with the folders first on sys.path, and with neither its own folder nor gpubuild's on it,
-so that nothing of ours can stand in for one of the environment's modules.
+Runs a script with the given folders first on sys.path. The script's folder and gpubuild's folder are kept off
+sys.path, so that none of gpubuild's files can shadow a module of the environment.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ def expose(name: str, folder: str) -> None:
 def prepare_windows() -> None:
     from gpubuild.probes.protocol import DRIVER_STUB
 
-    # A pipe would get the code page, and gpubuild reads UTF-8.
+    # Output to a pipe is encoded in the Windows code page by default, but gpubuild reads UTF-8.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

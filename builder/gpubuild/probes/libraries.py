@@ -1,6 +1,7 @@
 """Usage: libraries.py MODULE LIBRARY...
 
-Says which of the libraries keep a module from loading. Windows itself names none.
+If the module fails to import, reports which of the libraries cannot be loaded. The error from Windows does
+not name the missing library.
 """
 
 from __future__ import annotations

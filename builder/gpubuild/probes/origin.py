@@ -1,6 +1,6 @@
 """Usage: origin.py FOLDER MODULE...
 
-Says where `import MODULE` would lead for a Python started in FOLDER, without running the module.
+Reports which file or folder `import MODULE` would load in a Python started in FOLDER. The module is not run.
 """
 
 from __future__ import annotations

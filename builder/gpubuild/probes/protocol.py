@@ -1,4 +1,8 @@
-"""How a probe answers: marked lines of JSON, which survive noise from imports and a later crash."""
+"""How a probe reports its results to gpubuild.
+
+Each result is a line of JSON with a marker. It can be read even if an import prints other output, or if the
+probe crashes later.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ from typing import Any, Callable
 
 MARK = "@gpubuild "
 DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
-_DRIVER_OF_WSL = "/usr/lib/wsl/lib/libcuda.so.1"
+_WSL_DRIVER = "/usr/lib/wsl/lib/libcuda.so.1"
 # The variable that names a DLL to load in place of the driver.
 DRIVER_STUB = "GPUBUILD_DRIVER_STUB"
 
@@ -22,19 +26,19 @@ def emit(**answer: object) -> None:
 
 
 def load_driver() -> Any:
-    """NVIDIA's driver library, through ctypes. WSL's may be in no folder that the loader knows."""
+    """Load NVIDIA's driver library with ctypes. On WSL, the library may be outside the loader's path."""
     import ctypes
 
     try:
         return ctypes.CDLL(DRIVER)
     except OSError:
-        if not os.path.isfile(_DRIVER_OF_WSL):
+        if not os.path.isfile(_WSL_DRIVER):
             raise
-        return ctypes.CDLL(_DRIVER_OF_WSL)
+        return ctypes.CDLL(_WSL_DRIVER)
 
 
 def mapped_libraries(stem: str) -> list[str]:
-    """The files of that name, such as "libcuda", that the loader has put in this process. Linux only."""
+    """Return the paths of the loaded libraries with the given name, such as "libcuda". Linux only."""
     try:
         with open("/proc/self/maps", errors="surrogateescape") as maps:
             return sorted({line.split(None, 5)[5].strip() for line in maps if f"/{stem}.so" in line})
@@ -43,11 +47,11 @@ def mapped_libraries(stem: str) -> list[str]:
 
 
 class NotRun(Exception):
-    """The machine cannot run this check, which says nothing against the build."""
+    """The check cannot run on this machine. This does not mean that the build is broken."""
 
 
 def run_checks(*checks: Callable[[], str | None]) -> None:
-    """Run each function as a check, named after it. One that returns has passed."""
+    """Run each function as a check with the function's name. A check passes if it raises no exception."""
     for check in checks:
         name, started = check.__name__.replace("_", "-"), time.monotonic()
         emit(check=name)

@@ -1,4 +1,4 @@
-"""Runs the setup.py of the current folder as far as its call of setup(), and reports the arguments."""
+"""Runs the current folder's setup.py, and reports the arguments of its setup() call instead of building."""
 
 from __future__ import annotations
 
@@ -46,7 +46,8 @@ def report(**arguments: Any) -> None:
         requirements=list(arguments.get("install_requires", ())),
         files=package_files(arguments),
         extensions=[
-            describe_extension(each, arguments.get("ext_package")) for each in arguments["ext_modules"]
+            describe_extension(extension, arguments.get("ext_package"))
+            for extension in arguments["ext_modules"]
         ],
     )
 

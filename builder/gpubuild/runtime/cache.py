@@ -1,4 +1,4 @@
-"""gpubuild's own folder. Entries appear atomically, are checked on use, and can all be made again."""
+"""gpubuild's cache folder. Entries are created atomically, are checked on use, and can all be recreated."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ from gpubuild.runtime.monitor import Monitor, Step
 KINDS = ("downloads", "indexes", "tools", "toolkits", "wheels", "gpus", "checks", "logs")
 _KEPT_LOG_FOLDERS = 20
 # The locks that this process's threads hold or wait for.
-_wanted_here: list[Path] = []
+_locks_in_this_process: list[Path] = []
 DAY = 24 * 3600
 # Releases before 0.3.0 resolved with pip too, and left its cache in indexes/pip.
-_FOLDERS_OF_PIP = {"http", "http-v2", "selfcheck", "wheels"}
+_PIP_CACHE_FOLDERS = {"http", "http-v2", "selfcheck", "wheels"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Cache:
 
     @contextlib.contextmanager
     def in_use(self, monitor: Monitor, *, alone: bool = False) -> Iterator[None]:
-        """Any number of builds may share the cache; pruning needs it `alone`."""
+        """Lock the cache for the block. Builds share the lock, and pruning takes it `alone`."""
         try:
             for folder in (*KINDS, "locks"):
                 (self.root / folder).mkdir(parents=True, exist_ok=True)
@@ -72,7 +72,7 @@ class Cache:
         except OSError as error:
             raise UnsupportedError(
                 Code.CACHE_NOT_WRITABLE,
-                f"the cache in {self.root} cannot be written",
+                f"gpubuild cannot write to its cache in {self.root}",
                 str(error),
                 "set GPUBUILD_CACHE_DIR to a folder that you can write to",
             ) from error
@@ -85,7 +85,7 @@ class Cache:
 
     def new_log_folder(self, label: str) -> Path:
         logs = self.root / "logs"
-        for old in self._own("logs")[:-_KEPT_LOG_FOLDERS]:
+        for old in self._own_entries("logs")[:-_KEPT_LOG_FOLDERS]:
             with contextlib.suppress(OSError):
                 if time.time() - old.stat().st_mtime > DAY:
                     fs.remove(old)
@@ -99,37 +99,44 @@ class Cache:
     @contextlib.contextmanager
     def locked(self, name: str, step: Step) -> Iterator[None]:
         lock_file = self.root / "locks" / name
-        # Its time records the entry's last use. In a shared cache, it may be another user's file.
+        # The lock file's modification time records when the entry was last used. In a shared cache, the file
+        # may belong to another user.
         with contextlib.suppress(PermissionError):
             lock_file.touch()
 
         def on_wait() -> None:
-            if _wanted_here.count(lock_file) == 1:
+            if _locks_in_this_process.count(lock_file) == 1:
                 step.announce(f"waiting for another gpubuild to make {name}")
 
-        _wanted_here.append(lock_file)
+        _locks_in_this_process.append(lock_file)
         try:
             with locks.flocked(lock_file, on_wait):
                 yield
         finally:
-            _wanted_here.remove(lock_file)
+            _locks_in_this_process.remove(lock_file)
 
     @contextlib.contextmanager
     def entry(
         self, kind: str, name: str, fill: Callable[[Path], None], step: Step, *, refill: bool = False
     ) -> Iterator[Path]:
-        """A folder, locked for the block; `fill` is given an empty one if it is missing or damaged."""
+        """Yield a cache entry's folder, and keep it locked for the block.
+
+        If the entry is missing or damaged, or `refill` is true, first call `fill` with an empty folder to
+        create the entry.
+        """
         folder = self.root / kind / name
         with self.locked(name, step):
-            # A name that ends in a hash is no coincidence, so that entry has only lost its manifest.
+            # Never replace a folder of the user's. A folder whose name ends in a hash must be gpubuild's own,
+            # even if it has lost its manifest.
             if fs.exists(folder) and not (manifest.is_in(folder) or re.search(r"-[0-9a-f]{8,}$", name)):
                 raise UnsupportedError(
                     Code.CACHE_NOT_WRITABLE,
-                    f"{folder} is in the way, and gpubuild did not make it",
-                    remedy="move it, or set GPUBUILD_CACHE_DIR to a folder for gpubuild alone",
+                    f"{folder} already exists, and gpubuild did not create it",
+                    remedy="move it somewhere else\n"
+                    "or set GPUBUILD_CACHE_DIR to a folder that only gpubuild uses",
                 )
             if folder.exists() and not refill and not manifest.is_intact(folder, thorough=kind == "wheels"):
-                step.announce(f"the cached {name} is damaged, and is made again")
+                step.announce(f"the cached {name} is damaged, and will be recreated")
                 refill = True
             if refill or not folder.exists():
                 partial = folder.with_name(f".{name}.partial")
@@ -155,42 +162,51 @@ class Cache:
     def entries(self) -> list[CacheEntry]:
         entries = []
         for kind in KINDS:
-            for path in self._own(kind):
+            for path in self._own_entries(kind):
                 # Another run may replace an entry while it is being measured.
                 with contextlib.suppress(FileNotFoundError):
                     entries.append(CacheEntry(kind, path, fs.size(path), self._last_use(path)))
         return entries
 
     def prune(self, days: int, monitor: Monitor) -> list[CacheEntry]:
-        """Remove what no run has used for that long, and whatever killed runs left half made."""
+        """Remove the entries that have not been used for `days` days, or all entries if `days` is 0.
+
+        Also remove the partial entries that killed runs left behind. Return the entries that were removed.
+        """
         with self.in_use(monitor, alone=True):
             stale = [
                 entry for entry in self.entries() if not days or entry.last_use < time.time() - days * DAY
             ]
             for entry in stale:
-                # Renamed first, so that an interrupted removal leaves nothing that looks like an entry.
+                # Rename the entry first, so that an interrupted removal leaves nothing that looks like an
+                # entry. The loop over the locks below then deletes it.
                 (self.root / "locks" / entry.path.name).touch()
                 fs.remove(partial := entry.path.with_name(f".{entry.path.name}.partial"))
                 host.rename(entry.path, partial)
-                # Releases before 0.3.0 wrote a second note, named "checked".
+                # Releases before 0.3.0 wrote a second metadata file, named "checked".
                 for note in ("checked", "sha256") if entry.kind == "downloads" else ():
                     fs.remove(entry.path.with_name(f".{entry.path.name}.{note}"))
-            # Whatever gpubuild leaves half made has a lock of the same name.
+            # Every partial entry that gpubuild creates has a lock file with the same name.
             for lock in fs.children(self.root / "locks"):
-                partials = [p for kind in KINDS if fs.exists(p := self.root / kind / f".{lock.name}.partial")]
+                candidates = [self.root / kind / f".{lock.name}.partial" for kind in KINDS]
+                partials = [path for path in candidates if fs.exists(path)]
                 for partial in partials:
                     fs.remove(partial)
                 if partials and not any(fs.exists(self.root / kind / lock.name) for kind in KINDS):
                     fs.remove(lock)
         return stale
 
-    def _own(self, kind: str) -> list[Path]:
-        """GPUBUILD_CACHE_DIR may name a folder that holds the user's files too, under the same names."""
+    def _own_entries(self, kind: str) -> list[Path]:
+        """Return the entries of one kind that gpubuild created.
+
+        GPUBUILD_CACHE_DIR may be a folder that also holds the user's files, in subfolders with the same
+        names.
+        """
         return [path for path in fs.children(self.root / kind) if _is_own(kind, path)]
 
     def _last_use(self, path: Path) -> float:
         return max(
-            each.lstat().st_mtime for each in (path, self.root / "locks" / path.name) if fs.exists(each)
+            file.lstat().st_mtime for file in (path, self.root / "locks" / path.name) if fs.exists(file)
         )
 
 
@@ -206,7 +222,7 @@ def _is_own(kind: str, path: Path) -> bool:
     inside = {child.name for child in fs.children(path)}
     if kind == "indexes":
         return (name == "uv" and "CACHEDIR.TAG" in inside) or (
-            name == "pip" and path.is_dir() and inside <= _FOLDERS_OF_PIP
+            name == "pip" and path.is_dir() and inside <= _PIP_CACHE_FOLDERS
         )
     if kind == "logs":
         is_named = path.is_dir() and re.fullmatch(r"[0-9]{8}-[0-9]{6}-.+-[0-9]+", name)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from gpubuild.platforms import host
 
-# Of each stream, the last blocks of output are kept: at most 16 MB.
+# Only the last blocks of each stream's output are kept, up to 16 MB.
 _BLOCK, _BLOCKS_KEPT = 1 << 12, 4096
 # A program that the command left running may hold its streams open for ever.
 _SECONDS_FOR_LAST_OUTPUT = 2
@@ -25,7 +25,10 @@ def run_in_foreground(
     *,
     keeps_output: bool,
 ) -> tuple[int, bytes]:
-    """Run the command. Return its status, negative for a signal, and the end of its output if it is kept."""
+    """Run the command, and return its exit status and its last output.
+
+    The status is negative if a signal ended the command. The output is empty unless `keeps_output` is true.
+    """
     channels = {number: host.channel_like(number) for number in (1, 2)} if keeps_output else {}
     streams = {number: writer for number, (_, writer) in channels.items()}
     try:
@@ -60,7 +63,7 @@ def run_in_foreground(
 
 
 def _copy(reader: int, destination: int, kept: collections.deque[bytes]) -> None:
-    """Pass output on until either side closes. If ours does, the command finds its own stream closed."""
+    """Forward output until either side closes. If the destination closes, so does the command's stream."""
     with contextlib.suppress(OSError), open(reader, "rb", buffering=0) as stream:
         while block := stream.read(_BLOCK):
             kept.append(block)

@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.1
 
 
 def wait_until(acquired: Callable[[], bool], on_wait: Callable[[], None]) -> None:
-    """Poll, so that the wait can be announced and interrupted."""
+    """Poll until the lock is acquired. Unlike a blocking call, polling can be announced and interrupted."""
     if acquired():
         return
     on_wait()
@@ -29,13 +29,16 @@ def flocked(path: Path, on_wait: Callable[[], None], *, shared: bool = False) ->
     """Lock an existing file or folder. Locking a folder leaves no lock file behind in it."""
     with host.opened_for_locking(path) as descriptor:
         if descriptor is not None:
-            wait_until(lambda: _granted(lambda: host.lock(descriptor, shared=shared)), on_wait)
+            wait_until(lambda: _try_lock(lambda: host.lock(descriptor, shared=shared)), on_wait)
         yield
 
 
 @contextlib.contextmanager
 def flocked_if_free(folder: Path) -> Iterator[bool]:
-    """Whether the lock was had at once. Where the filesystem has no locks, it never is."""
+    """Try to lock the folder without waiting, and yield whether that succeeded.
+
+    On a filesystem that does not support locks, the result is always false.
+    """
     with host.opened_for_locking(folder) as descriptor:
         granted = False
         with contextlib.suppress(OSError):
@@ -47,21 +50,22 @@ def flocked_if_free(folder: Path) -> Iterator[bool]:
 
 @contextlib.contextmanager
 def byte_locked(path: Path, offset: int, on_wait: Callable[[], None]) -> Iterator[None]:
-    """Take a lock on one byte of a lock file, which is removed again if it was made here."""
+    """Lock one byte of a lock file. If this call created the file, remove the file afterwards."""
     existed = path.exists()
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
-        wait_until(lambda: _granted(lambda: host.lock_byte(descriptor, offset)), on_wait)
+        wait_until(lambda: _try_lock(lambda: host.lock_byte(descriptor, offset)), on_wait)
         yield
     finally:
-        # Elsewhere it must go while it is locked. Windows deletes no file that anyone has open.
+        # On Unix the file must be removed while it is still locked. Windows cannot delete an open file, so
+        # try again after closing it.
         with os.fdopen(descriptor, "rb"):
-            is_left = not (existed or _removed(path))
-        if is_left:
-            _removed(path)
+            needs_removal = not (existed or _try_remove(path))
+        if needs_removal:
+            _try_remove(path)
 
 
-def _removed(path: Path) -> bool:
+def _try_remove(path: Path) -> bool:
     try:
         path.unlink(missing_ok=True)
     except PermissionError:
@@ -69,12 +73,12 @@ def _removed(path: Path) -> bool:
     return True
 
 
-def _granted(lock: Callable[[], object]) -> bool:
+def _try_lock(lock: Callable[[], object]) -> bool:
     try:
         lock()
     except (BlockingIOError, PermissionError):
         return False
     except OSError:
-        # Some cluster filesystems are mounted without locks, and refusing to work there would help nobody.
+        # Some cluster filesystems are mounted without lock support. Continue without the lock there.
         return True
     return True

@@ -1,4 +1,4 @@
-"""A list of a folder's files, kept inside it, by which damage is noticed before the folder is used."""
+"""A list of a folder's files, stored in that folder, for detecting damage before the folder is used."""
 
 from __future__ import annotations
 
@@ -28,7 +28,10 @@ def is_in(folder: Path) -> bool:
 
 
 def is_intact(folder: Path, *, thorough: bool = False) -> bool:
-    """Unless `thorough`, a file with its recorded size and time is not read: toolkits are large."""
+    """Return whether the folder's files still match its manifest.
+
+    Toolkits are large, so a file whose size and time are unchanged is hashed only if `thorough` is true.
+    """
     try:
         recorded = json.loads((folder / _NAME).read_text())
         return recorded["format"] == _FORMAT and all(

@@ -1,4 +1,4 @@
-"""Passes a call's progress to its reporter, with no secret in it, and keeps a log file for each step."""
+"""Passes a call's progress to its reporter with secrets masked, and keeps a log file for each step."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from gpubuild.core.reporter import Reporter
 
 
 class Step:
-    """One stretch of work. Set `summary` to say how it ended."""
+    """One step of a command. Set `summary` to say how the step ended."""
 
     def __init__(self, reporter: Reporter, name: str, log_path: Path | None) -> None:
         self.name = name
@@ -25,7 +25,7 @@ class Step:
     def log(self, line: str) -> None:
         line = printable(line)
         if self.log_path:
-            # A log that cannot be written, on a full disk say, must not hide the failure it was to record.
+            # An error in writing the log, such as a full disk, must not hide the failure being logged.
             with contextlib.suppress(OSError), self.log_path.open("a", encoding="utf-8") as file:
                 file.write(line + "\n")
         self._reporter.log(self.name, line)
@@ -34,7 +34,7 @@ class Step:
         self._reporter.progress(self.name, printable(detail), done, total)
 
     def announce(self, detail: str) -> None:
-        """Say at once that something slow is starting."""
+        """Tell the user immediately that a slow operation is starting."""
         self.log(detail)
         self._reporter.announce(self.name, printable(detail))
 

@@ -14,7 +14,7 @@ from gpubuild.probes.protocol import MARK
 from gpubuild.runtime import process
 
 PROBES = Path(__file__).parent.with_name("probes")
-_MOST_COMPILING = 8
+_MAX_COMPILE_JOBS = 8
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Check:
 @dataclass(frozen=True)
 class Answers:
     each: tuple[dict[str, Any], ...]
-    # The child's ending, and its output less the answers.
+    # How the child process ended, and its output without the answer lines.
     child: process.Completed
 
     @property
@@ -37,7 +37,7 @@ class Answers:
 
     @property
     def checks(self) -> list[Check]:
-        """What `protocol.run_checks` reported. A crash or a hang fails the check that it happened in."""
+        """The checks that `protocol.run_checks` reported. A crash or a hang fails the running check."""
         latest = {answer["check"]: answer for answer in self.each if "check" in answer}
         crash = f"Python {self.child.ending}\n{self.child.tail(4)}".strip()
         checks = [
@@ -52,27 +52,28 @@ class Answers:
 def script_command(
     python: Path, script: Path, *arguments: str | Path, layers: Sequence[Path] = (), isolated: bool = False
 ) -> list[str | Path]:
-    """A command that runs a script with `layers` importable.
+    """Return the command that runs a script with the folders in `layers` importable.
 
-    An isolated script sees nothing else but the standard library. Any other sees what the user's own
-    programs do, PYTHONPATH and user site included. Neither writes bytecode, which would land in the
-    environment.
+    An isolated script can import only the layers and the standard library. Otherwise the script sees the same
+    modules as the user's own programs, including PYTHONPATH and the user site. No script writes bytecode,
+    because that would add files to the environment.
     """
+    isolation_flags = ["-I", "-S"] if isolated else []
     return [
         python,
         "-B",
-        *["-I", "-S"] * isolated,
+        *isolation_flags,
         PROBES / "launch.py",
-        json.dumps([str(p) for p in layers]),
+        json.dumps([str(layer) for layer in layers]),
         script,
         *arguments,
     ]
 
 
 def precompile(python: Path, folder: Path) -> None:
-    """For tools that are run often, since a script never leaves bytecode of its own accord."""
+    """Compile a frequently used tool to bytecode, which scripts never write because they run with -B."""
     unused = "/(lexers|styles|formatters|tests|Tests|data)/"
-    jobs = f"-j{min(host.resources().cores, _MOST_COMPILING)}"
+    jobs = f"-j{min(host.resources().cores, _MAX_COMPILE_JOBS)}"
     process.run([python, "-B", "-I", "-m", "compileall", "-q", jobs, "-x", unused, folder], timeout=300)
 
 
@@ -112,7 +113,7 @@ def environment_without(*prefixes: str) -> dict[str, str]:
 
 
 def confined_to(folder: Path) -> dict[str, str]:
-    """Variables that keep a probe's files and kernel caches in a folder, and its NumPy to one thread."""
+    """Return variables that keep a probe's files and kernel caches in `folder`, and NumPy to one thread."""
     return {
         "OPENBLAS_NUM_THREADS": "1",
         **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder)),

@@ -1,4 +1,4 @@
-"""The one place that starts processes, and that makes sure none outlives an interrupted run."""
+"""Starts child processes, and makes sure that none of them outlives an interrupted run."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ _WINDOWS_EXCEPTIONS = 0x80000000
 
 
 class Group:
-    """The processes of some tasks, which are cancelled together."""
+    """The child processes of a set of tasks, which are cancelled together."""
 
     def __init__(self) -> None:
         self.children: set[subprocess.Popen[bytes]] = set()
         self.cancelled = threading.Event()
 
     def join(self) -> None:
-        """Count this thread's processes in, and those of the tasks that it starts."""
+        """Add the processes that this thread will start to the group, including those of its subtasks."""
         _groups.set((*_groups.get(), self))
 
     def cancel(self) -> None:
@@ -67,7 +67,7 @@ class Completed:
     @property
     def ending(self) -> str:
         if self.timed_out:
-            return "ran out of time"
+            return "timed out"
         if self.returncode < 0:
             return f"was killed by a signal ({signal.strsignal(-self.returncode)})"
         if self.returncode >= _WINDOWS_EXCEPTIONS:
@@ -78,7 +78,7 @@ class Completed:
         return "\n".join([line[:300] for line in self.lines if line.strip()][-count:])
 
     def raise_if_disk_full(self, folder: Path) -> None:
-        """So that a child's failure for want of space is reported as our own would be."""
+        """Raise OSError if the child's output shows a full disk, so that it is reported like any other."""
         for number in (errno.ENOSPC, errno.EDQUOT):
             if os.strerror(number) in self.output:
                 raise OSError(number, os.strerror(number), str(folder))
@@ -92,7 +92,10 @@ def run(
     cwd: Path | None = None,
     log: Callable[[str], None] | None = None,
 ) -> Completed:
-    """Run to the end, with stdout and stderr merged. A program that cannot be started has status 127."""
+    """Run a command and wait for it, with stdout and stderr merged.
+
+    If the program cannot be started, the result has status 127.
+    """
     check_cancelled()
     arguments = [os.fspath(argument) for argument in command]
     if log:
@@ -149,7 +152,10 @@ def check_cancelled() -> None:
 
 
 def thread_for(work: Callable[[], object]) -> threading.Thread:
-    """It belongs to the same call. As a daemon, it cannot keep gpubuild from exiting, however stuck it is."""
+    """Return an unstarted thread that runs `work` in the current call's context.
+
+    The thread is a daemon, so gpubuild can exit even if the thread is stuck.
+    """
     return threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
 
 

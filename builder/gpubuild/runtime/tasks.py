@@ -16,7 +16,10 @@ _GRACE_SECONDS = 3
 
 
 class Tasks:
-    """Leaving the block waits for every task. The first failure, or an interrupt, cancels the others."""
+    """A context manager that runs tasks in threads, and waits for all of them at the end of the block.
+
+    The first failure, or an interrupt, cancels the other tasks.
+    """
 
     def __init__(self) -> None:
         self._futures: list[Future[Any]] = []
@@ -37,7 +40,7 @@ class Tasks:
         return future
 
     def abandon(self) -> None:
-        """Cancel the tasks, and forget how they ended."""
+        """Cancel the tasks, and discard their results and errors."""
         self._group.cancel()
         wait(self._futures, timeout=_GRACE_SECONDS)
         self._futures.clear()

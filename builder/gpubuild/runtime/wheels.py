@@ -27,9 +27,9 @@ def unpack_wheel(
     metadata: Mapping[str, bytes] | None = None,
     without: re.Pattern[str] | None = None,
 ) -> None:
-    """Install into a scheme's folders or, with `under`, into the same paths below that folder.
+    """Install a wheel into the scheme's `folders` or, with `under`, into the same paths below that folder.
 
-    Files whose names in the wheel start as `without` are left out.
+    Files are skipped if the start of their name in the wheel matches `without`.
     """
     import installer
     from installer.destinations import SchemeDictionaryDestination
@@ -40,19 +40,28 @@ def unpack_wheel(
 
     class Source(WheelFile):
         def get_contents(self) -> Iterator[WheelContentElement]:
-            return (each for each in super().get_contents() if not (without and without.match(each[0][0])))
+            for element in super().get_contents():
+                name = element[0][0]
+                if not (without and without.match(name)):
+                    yield element
 
     class Destination(SchemeDictionaryDestination):
         def finalize_installation(
             self, scheme: Scheme, record_file_path: str, records: Iterable[tuple[Scheme, RecordEntry]]
         ) -> None:
-            """On Windows it would record whole paths, which lead out of a stage or a moved environment."""
+            """Write RECORD with relative paths.
+
+            On Windows, installer would write absolute paths. They would point outside the staging folder, or
+            outside an environment that is moved later.
+            """
             entries = [
-                (os.path.relpath(folders[place] / each.path, folders[scheme]), each)
-                for place, each in records
+                (os.path.relpath(folders[place] / record.path, folders[scheme]), record)
+                for place, record in records
             ]
-            relative = [RecordEntry(Path(path).as_posix(), each.hash_, each.size) for path, each in entries]
-            super().finalize_installation(scheme, record_file_path, [(scheme, each) for each in relative])
+            relative = [
+                RecordEntry(Path(path).as_posix(), record.hash_, record.size) for path, record in entries
+            ]
+            super().finalize_installation(scheme, record_file_path, [(scheme, record) for record in relative])
 
     destination = Destination(
         {name: str(folder) for name, folder in folders.items()},
@@ -68,12 +77,18 @@ def unpack_wheel(
             installer.install(source, destination, dict(metadata or {}))
     except (InstallerError, zipfile.BadZipFile, zlib.error, ValueError, KeyError) as error:
         raise UnsupportedError(
-            Code.BAD_ARCHIVE, f"{wheel} is not a sound wheel", str(error), "delete that file, or get it again"
+            Code.BAD_ARCHIVE,
+            f"{wheel} is not a valid wheel",
+            str(error),
+            "delete that file\nor download it again",
         ) from None
 
 
 def metadata_values(wheel: Path, field: str) -> list[str]:
-    """Nothing for a damaged wheel, which its hash or its unpacking will show up."""
+    """Return the values of a field in the wheel's METADATA.
+
+    Return an empty list for a damaged wheel. The hash check or the unpacking reports the damage.
+    """
     try:
         with zipfile.ZipFile(wheel) as archive:
             name = next(
@@ -85,7 +100,7 @@ def metadata_values(wheel: Path, field: str) -> list[str]:
 
 
 def flat_scheme(folder: Path) -> dict[str, Path]:
-    """For wheels that belong to no environment: modules in site/, programs in bin/."""
+    """Return an install scheme for wheels outside any environment: modules in site/, programs in bin/."""
     site = folder / "site"
     return {
         "purelib": site,
@@ -97,5 +112,5 @@ def flat_scheme(folder: Path) -> dict[str, Path]:
 
 
 def record_digest(content: bytes) -> str:
-    """As RECORD has it."""
+    """Return the content's hash in the format of a wheel's RECORD file."""
     return "sha256=" + base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")

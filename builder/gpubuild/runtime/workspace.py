@@ -15,19 +15,19 @@ from gpubuild.platforms import host
 from gpubuild.runtime import locks
 from gpubuild.runtime.cache import Cache
 
-_NUMBERED_PLACES = 16
+_NUMBERED_FOLDERS = 16
 
 
 @contextlib.contextmanager
 def workspace(cache: Cache) -> Iterator[Path]:
-    """An empty folder whose path no build tool can misread, and in which programs may run.
+    """Yield an empty folder in which programs can run, and whose path is safe for every build tool.
 
-    It is the lowest-numbered one that no other run holds. So a compiler cache sees the same paths every
-    time, and what a killed run left behind is cleared by the next.
+    The folder is the lowest-numbered one that no other run has locked. As a result, a compiler cache sees the
+    same paths every time, and the next run clears what a killed run left behind.
     """
-    parent = _private_folder(_plain_place(cache))
+    parent = _private_folder(_find_scratch_place(cache))
     with contextlib.ExitStack() as stack:
-        for number in range(_NUMBERED_PLACES):
+        for number in range(_NUMBERED_FOLDERS):
             folder = parent / str(number)
             folder.mkdir(exist_ok=True)
             if stack.enter_context(locks.flocked_if_free(folder)):
@@ -39,7 +39,7 @@ def workspace(cache: Cache) -> Iterator[Path]:
         yield folder
 
 
-def _plain_place(cache: Cache) -> Path:
+def _find_scratch_place(cache: Cache) -> Path:
     places = host.scratch_places(cache.root)
     for place in map(os.path.realpath, places):
         usable = host.suits_build_tools(place) and os.path.isdir(place) and host.may_write(Path(place))
@@ -47,9 +47,9 @@ def _plain_place(cache: Cache) -> Path:
             return Path(place)
     raise UnsupportedError(
         Code.NO_SCRATCH_FOLDER,
-        "there is no folder to build in",
+        "no temporary folder can be used for the build",
         "tried " + ", ".join(dict.fromkeys(places)),
-        "set TMPDIR to a writable folder where programs may run, with only letters and digits in its path",
+        "set TMPDIR to a writable folder where programs can run, with only letters and digits in its path",
     )
 
 
@@ -57,14 +57,14 @@ def _private_folder(place: Path) -> Path:
     folder = place / f"gpubuild-{host.user_id()}"
     with contextlib.suppress(FileExistsError):
         folder.mkdir(mode=0o700)
-    # With any other mode, it is a folder of the user's that happens to have this name.
+    # A folder with any other mode was not created by gpubuild, and only happens to have this name.
     if fs.is_folder(folder) and host.is_private(folder):
         return folder
     return Path(tempfile.mkdtemp(prefix="gpubuild-", dir=place))
 
 
 def _empty_if_possible(folder: Path) -> None:
-    """The work is done, and the next run removes what is left."""
+    """Empty the folder, ignoring errors. The work is already done, and the next run removes what is left."""
     with contextlib.suppress(OSError):
         _empty(folder)
 
