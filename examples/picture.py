@@ -1,4 +1,4 @@
-"""What the two texture examples share: a tensor on the GPU, a GL texture, and the check."""
+"""Shared by the two texture examples: a tensor on the GPU, a GL texture, and a check that they are equal."""
 
 import hashlib
 
@@ -9,13 +9,13 @@ WIDTH, HEIGHT, GL_TEXTURE_2D = 640, 360, 0x0DE1
 
 
 def tensor() -> torch.Tensor:
-    """RGBA, row by row, as a network's output would be after conversion to bytes."""
+    """Return an RGBA image, stored row by row, like a network's output after conversion to bytes."""
     y, x = torch.meshgrid(*(torch.arange(n, device="cuda") for n in (HEIGHT, WIDTH)), indexing="ij")
     return (torch.stack([x, y, x * y, x + y], dim=-1) % 256).to(torch.uint8).contiguous()
 
 
 def texture() -> moderngl.Texture:
-    """With no window. In a viewer, the window's own context takes the place of this one."""
+    """Return a texture in a context that has no window. A viewer would use its window's context instead."""
     context = moderngl.create_context(
         standalone=True, backend="egl", libgl="libGL.so.1", libegl="libEGL.so.1"
     )

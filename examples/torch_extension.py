@@ -1,4 +1,7 @@
-"""Compiles a CUDA extension for PyTorch, and checks its result. Run it with: gpubuild run -- python FILE"""
+"""Compiles a CUDA extension for PyTorch, and checks its result.
+
+Run it with: gpubuild run -- python FILE
+"""
 
 import torch
 from torch.utils.cpp_extension import CUDA_HOME, load_inline
@@ -19,4 +22,4 @@ load_inline("example", "", SOURCE, is_python_module=False, no_implicit_headers=T
 values = torch.arange(8.0, device="cuda")
 torch.ops.example.square(values)
 assert values.tolist() == [number * number for number in range(8)]
-print(f"the extension gives right values, compiled with {CUDA_HOME}")
+print(f"the extension gives correct values, compiled with {CUDA_HOME}")

@@ -9,13 +9,13 @@ from cuda.bindings import runtime
 
 
 def ok(result: tuple) -> object:
-    """Each call returns its status, then its results."""
+    """Raise if a CUDA call failed, or else return its value. Each call returns a status, then its values."""
     if result[0] != runtime.cudaError_t.cudaSuccess:
         raise RuntimeError(result[0])
     return result[-1]
 
 
-# The runtime API shares PyTorch's context by itself.
+# The runtime API uses PyTorch's context automatically.
 image, texture = picture.tensor(), picture.texture()
 stream, row = torch.cuda.current_stream().cuda_stream, 4 * picture.WIDTH
 

@@ -1,4 +1,4 @@
-"""Copies a PyTorch tensor into a GL texture through pycuda.gl, with no trip through the host.
+"""Copies a PyTorch tensor into a GL texture through pycuda.gl, without going through host memory.
 
 Needs: gpubuild pycuda --gl; pip install torch moderngl
 """
@@ -11,7 +11,7 @@ import torch
 image, texture = picture.tensor(), picture.texture()
 
 # PyTorch works in the device's primary context. pycuda.autoinit and pycuda.gl.autoinit would make a second
-# one, in which PyTorch's pointers mean nothing.
+# context, in which PyTorch's pointers are not valid.
 cuda.init()
 context = cuda.Device(image.device.index).retain_primary_context()
 context.push()

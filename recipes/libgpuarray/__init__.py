@@ -1,1 +1,1 @@
-"""Build libgpuarray and pygpu, matched, for Theano."""
+"""Build libgpuarray and a matching pygpu, for Theano."""

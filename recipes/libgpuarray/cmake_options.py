@@ -1,4 +1,4 @@
-"""Generates the CMake options of the source route, as an initial-cache file."""
+"""Generates the CMake options for a build from source, as an initial-cache file (`cmake -C`)."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ from .layout import TEMPLATES
 FILE_NAME = "gpubuild-options.cmake"
 DEFAULTS = {
     "CMAKE_BUILD_TYPE": "Release",
-    # The code is older than C23's keywords, and than the errors that GCC 14 made of these warnings. A
-    # compiler ignores -Wno-X where it does not know X, but refuses -Wno-error=X.
+    # Upstream's code was written before C23 added new keywords, and before GCC 14 turned these warnings into
+    # errors. We use -Wno-X because a compiler that does not know X ignores it, but rejects -Wno-error=X.
     "CMAKE_C_FLAGS": "-std=gnu11 -Wno-implicit-function-declaration "
     "-Wno-incompatible-pointer-types -Wno-int-conversion",
-    # With MPI, the C tests gain two that need several GPUs.
+    # If CMake finds MPI, it adds two C tests that need several GPUs.
     "CMAKE_DISABLE_FIND_PACKAGE_MPI": "ON",
 }
-# The wheel's layout depends on these.
+# The wheel's layout depends on these options, so the user cannot change them.
 _FIXED = {"CMAKE_INSTALL_RPATH": "$ORIGIN", "CMAKE_INSTALL_PREFIX": "/"}
 
 
 def parse_definitions(definitions: Mapping[str, str]) -> dict[str, str]:
-    """A name loses its type, as in NAME:BOOL."""
+    """Validate the -D options, and return them without type suffixes such as the :BOOL of NAME:BOOL."""
     values = {}
     for given in definitions:
         name = re.fullmatch(r"([A-Za-z_][\w.+-]*)(?::[A-Z]+)?", given, re.ASCII)
@@ -33,8 +33,9 @@ def parse_definitions(definitions: Mapping[str, str]) -> dict[str, str]:
             summary = f"-D {given}={definitions[given]} is not a CMake option"
             raise UsageError("bad-setting", summary, remedy="write it as NAME=VALUE, on one line")
         if name[1] in _FIXED:
-            summary = f"{name[1]} is gpubuild's to set, since the library goes into the wheel"
-            raise UsageError("bad-setting", summary, remedy="leave it out; --python chooses the environment")
+            summary = f"{name[1]} cannot be changed, because gpubuild puts the library into a wheel"
+            remedy = "remove that -D option; to choose the environment, use --python"
+            raise UsageError("bad-setting", summary, remedy=remedy)
         values[name[1]] = definitions[given]
     return values
 

@@ -18,16 +18,16 @@ _PROBE = Path(__file__).parent / "probes/theano_probe.cpp"
 
 @dataclass(frozen=True)
 class Headers:
-    # The gpuarray folder that wins; None if there is none.
+    # The gpuarray folder that the compiler takes the headers from, or None if it finds no such folder.
     folder: Path | None
-    # The compiler's first complaint.
+    # The compiler's first error message, or "" if the headers compile.
     error: str
 
 
 def try_headers(
     ctx: Context, package: Path, sites: Sequence[Path] = (), flags: Sequence[str] = ()
 ) -> Headers:
-    """Compile as Theano would for the pygpu in `package`, after the user's own `flags`."""
+    """Compile a test file as Theano would for the pygpu in `package`, with the user's `flags` first."""
     compiler, target = ctx.compiler, ctx.python
     assert compiler
     numpy = [folder for site in (*sites, *target.sys_path) for folder in site.glob("numpy/*core/include")][:1]
@@ -38,26 +38,30 @@ def try_headers(
         timeout=120,
         env=os.environ | {"LC_ALL": "C"},
     )
-    taken = re.search(r"^\.+ (.*/gpuarray)/array\.h$", result.output, re.MULTILINE)
+    included = re.search(r"^\.+ (.*/gpuarray)/array\.h$", result.output, re.MULTILINE)
     error = next(
         (line for line in result.lines if "error" in line and not line.startswith(".")), result.ending
     )
-    return Headers(Path(os.path.realpath(taken[1])) if taken else None, "" if result.ok else error)
+    return Headers(Path(os.path.realpath(included[1])) if included else None, "" if result.ok else error)
 
 
 def check_own_flags(ctx: Context, package: Path, severity: Literal["error", "warning"]) -> Finding | None:
-    """No install can win over an -I in gcc.cxxflags. `severity` is for headers that do not compile."""
+    """Return a finding if the user's gcc.cxxflags makes Theano use other libgpuarray headers.
+
+    An -I flag in that setting overrides any install. The finding has `severity` if the other headers do not
+    compile, and is otherwise a warning.
+    """
     setting = read_settings().get("gcc.cxxflags")
     if setting is None:
         return None
-    plain = try_headers(ctx, package)
-    taken = try_headers(ctx, package, flags=setting.value.split())
-    if taken.folder == plain.folder:
+    without_flags = try_headers(ctx, package)
+    with_flags = try_headers(ctx, package, flags=setting.value.split())
+    if with_flags.folder == without_flags.folder:
         return None
     return Finding(
         "gpuarray-version-skew",
-        severity if taken.error else "warning",
-        f"Theano's gcc.cxxflags makes it take libgpuarray's headers from {taken.folder}",
-        f"{setting.origin} has gcc.cxxflags={setting.value}\n{taken.error}".strip(),
-        f"take that folder's -I out of gcc.cxxflags in {setting.origin}",
+        severity if with_flags.error else "warning",
+        f"the gcc.cxxflags setting makes Theano use libgpuarray's headers from {with_flags.folder}",
+        f"{setting.origin} has gcc.cxxflags={setting.value}\n{with_flags.error}".strip(),
+        f"remove the -I flag for that folder from gcc.cxxflags in {setting.origin}",
     )

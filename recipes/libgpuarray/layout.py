@@ -1,4 +1,4 @@
-"""Where the parts lie in the wheel, and the libraries that libgpuarray opens by unversioned names."""
+"""The layout of pygpu's wheel, and the libraries that libgpuarray opens by unversioned names."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ TEMPLATES = Path(__file__).parent / "templates"
 
 LIBRARIES = "pygpu/.libs"
 EXTENSION_RPATH = "$ORIGIN/.libs"
-# Theano looks in the package's folder before any other but the user's own -I.
+# Theano searches pygpu's folder for headers first. Only the user's own -I flags come earlier.
 HEADERS = "pygpu/gpuarray"
 OLD_CYTHON_HEADER = "old_cython.h"
 NUMPY_PROTOCOL_HEADER = "numpy_protocol.h"
 
-# What a machine has under these names, it often has under no other.
+# A machine often has these libraries only under their versioned names.
 SYSTEM_LIBRARIES = ("libcuda.so.1", "libOpenCL.so.1", "libclblast.so.1", "libclBLAS.so.2", "libnccl.so.2")
 _FOLDERS_OF_NVIDIAS_WHEELS = {"libnvrtc": "cuda_nvrtc", "libcublas": "cublas", "libnccl": "nccl"}
 
@@ -23,12 +23,16 @@ def unversioned(soname: str) -> str:
 
 
 def link_to(soname: str) -> str:
-    """The link that an install puts beside a forwarder, to the folder of the real library."""
+    """Return the name of the link that is installed beside a forwarder and leads to the library's folder."""
     return soname.partition(".")[0].removeprefix("lib")
 
 
 def search_path(soname: str) -> list[str]:
-    """A forwarder's RPATH. After the link come NVIDIA's wheels, for a copy that plain pip installed."""
+    """Return the RPATH of the forwarder for `soname`.
+
+    The link to the library's folder comes first. The folders of NVIDIA's wheels follow, for a pygpu that was
+    installed by plain pip and so has no link.
+    """
     stem, _, number = soname.partition(".so.")
     if stem not in _FOLDERS_OF_NVIDIAS_WHEELS:
         return []

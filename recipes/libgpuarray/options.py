@@ -13,8 +13,8 @@ from . import cmake_options
 
 @dataclass(frozen=True)
 class LibGpuArrayOptions(Options):
-    match_pygpu: bool = option(False, stored=False, help="Build the release of the installed pygpu.")
-    prebuilt: bool = option(False, sticky=True, help="Take the library from conda-forge, not from source.")
+    match_pygpu: bool = option(False, stored=False, help="Build the same release as the installed pygpu.")
+    prebuilt: bool = option(False, sticky=True, help="Use conda-forge's library instead of compiling it.")
     from_source: bool = option(False, sticky=True, help="Never fall back to conda-forge's library.")
     define: Mapping[str, str] = option({}, short="-D", help="Set a CMake option.")
     # Whether conda-forge's library replaces a tarball that could not be downloaded or built.
@@ -33,7 +33,7 @@ class LibGpuArrayOptions(Options):
         flag = next((flag for flag, value in for_source.items() if value), None)
         if flag and given.get("prebuilt"):
             raise _contradiction(flag, "--prebuilt")
-        # Any choice of route ends the one that is remembered.
+        # An explicit choice between source and prebuilt replaces the choice saved from the last build.
         return {"prebuilt": False, "from_source": False, **given} if flag or given.get("prebuilt") else given
 
     @property
@@ -50,11 +50,11 @@ class LibGpuArrayOptions(Options):
     def build_remedy(self) -> str:
         if self.define:
             return "check the values given with -D, or build without them"
-        return "read the log" + ("" if self.uses_conda else "; --prebuilt takes conda-forge's build instead")
+        return "read the log" + ("" if self.uses_conda else "\nor use --prebuilt for conda-forge's build")
 
     def details(self) -> Mapping[str, Any]:
         return {"route": "prebuilt" if self.uses_conda else "source"}
 
 
 def _contradiction(flag: str, other_flag: str) -> UsageError:
-    return UsageError("bad-usage", f"{flag} cannot go with {other_flag}", remedy="leave one of them out")
+    return UsageError("bad-usage", f"{flag} cannot be used with {other_flag}", remedy="leave one of them out")

@@ -1,4 +1,4 @@
-"""What gets built for libgpuarray: its library, headers and bindings, in one wheel from one release."""
+"""Builds libgpuarray's library, headers and bindings (pygpu) from the same release, into one wheel."""
 
 from __future__ import annotations
 
@@ -30,14 +30,15 @@ from .options import LibGpuArrayOptions
 from .releases import PACKAGES, SOURCE, TARBALLS
 
 FINDING_CODES = {
-    "bindings-from-conda": "The bindings' C came from conda-forge, so the .pyx files were not compiled",
+    "bindings-from-conda": "The bindings' C code came from conda-forge, so the .pyx files were not compiled",
     "c-tests": "libgpuarray's C tests failed, or could not be run",
     "opencl-only": "The machine has OpenCL and no NVIDIA driver, so CUDA was left out",
     "prebuilt-fallback": "conda-forge's libgpuarray was used in place of a build from source",
     "suite-sampled": "Only a sample of upstream's test suite was run",
     "theano-cache": "Theano's compile cache may hold modules for the old libgpuarray",
 }
-_CONDAS_C = When(version="==0.7.6", uses_conda=True)
+# These patches apply to the C code that Cython generated for conda-forge's package.
+_CONDA_BINDINGS = When(version="==0.7.6", uses_conda=True)
 
 
 class LibGpuArray(Recipe[LibGpuArrayOptions]):
@@ -53,20 +54,20 @@ class LibGpuArray(Recipe[LibGpuArrayOptions]):
         Requires("mako>=0.7"),
         Requires("six"),
     )
-    # CMake 4 rejects upstream's policies, and Cython 3 its integer division.
+    # CMake 4 rejects upstream's CMake policies, and Cython 3 rejects upstream's integer division.
     build_requires = (
         *cmake_tools(),
-        *(Requires(each, SOURCE) for each in ("cmake<4", "Cython>=0.29.37,<3", "mako")),
+        *(Requires(tool, SOURCE) for tool in ("cmake<4", "Cython>=0.29.37,<3", "mako")),
     )
-    # The BLAS cases compare with SciPy, which has to suit the environment's NumPy.
+    # The BLAS tests compare their results with SciPy, which must work with the environment's NumPy.
     test_requires = (Requires("scipy"), Requires("numpy"))
     toolkit = Toolkit("nvrtc", "cublas", ptx=True)
     compiles, cross_compiles = True, False
-    # The newest for which Theano can be added later.
+    # This is the newest Python that Theano supports, so Theano can be added later.
     best_python = "3.11"
     system_remedy = (
-        "on Windows, `conda install -c conda-forge pygpu` has a build, and `gpubuild doctor --fix` gives it "
-        "the DLLs that it asks for\nor run this in WSL 2"
+        "on Windows, run `conda install -c conda-forge pygpu`, then `gpubuild doctor --fix` to add the DLLs "
+        "that pygpu needs\nor run this command in WSL 2"
     )
     optional_libraries = layout.SYSTEM_LIBRARIES
     patches = (
@@ -78,18 +79,18 @@ class LibGpuArray(Recipe[LibGpuArrayOptions]):
         Patch("operators.py", adds="pygpu/_operators.py"),
         Patch("numpy_protocol.h", adds=layout.NUMPY_PROTOCOL_HEADER),
         Patch("../common/old_cython.h", adds=layout.OLD_CYTHON_HEADER),
-        Patch("generators-on-311.patch", when=_CONDAS_C),
-        Patch("python-312.patch", when=_CONDAS_C),
-        Patch("numpy-2.patch", when=_CONDAS_C),
+        Patch("generators-on-311.patch", when=_CONDA_BINDINGS),
+        Patch("python-312.patch", when=_CONDA_BINDINGS),
+        Patch("numpy-2.patch", when=_CONDA_BINDINGS),
     )
     known_defects = (
-        KnownDefect("numpy.asarray(x, dtype) gives wrong values for another dtype", "numpy_protocol.h"),
+        KnownDefect("numpy.asarray(x, dtype) gives wrong values if dtype is not x.dtype", "numpy_protocol.h"),
         KnownDefect("ndgpuarray's // and % differ from NumPy's for negative values", "operators.py"),
     )
     finding_codes = FINDING_CODES
     download_remedy = (
-        "the tarball is on GitHub alone; without that, use --prebuilt for conda-forge's build\n"
-        "or fetch the tarball elsewhere, and add --source FILE"
+        "if you cannot reach GitHub, the only host of the tarball, use --prebuilt for conda-forge's build\n"
+        "or download the tarball on another machine, and add --source FILE"
     )
 
     def select(self, ctx: SelectContext[LibGpuArrayOptions]) -> list[Selection]:
@@ -97,29 +98,27 @@ class LibGpuArray(Recipe[LibGpuArrayOptions]):
 
     def source_version(self, tree: Path) -> str | None:
         if not ((tree / "CMakeLists.txt").is_file() and (tree / "pygpu/__init__.py").is_file()):
-            evidence = "it lacks CMakeLists.txt or pygpu/__init__.py"
+            evidence = "the folder lacks CMakeLists.txt or pygpu/__init__.py"
             raise UsageError(
                 "source-not-found",
                 "--source is not libgpuarray's source",
                 evidence,
-                "give the top of the tree",
+                "pass the top folder of the source tree to --source",
             )
         return versions.of_package(tree / "pygpu") or versions.release_in(tree.name)
 
     def configure(self, ctx: PlanContext[LibGpuArrayOptions]) -> dict[str, str]:
-        return (
-            {}
-            if ctx.options.uses_conda
-            else {cmake_options.FILE_NAME: cmake_options.render(ctx.options.define)}
-        )
+        if ctx.options.uses_conda:
+            return {}
+        return {cmake_options.FILE_NAME: cmake_options.render(ctx.options.define)}
 
     def build(self, ctx: BuildContext[LibGpuArrayOptions]) -> None:
         bindings.build_wheel(ctx, ctx.tree if ctx.options.uses_conda else library.build_from_source(ctx))
 
     def local_files(self, ctx: PlanContext[LibGpuArrayOptions]) -> Mapping[str, Path]:
         return {
-            f"{layout.LIBRARIES}/{layout.link_to(each.name)}": ctx.locate(each.parent, layout.LIBRARIES)
-            for each in ctx.toolkit.libraries
+            f"{layout.LIBRARIES}/{layout.link_to(path.name)}": ctx.locate(path.parent, layout.LIBRARIES)
+            for path in ctx.toolkit.libraries
         }
 
     def verify(self, ctx: CheckContext[LibGpuArrayOptions]) -> None:

@@ -10,7 +10,7 @@ SOURCE, CONDA = When(uses_conda=False), When(uses_conda=True)
 
 
 def _tarball(version: str, python: str, sha256: str) -> Release:
-    # An uploaded file: the archives that GitHub makes on demand can change their bytes.
+    # Use the uploaded tarball, because the checksum of an archive that GitHub generates on demand can change.
     url = f"https://github.com/Theano/libgpuarray/releases/download/v{version}/libgpuarray-{version}.tar.gz"
     return Release(version, sha256, python, url=url, when=SOURCE)
 
@@ -24,8 +24,8 @@ TARBALLS = (
     _tarball("0.7.6", ">=3.7,<3.15", "887b6433a30282cb002117da89b05812c770fd9469f93950ff3866ddd02bfc64"),
     _tarball("0.7.5", ">=3.7,<3.13", "d802299cd97bc1831416e64e23a7711cff4895348f45acba345840c4de461bb8"),
 )
-# The bindings are compiled again, so a package is not limited to the Python in its name. Only the C of 0.7.6
-# is patched for newer Pythons and for NumPy 2.
+# The bindings are compiled again, so a package is not limited to the Python in its name. Only the C code of
+# 0.7.6 is patched for newer Pythons and for NumPy 2.
 PACKAGES = (
     _packages(
         "0.7.6",

@@ -13,14 +13,14 @@ from .releases import PACKAGES, TARBALLS
 _FALLBACK = Finding(
     "prebuilt-fallback",
     "warning",
-    "libgpuarray's source could not be used, so this is conda-forge's library of the same release",
-    remedy="to insist on a build from source, add --from-source (it needs GitHub), or --source FILE",
+    "libgpuarray's source could not be used, so gpubuild uses conda-forge's build of the same release",
+    remedy="to require a build from source, add --from-source, which needs GitHub\nor add --source FILE",
 )
 _OPENCL_ONLY = Finding(
     "opencl-only",
     "info",
-    "this machine has OpenCL and no NVIDIA driver, so no CUDA libraries were obtained",
-    remedy="to have them anyway, use --cuda X.Y",
+    "this machine has OpenCL and no NVIDIA driver, so no CUDA libraries were downloaded",
+    remedy="to download them anyway, use --cuda X.Y",
 )
 
 
@@ -28,7 +28,9 @@ def select(ctx: SelectContext[LibGpuArrayOptions]) -> list[Selection]:
     options, own_source = ctx.options, bool(ctx.request.source)
     version, reason = None, ""
     if options.match_pygpu:
-        version, reason = versions.match(ctx, [each.version for each in TARBALLS], own_source=own_source)
+        version, reason = versions.match(
+            ctx, [release.version for release in TARBALLS], own_source=own_source
+        )
     _require_library_for_machine(ctx)
     without_toolkit = _OPENCL_ONLY if ctx.has_opencl and not ctx.driver.library else None
     requested = Selection(
@@ -50,15 +52,18 @@ def select(ctx: SelectContext[LibGpuArrayOptions]) -> list[Selection]:
 
 
 def replacement(ctx: Context) -> Request:
-    """The same release where conda-forge's build of it suits this Python, since that needs no GitHub."""
+    """Return the request that replaces the installed pygpu, with the same release if possible.
+
+    It uses conda-forge's build if there is one for this Python, because that needs no access to GitHub.
+    """
     installed = versions.of_copies(ctx)
-    fitting = [release.version for release in PACKAGES if within(ctx.python.full_version, release.python)]
-    matched = installed and installed[0] in (fitting or [release.version for release in TARBALLS])
-    wanted = {"match_pygpu": matched, "prebuilt": fitting}
+    prebuilt = [release.version for release in PACKAGES if within(ctx.python.full_version, release.python)]
+    matched = installed and installed[0] in (prebuilt or [release.version for release in TARBALLS])
+    wanted = {"match_pygpu": matched, "prebuilt": prebuilt}
     return Request("libgpuarray", {name: True for name, value in wanted.items() if value})
 
 
 def _require_library_for_machine(ctx: SelectContext[LibGpuArrayOptions]) -> None:
     if ctx.options.uses_conda and ctx.system.machine != "x86_64":
-        summary = f"conda-forge's library is for x86-64, and this is {ctx.system.machine}"
-        raise UnsupportedError("platform-unsupported", summary, remedy="use --from-source, or --source FILE")
+        summary = f"conda-forge's library is only for x86-64, but this machine is {ctx.system.machine}"
+        raise UnsupportedError("platform-unsupported", summary, remedy="use --from-source or --source FILE")

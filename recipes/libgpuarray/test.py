@@ -1,4 +1,4 @@
-"""How an installed pygpu is tested, on CUDA or OpenCL."""
+"""Tests an installed pygpu, on CUDA or OpenCL."""
 
 from __future__ import annotations
 
@@ -13,13 +13,14 @@ from gpubuild.recipe import Case, Device, Finding, TestContext, UnsupportedError
 
 from .options import LibGpuArrayOptions
 
-# From each test function. The whole suite takes a quarter of an hour on a CPU, nearly all of it compiling.
+# How many cases of each test function to run on a CPU. There the whole suite takes a quarter of an hour,
+# nearly all of it spent compiling.
 _SAMPLE_ON_A_CPU = 2
 
 
 @dataclass(frozen=True)
 class KnownFailure:
-    # Matches the case's name, a newline, and its error.
+    # A regular expression, matched against the case's name, a newline, and the case's error.
     pattern: str
     condition: Callable[[TestContext], bool]
     reason: str
@@ -38,7 +39,7 @@ KNOWN_FAILURES = (
     KnownFailure(
         r"^test_gemv.*\n(?s:.*)nan",
         _on_opencl,
-        "CLBlast's gemv reads an output that was never set, and now and then finds NaN there",
+        "CLBlast's gemv reads its uninitialised output array, which sometimes contains NaN",
     ),
     KnownFailure(
         r"Unknown flag", _unpatched_on_new_numpy, "the test asks NumPy for UPDATEIFCOPY, which 1.23 removed"
@@ -47,7 +48,11 @@ KNOWN_FAILURES = (
 
 
 def _choose_device(ctx: TestContext[LibGpuArrayOptions]) -> Device | None:
-    """The one that upstream's variables name; else CUDA's first; else OpenCL's first, GPUs before CPUs."""
+    """Return the device to test on.
+
+    Use the device that upstream's variables GPUARRAY_TEST_DEVICE or DEVICE name. Otherwise use the first CUDA
+    device, or else the first OpenCL device, preferring a GPU to a CPU.
+    """
     names = [os.environ.get(name, "") for name in ("GPUARRAY_TEST_DEVICE", "DEVICE")]
     wanted = next((name for name in names if name.startswith(("cuda", "opencl"))), None)
     devices = [Device(gpu.name, True, f"cuda{number}") for number, gpu in enumerate(ctx.driver.gpus)]
@@ -60,8 +65,9 @@ def _choose_device(ctx: TestContext[LibGpuArrayOptions]) -> Device | None:
     chosen = next((device for device in devices if device.address in (wanted, wanted + "0")), None)
     if chosen is None:
         present = ", ".join(device.address for device in devices) or "none"
+        summary = f"there is no {wanted} device"
         remedy = "correct GPUARRAY_TEST_DEVICE or DEVICE, or unset it"
-        ctx.note(Finding("no-gpu-visible", "warning", f"there is no {wanted}", f"devices: {present}", remedy))
+        ctx.note(Finding("no-gpu-visible", "warning", summary, f"devices: {present}", remedy))
     return chosen
 
 
@@ -86,26 +92,28 @@ def _run_suite(ctx: TestContext[LibGpuArrayOptions], device: Device, runner: Pat
     ]
     try:
         arguments += [f"--also={folder}" for folder in ctx.tools()]
-    except UnsupportedError as obstacle:
-        summary = f"the BLAS cases, which need SciPy, could not be run: {obstacle}"
-        ctx.note(replace(obstacle.finding, code="suite-not-run", severity="warning", summary=summary))
+    except UnsupportedError as error:
+        summary = f"the BLAS cases, which need SciPy, could not be run: {error}"
+        ctx.note(replace(error.finding, code="suite-not-run", severity="warning", summary=summary))
     if not device.is_gpu and ctx.depth != "full":
         arguments.append(f"--sample={_SAMPLE_ON_A_CPU}")
-        summary = "on a CPU, a fixed sample of upstream's suite runs"
-        ctx.note(Finding("suite-sampled", "info", summary, remedy="--test full runs it all"))
+        summary = "on a CPU, only a fixed sample of upstream's test suite is run"
+        ctx.note(Finding("suite-sampled", "info", summary, remedy="use --test full to run the whole suite"))
 
-    ended = ctx.run_suite(runner, *arguments)
+    result = ctx.run_suite(runner, *arguments)
     cases = [Case(**fields) for fields in json.loads(read_text(results) or "[]")]
-    ctx.add(*(_excused(case, ctx) for case in cases))
+    ctx.add(*(_mark_if_expected(case, ctx) for case in cases))
     for case in cases:
         if (case.name, case.result) == ("collection", "skipped"):
             ctx.note(Finding("suite-not-run", "warning", f"upstream's {case.group} was not run", case.detail))
     if not cases:
-        ctx.add(Case("suite", "runner", "failed", f"it {ended.ending}\n{ended.tail(3)}"))
+        ctx.add(Case("suite", "runner", "failed", f"the test runner {result.ending}\n{result.tail(3)}"))
 
 
-def _excused(case: Case, ctx: TestContext[LibGpuArrayOptions]) -> Case:
-    for known in KNOWN_FAILURES if case.result == "failed" else ():
+def _mark_if_expected(case: Case, ctx: TestContext[LibGpuArrayOptions]) -> Case:
+    if case.result != "failed":
+        return case
+    for known in KNOWN_FAILURES:
         if re.search(known.pattern, f"{case.name}\n{case.detail}") and known.condition(ctx):
             return replace(case, result="expected failure", detail=f"{known.reason}\n{case.detail}")
     return case

@@ -1,4 +1,4 @@
-"""Reads pygpu's release without importing it, which a broken copy would not survive."""
+"""Reads pygpu's release without importing pygpu, because a broken copy cannot be imported."""
 
 from __future__ import annotations
 
@@ -8,18 +8,21 @@ from pathlib import Path
 
 from gpubuild.recipe import Context, UnsupportedError, read_text
 
-# By Theano's major and minor version.
+# The pygpu series that each Theano series accepts.
 _ACCEPTED_BY_THEANO = {"0.9": "0.6", "1.0": "0.7"}
 
 
 def release_in(text: str) -> str | None:
-    """0.7.6 for "0.7.6+5.g8786e0f", and nothing for versioneer's "0+unknown"."""
+    """Return the release in `text`: "0.7.6" for "0.7.6+5.g8786e0f", or None for versioneer's "0+unknown"."""
     found = re.search(r"(?<![0-9.])[0-9]+\.[0-9]+\.[0-9]+", text)
     return found[0] if found else None
 
 
 def of_package(folder: Path) -> str | None:
-    """From what versioneer, `git archive` or, before those, setup.py wrote into the pygpu folder."""
+    """Return the release that is recorded in a pygpu folder.
+
+    It was written there by versioneer, by `git archive` or, in older releases, by setup.py.
+    """
     text = read_text(folder / "_version.py") + read_text(folder / "version.py")
     stated = re.findall(
         r"""(?:"version": "|tag: v|^fullversion *= *["'])([0-9][^"',)]*)""", text, re.MULTILINE
@@ -28,7 +31,10 @@ def of_package(folder: Path) -> str | None:
 
 
 def of_copies(ctx: Context) -> tuple[str, Path] | None:
-    """The winner's release if it tells one, else that of another copy in the environment."""
+    """Return the release and location of the installed pygpu.
+
+    Prefer the copy that Python imports. If its release is unknown, use another copy in the environment.
+    """
     candidates = [
         copy
         for copy in ctx.copies
@@ -47,23 +53,23 @@ def series_for_theano(version: str) -> str | None:
 
 
 def match(ctx: Context, known: Sequence[str], *, own_source: bool) -> tuple[str, str]:
-    """`known` has the newest release first."""
+    """Return the release that --match-pygpu selects, and the reason. `known` lists the newest first."""
     theano = ctx.installed.get("theano")
     series = theano and series_for_theano(theano)
     if installed := of_copies(ctx):
-        version, why = installed[0], f"that of the installed pygpu ({installed[1]})"
+        version, why = installed[0], f"the release of the installed pygpu ({installed[1]})"
     elif theano and series:
-        version = next((each for each in known if each.startswith(series)), series)
-        why = f"the newest that Theano {theano} accepts, as there is no pygpu to match"
+        version = next((release for release in known if release.startswith(series)), series)
+        why = f"the newest release that Theano {theano} accepts, as there is no pygpu to match"
     else:
-        version, why = known[0], "the newest, as there is no pygpu to match"
+        version, why = known[0], "the newest release, as there is no pygpu to match"
     if version not in known and not own_source:
-        upgrade = ", with Theano 1.0 (pip install theano==1.0.5)" if series == "0.6" else ""
+        upgrade = ", with Theano 1.0 (`pip install theano==1.0.5`)" if series == "0.6" else ""
         raise UnsupportedError(
             "unknown-version",
             f"gpubuild does not build libgpuarray {version}",
-            f"that is {why}",
-            f"use --version {known[0]} in place of --match-pygpu{upgrade}\n"
-            "or try that release's tree, with --source",
+            f"{version} is {why}",
+            f"use --version {known[0]} instead of --match-pygpu{upgrade}\n"
+            "or pass that release's source tree to --source",
         )
     return version, why

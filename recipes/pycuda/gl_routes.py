@@ -1,4 +1,4 @@
-"""The ways to a GL context. Each is tried in a process of its own."""
+"""The routes to a GL context: GLX, EGL and WGL. Each route is tried in a separate process."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ from .options import PyCudaOptions
 def ask_each(
     ctx: DoctorContext[PyCudaOptions] | TestContext[PyCudaOptions], probe: str, *arguments: str
 ) -> Iterator[Answers]:
-    """The display's comes first, since that is what the user's programs draw on."""
+    """Run the probe once for each route, and yield its answers.
+
+    The display's route comes first, because the user's programs draw on the display.
+    """
     if ctx.system.is_windows:
         yield ctx.ask(probe, "WGL", *arguments)
         return

@@ -18,11 +18,15 @@ _KEYS_OF_SWITCHES = {
 
 @dataclass(frozen=True)
 class PyCudaOptions(Options):
-    gl: bool = option(True, sticky=True, help="OpenGL interop. On, unless the last build had --no-gl.")
+    gl: bool = option(
+        True, sticky=True, help="Enable OpenGL interop (default, unless the last build used --no-gl)."
+    )
     curand: bool = option(True, help="Build without cuRAND.")
     set: Mapping[str, Any] = option({}, metavar="KEY=VALUE", help="Set a key of siteconf.py.")
     backend: str = option(
-        "cmake", choices=("cmake", "setuptools"), help="setuptools runs upstream's own, serial, build."
+        "cmake",
+        choices=("cmake", "setuptools"),
+        help="The build system. setuptools runs upstream's own build, which is not parallel.",
     )
     kernels: str = option(
         "auto",
@@ -43,7 +47,7 @@ class PyCudaOptions(Options):
 
     @property
     def features(self) -> list[str]:
-        """As the probes name them."""
+        """The enabled features, by the names that the probes use."""
         return [name for name in _KEYS_OF_SWITCHES if getattr(self, name)]
 
     def describe(self) -> str:
@@ -52,9 +56,9 @@ class PyCudaOptions(Options):
     def build_remedy(self) -> str:
         if self.set:
             return "check the values given with --set, or build without them"
-        return "read the log" + (
-            "; on Linux, --backend setuptools runs upstream's own build" if self.backend == "cmake" else ""
-        )
+        if self.backend == "cmake":
+            return "read the log\nor on Linux, use --backend setuptools to try upstream's own build"
+        return "read the log"
 
     def local_version(self) -> tuple[str, ...]:
         return ("gl" if self.gl else "nogl", *([] if self.curand else ["nocurand"]))

@@ -1,4 +1,4 @@
-"""PyCUDA: upstream's extension and its Boost.Python, configured by a generated siteconf.py."""
+"""Builds PyCUDA's extension and its bundled Boost.Python, configured by a generated siteconf.py."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ from .options import PyCudaOptions
 from .releases import KNOWN_DEFECTS, PATCHES, RELEASES, REQUIRES
 
 _RECORD = "pycuda/_toolkit.json"
-# Git submodules, which GitHub's archives leave out.
+# Files from git submodules, which GitHub's archives leave out.
 _SUBMODULE_FILES = ("pycuda/compyte/dtypes.py", "bpl-subset/bpl_subset/boost/version.hpp")
 
 
@@ -46,7 +46,7 @@ class PyCuda(Recipe[PyCudaOptions]):
     )
     toolkit = (
         Toolkit("nvcc", "nvrtc", any_of=True, when=When(kernels="auto", system="linux")),
-        # There nvcc is of no use without Visual Studio, so it is used if it is there, and never obtained.
+        # On Windows nvcc needs Visual Studio, so `auto` uses an installed nvcc but never downloads one.
         Toolkit("nvrtc", when=When(kernels="auto", system="windows")),
         Toolkit("nvcc", when=When(kernels="nvcc")),
         Toolkit("nvrtc", when=When(kernels="nvrtc")),
@@ -55,7 +55,7 @@ class PyCuda(Recipe[PyCudaOptions]):
         Toolkit("curand", when=When(curand=True)),
     )
     compiles, systems = True, ("linux", "windows")
-    # With Boost's templates, the largest unit takes up to 1.1 GB, and the others about half that.
+    # With Boost's templates, the largest file needs up to 1.1 GB to compile, and the others about half that.
     job_memory = (1.2, 0.6)
     driver_modules = ("pycuda._driver",)
     suite = "test"
@@ -73,16 +73,19 @@ class PyCuda(Recipe[PyCudaOptions]):
             r"^VERSION = \(([0-9][0-9, ]*)\)", read_text(tree / "pycuda/__init__.py"), re.MULTILINE
         )
         if not numbers or not (tree / "setup.py").is_file():
-            evidence = "it lacks setup.py, or a VERSION in pycuda/__init__.py"
+            evidence = "the folder lacks setup.py, or a VERSION in pycuda/__init__.py"
             raise UsageError(
-                "source-not-found", "--source is not PyCUDA's source", evidence, "give the top of the tree"
+                "source-not-found",
+                "--source is not PyCUDA's source",
+                evidence,
+                "pass the top folder of the source tree to --source",
             )
-        if lacking := [name for name in _SUBMODULE_FILES if not (tree / name).is_file()]:
+        if missing := [name for name in _SUBMODULE_FILES if not (tree / name).is_file()]:
             raise UnsupportedError(
                 "source-incomplete",
                 "this PyCUDA source lacks its git submodules, as every archive from GitHub does",
-                "there is no " + " and no ".join(lacking),
-                "in a clone: git submodule update --init\nor leave out --source, to build a release",
+                "there is no " + " and no ".join(missing),
+                "in a git clone, run `git submodule update --init`\nor leave out --source to build a release",
             )
         return ".".join(re.findall(r"[0-9]+", numbers[1]))
 

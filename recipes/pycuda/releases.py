@@ -1,4 +1,4 @@
-"""PyCUDA's releases, and what each needs. Every patch opens with its reason."""
+"""PyCUDA's releases, with their dependencies and patches. Each patch file starts with its reason."""
 
 from gpubuild.recipe import KnownDefect, Patch, Release, Requires, When
 
@@ -22,10 +22,10 @@ RELEASES = (
     Release("2019.1.2", "ada56ce98a41f9f95fe18809f38afbae473a5c62d346cfa126a2d5477f24cc8a", ">=3.7"),
 )
 
-# Each with the releases that import it, whether or not they declare it.
+# Each dependency applies to the releases that import it, whether or not they declare it.
 REQUIRES = (
     Requires("numpy"),
-    # For Python 3.7 the only wheel is of 2014, and does not import.
+    # The lower bound excludes pytools' only wheel for Python 3.7, which is from 2014 and fails to import.
     Requires("pytools>=2016.1"),
     Requires("mako"),
     Requires("decorator>=3.2.0", When(version="<=2020.1")),
@@ -98,10 +98,12 @@ KNOWN_DEFECTS = (
         When(kernels=("auto", "nvrtc")),
     ),
     KnownDefect(
-        "register_host_memory always raises", "register-host-memory.patch", When(version=">=2024.1.2")
+        "register_host_memory always raises an error",
+        "register-host-memory.patch",
+        When(version=">=2024.1.2"),
     ),
     KnownDefect(
         "register_host_memory leaks its array", "register-host-memory.patch", When(version="<2024.1.2")
     ),
-    KnownDefect("functions such as mem_alloc refuse NumPy integers", "numpy-integers.patch"),
+    KnownDefect("functions such as mem_alloc reject NumPy integers", "numpy-integers.patch"),
 )

@@ -1,4 +1,4 @@
-"""Generates siteconf.py, the one source of PyCUDA's configuration."""
+"""Generates siteconf.py, the only source of PyCUDA's configuration."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from typing import Any
 from gpubuild.recipe import Project, UsageError
 
 GL_INCLUDE = "gpubuild-inputs/gl"
-# Every key that upstream accepts. One left out would be taken from ~/.aksetup-defaults.py.
+# Every key that upstream accepts. Upstream would read any missing key from ~/.aksetup-defaults.py.
 DEFAULTS: dict[str, Any] = {
     "BOOST_INC_DIR": [],
     "BOOST_LIB_DIR": [],
@@ -47,12 +47,12 @@ _SWITCH_WORDS = {
     "no": False,
     "0": False,
 }
-# Upstream expands these from the other keys, then from the environment, and has no way to escape them.
+# Upstream expands ${NAME} from the other keys, then from the environment, and has no way to escape it.
 _REFERENCE = re.compile(r"\$\{([A-Za-z0-9_]+)\}")
 
 
 def parse_values(texts: Mapping[str, str]) -> dict[str, Any]:
-    """The values of `--set KEY=VALUE`, each of its key's type. Nothing is evaluated."""
+    """Convert each `--set KEY=VALUE` to the type of its key. No value is evaluated as code."""
     values = {}
     for key, text in texts.items():
         if key not in DEFAULTS:
@@ -62,7 +62,9 @@ def parse_values(texts: Mapping[str, str]) -> dict[str, Any]:
         if key == "CUDA_ROOT":
             remedy = f"use --cuda-root {shlex.quote(text)}"
             raise UsageError(
-                "bad-setting", "CUDA_ROOT follows the toolkit, which is checked first", remedy=remedy
+                "bad-setting",
+                "--set cannot change CUDA_ROOT, because gpubuild must check the toolkit first",
+                remedy=remedy,
             )
         values[key] = _parse_value(key, text)
     return values
@@ -84,7 +86,7 @@ def render(cuda_root: Path, gl: bool, curand: bool, others: Mapping[str, Any]) -
 def _parse_value(key: str, text: str) -> Any:
     def refuse(wanted: str, example: str) -> UsageError:
         return UsageError(
-            "bad-setting", f"{key} takes {wanted}", f"it was given {text}", f"--set {key}={example}"
+            "bad-setting", f"{key} takes {wanted}", f"the value given was {text}", f"--set {key}={example}"
         )
 
     if isinstance(DEFAULTS[key], bool):
@@ -93,13 +95,13 @@ def _parse_value(key: str, text: str) -> Any:
         return _SWITCH_WORDS[text.lower()]
     if DEFAULTS[key] is None:
         if not re.fullmatch(r"[0-9]{4,5}", text):
-            raise refuse("a version as CUDA numbers it", "12040")
+            raise refuse("a version number in CUDA's format", "12040")
         return text
     if names := set(_REFERENCE.findall(text)) - {"CUDA_ROOT"}:
         raise UsageError(
             "bad-setting",
             f"{key} refers to ${{{min(names)}}}, which would make the build depend on the shell",
-            remedy="write the value out; only ${CUDA_ROOT} may be referred to",
+            remedy="replace the variable with its value; only ${CUDA_ROOT} is allowed",
         )
     if isinstance(DEFAULTS[key], str):
         return text
@@ -115,5 +117,5 @@ def _parse_value(key: str, text: str) -> Any:
 def _parse_list(key: str, text: str) -> object:
     if text.lstrip().startswith("["):
         return ast.literal_eval(text.strip())
-    # Commas separate, as they do for upstream's configure.py, except in flags such as -Wl,-z,now.
+    # Commas separate items, as in upstream's configure.py. Flags such as -Wl,-z,now are split at spaces.
     return shlex.split(text) if key.endswith("FLAGS") else [item for item in text.split(",") if item]

@@ -1,4 +1,4 @@
-"""How an installed PyCUDA is tested."""
+"""Tests an installed PyCUDA."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from gpubuild.recipe import Answers, Finding, TestContext
 from .gl_routes import ask_each
 from .options import PyCudaOptions
 
-# Each needs between 4.5 and 17 GB on the device, and up to 13 GB on the host.
+# Each of these tests needs between 4.5 and 17 GB on the device, and up to 13 GB on the host.
 _HEAVY_TESTS = ("test_curand_wrappers_8gb", "test_curand_wrappers_16gb", "test_big_array_")
-# One test of the suite compiles these in turn, for seconds each. A smoke check compiles the sixth, XORWOW.
+# One test in the suite compiles these generators one after another, which takes seconds for each. Spare
+# workers compile them in advance. A smoke check compiles the sixth generator, XORWOW.
 _GENERATORS = ("MRG32k3a", "Sobol32", "Sobol64", "ScrambledSobol32", "ScrambledSobol64")
-# With no GPU to compile for: every toolkit from CUDA 10 to 13 knows sm_75.
+# The architecture to compile for when there is no GPU. Every toolkit from CUDA 10 to 13 supports sm_75.
 COMMON_ARCHITECTURE = 75
 
 
@@ -37,17 +38,19 @@ def _smoke(ctx: TestContext[PyCudaOptions], features: list[str]) -> None:
     ]
     if ctx.wants_suite and "curand" in features and ctx.workers >= len(work) + len(_GENERATORS):
         work += [checks_of("probes/generator.py", name) for name in _GENERATORS]
-    computed, drawn, *_ = ctx.together(*work)
-    ctx.add_smoke(computed)
-    for case in ctx.add_smoke(drawn):
+    compute_answers, gl_answers, *_ = ctx.together(*work)
+    ctx.add_smoke(compute_answers)
+    for case in ctx.add_smoke(gl_answers):
         if case.result == "skipped" and "gl" in features and not ctx.system.is_wsl:
-            remedy = "to check it, run `gpubuild test` on a display that NVIDIA's GPU draws, or with its EGL"
-            summary = "GL is compiled in, but this machine gave no GL context to try it with"
+            remedy = (
+                "run `gpubuild test` on a display driven by an NVIDIA GPU, or with NVIDIA's EGL installed"
+            )
+            summary = "GL is compiled in, but was not tested, because this machine has no usable GL context"
             ctx.note(Finding("gl-context-failed", "warning", summary, case.detail, remedy))
 
 
 def _gl_round_trip(ctx: TestContext[PyCudaOptions], features: list[str]) -> Answers:
-    """Run the check through the first route that gives a GL context. If none does, give each one's reason."""
+    """Run the check through the first route that gives a GL context. If none does, report why each failed."""
     reasons = []
     for answers in ask_each(ctx, "probes/gl_round_trip.py", *features):
         if any(check.status != "not-run" for check in answers.checks):

@@ -1,7 +1,8 @@
-"""How PyCUDA's sources are divided among the compiler's jobs.
+"""Divides PyCUDA's sources into translation units for the parallel compile jobs.
 
-Every unit spends seconds on Boost's headers, so with few jobs, sources are joined. With many, what counts is
-the longest unit, wrap_cudadrv.cpp, and its one long function of registrations is compiled in parts.
+Every unit spends seconds on Boost's headers, so with few jobs, several sources are joined into one unit. With
+many jobs, the slowest unit, wrap_cudadrv.cpp, sets the build time. Most of that file is one long function
+that registers the bindings, so the function is split and its parts are compiled in parallel.
 """
 
 from __future__ import annotations
@@ -14,12 +15,13 @@ from gpubuild.recipe import BuildContext, Project, read_text
 from .options import PyCudaOptions
 
 _DRIVER = "src/wrapper/wrap_cudadrv.cpp"
-# The lines that a part may start at. No variable or macro of the function is used across one.
+# The lines at which the function can be split. No variable or macro is used across any of these lines.
 _STARTS = (
     *("  // {{{ " + fold for fold in ("context", "linker", "pointer holder", "host memory", "memset/memcpy")),
     "#if CUDAPP_CUDA_VERSION >= 4000\n#define WRAP_MEMCPY_2D_UNIFIED_SETTERS",
     *("  // {{{ " + fold for fold in ("event", "texture reference")),
 )
+# Every part needs the code that comes before this line.
 _AFTER_SHARED = "static bool import_numpy_helper"
 _BOOST = "/libs/python/src/"
 _WRAPPERS = r"/(cuda|mempool|wrap_cudagl|wrap_curand)\.cpp"
@@ -36,7 +38,10 @@ def scheduled(project: Project, jobs: int) -> Project:
 
 
 def in_parts(project: Project, ctx: BuildContext[PyCudaOptions]) -> Project:
-    """The user's own source stays whole, since it may share more among the parts."""
+    """Split wrap_cudadrv.cpp into several files if there are enough jobs, and return the updated project.
+
+    The user's own --source is never split, because its parts may share more variables than a release's do.
+    """
     count = min(ctx.jobs // 2 + 1, len(_STARTS) + 1)
     if ctx.jobs < _SOME_JOBS or not ctx.is_release:
         return project
@@ -54,7 +59,7 @@ def in_parts(project: Project, ctx: BuildContext[PyCudaOptions]) -> Project:
 
     added = [f"src/wrapper/{name}.cpp" for name in names]
     extensions = [
-        replace(each, sources=[*each.sources, *added]) if each.name.endswith("._driver") else each
-        for each in project.extensions
+        replace(module, sources=[*module.sources, *added]) if module.name.endswith("._driver") else module
+        for module in project.extensions
     ]
     return replace(project, extensions=extensions)

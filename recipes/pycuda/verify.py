@@ -1,4 +1,4 @@
-"""How a PyCUDA build is verified without a GPU."""
+"""Verifies a build of PyCUDA, without using a GPU."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from .options import PyCudaOptions
 
 GL_SYMBOL = "cuGraphicsGLRegisterBuffer"
 _WHAT_FAILED = {
-    "features": "lacks what was asked for",
+    "features": "does not have the requested features",
     "nvrtc": "cannot compile a kernel with NVRTC",
     "nvcc": "cannot compile a kernel with nvcc",
 }
@@ -20,24 +20,28 @@ def verify(ctx: CheckContext[PyCudaOptions]) -> None:
         evidence = f"pycuda._driver needs only {', '.join(linkage.needed)}"
         raise ctx.failure("cuda-link-lib-missing", f"is not linked against {curand.name}", evidence)
     if ctx.options.gl and GL_SYMBOL not in linkage.undefined:
-        raise ctx.failure("gl-missing", "was compiled without GL", f"it does not call {GL_SYMBOL}")
+        raise ctx.failure("gl-missing", "was compiled without GL", f"_driver does not call {GL_SYMBOL}")
 
     arguments = [str(ctx.sites[0]), *ctx.options.features]
-    # Each by itself, since under `auto` one that works would hide one that does not.
-    compilers = [
-        name for name, has in (("nvrtc", ctx.toolkit.library("nvrtc")), ("nvcc", ctx.host_compiler)) if has
-    ]
-    # nvcc takes half of an install from the cache, and its answer depends on nothing in the environment.
-    is_known = ctx.passed_lately and len(compilers) > 1
-    compilers, gpus = compilers[:1] if is_known else compilers, ctx.driver.gpus
+    # Check each compiler separately. With `--kernels auto`, a working compiler would hide a broken one.
+    compilers = []
+    if ctx.toolkit.library("nvrtc"):
+        compilers.append("nvrtc")
+    if ctx.host_compiler or not compilers:
+        compilers.append("nvcc")
+    # The nvcc check takes half the time of an install from the cache, and its result does not depend on the
+    # target environment. So skip it if it passed recently and NVRTC is still checked.
+    skip_nvcc = ctx.passed_lately and len(compilers) > 1
+    if skip_nvcc:
+        compilers.remove("nvcc")
+    gpus = ctx.driver.gpus
     architecture = f"sm_{gpus[0].architecture if gpus else ctx.toolkit.oldest_architecture}"
-    runs = [[*arguments, architecture, name] for name in compilers or ["nvcc"]] if ctx.staged else [arguments]
+    runs = [[*arguments, architecture, name] for name in compilers] if ctx.staged else [arguments]
     ctx.check_each("probes/without_gpu.py", runs, _WHAT_FAILED)
-    against, gl = (
-        "the driver" if ctx.driver.library else "a stub of the driver",
-        "has GL, " if ctx.options.gl else "",
-    )
-    ctx.summarise(
-        f"it loads against {against}, {gl}and compiles a kernel by {' and by '.join(compilers or ['nvcc'])}"
-        + ("; with nvcc it has passed lately" if is_known else "")
-    )
+
+    driver = "the driver" if ctx.driver.library else "a stub of the driver"
+    gl = "has GL, " if ctx.options.gl else ""
+    summary = f"PyCUDA loads against {driver}, {gl}and compiles a kernel with {' and '.join(compilers)}"
+    if skip_nvcc:
+        summary += "; skipped the nvcc check, which passed within the last day"
+    ctx.summarise(summary)

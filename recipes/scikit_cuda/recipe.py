@@ -29,8 +29,9 @@ _RECORD = "skcuda/_toolkit.json"
 _WITHOUT_LINALG = Finding(
     "toolkit-part-missing",
     "warning",
-    "linalg is left out, since cuSOLVER and cuSPARSE are not available",
-    remedy="to add it, run the same command where they can be downloaded, or with a toolkit that has them",
+    "linalg is left out, because cuSOLVER and cuSPARSE are not available",
+    remedy="to add linalg, run the same command when cuSOLVER and cuSPARSE can be downloaded\n"
+    "or use a toolkit that has them",
 )
 
 
@@ -40,10 +41,10 @@ class ScikitCudaOptions(Options):
         True,
         sticky=True,
         earlier=False,
-        help="Obtain cuSOLVER and cuSPARSE, for linalg, rlinalg and cusparse.",
+        help="Install cuSOLVER and cuSPARSE, which linalg, rlinalg and cusparse need.",
     )
 
-    # Whether linalg's libraries were not available. Unlike --no-linalg, the next build does not keep this.
+    # True if linalg's libraries were unavailable. Unlike --no-linalg, this is not kept for the next build.
     linalg_unavailable: bool = option(False)
 
     @property
@@ -94,9 +95,9 @@ class ScikitCuda(Recipe[ScikitCudaOptions]):
     )
 
     def select(self, ctx: SelectContext[ScikitCudaOptions]) -> list[Selection]:
-        """linalg may be left out, unless the user asked for it or the installed copy has it."""
-        has_it_now = ctx.previous_options and ctx.previous_options.has_linalg
-        if "linalg" in ctx.request.options or has_it_now or not ctx.options.linalg:
+        """Offer a fallback without linalg, unless the user asked for linalg or the installed copy has it."""
+        had_linalg = ctx.previous_options and ctx.previous_options.has_linalg
+        if "linalg" in ctx.request.options or had_linalg or not ctx.options.linalg:
             return [Selection()]
         without = replace(ctx.options, linalg_unavailable=True)
         return [Selection(), Selection(options=without, fallback_warning=_WITHOUT_LINALG, is_temporary=True)]
@@ -111,7 +112,7 @@ class ScikitCuda(Recipe[ScikitCudaOptions]):
         return {_RECORD: json.dumps(ctx.portable_toolkit_record(nvidia_wheels), indent=1)}
 
     def verify(self, ctx: CheckContext[ScikitCudaOptions]) -> None:
-        # rlinalg needs a context.
+        # rlinalg is not checked, because importing it needs a CUDA context.
         more = ("linalg", "special", "integrate", "cusparse") if ctx.options.has_linalg and ctx.staged else ()
         ctx.check_imports(*(f"skcuda.{name}" for name in more))
 
@@ -119,7 +120,7 @@ class ScikitCuda(Recipe[ScikitCudaOptions]):
         ctx.smoke("probes/checks.py")
         if ctx.options and ctx.options.has_linalg:
             ctx.smoke("probes/linear_algebra.py")
-        if ctx.options:  # Unpatched, the suite has tests of modules that do not import.
+        if ctx.options:  # Without gpubuild's patches, the suite tests modules that fail to import.
             ctx.pytest()
 
 

@@ -1,4 +1,4 @@
-"""Whether Theano would find one cuDNN, header and library alike."""
+"""Checks that the cuDNN header and library that Theano would find have the same version."""
 
 from __future__ import annotations
 
@@ -20,17 +20,18 @@ def diagnose(ctx: DoctorContext[TheanoOptions]) -> None:
     roots = [
         settings.get("dnn.base_path"),
         settings.get("cuda.root"),
-        *map(str, (t.root for t in ctx.toolkits)),
+        *(str(toolkit.root) for toolkit in ctx.toolkits),
     ]
     bases = [Path(root) for root in (*roots, str(ctx.python.prefix), "/usr/local", "/usr") if root]
     includes = [settings.get("dnn.include_path"), *os.environ.get("CPATH", "").split(os.pathsep)]
-    headers = [Path(each, "cudnn.h") for each in includes if each] + [
+    headers = [Path(folder, "cudnn.h") for folder in includes if folder] + [
         base / "include/cudnn.h" for base in bases
     ]
     header = next(filter(os.path.isfile, headers), None)
     named = [Path(settings["dnn.library_path"])] if settings.get("dnn.library_path") else []
     libraries = [
-        folder / "libcudnn.so" for folder in (*named, *(b / n for b in bases for n in ("lib64", "lib")))
+        folder / "libcudnn.so"
+        for folder in (*named, *(base / lib for base in bases for lib in ("lib64", "lib")))
     ]
     found = ctx.ask("probes/cudnn_version.py", *libraries, "libcudnn.so").merged
 
@@ -41,14 +42,14 @@ def diagnose(ctx: DoctorContext[TheanoOptions]) -> None:
             ctx.note(
                 ctx.known(
                     "cudnn-unusable",
-                    f"{header} is of {declared}, and {found['library']} of {found['version']}",
+                    f"{header} is version {declared}, but {found['library']} is version {found['version']}",
                 )
             )
     elif enabled == "True":
         ctx.note(
             ctx.known(
                 "cudnn-unusable",
-                f"dnn.enabled is True, and there is no {'libcudnn.so' if header else 'cudnn.h'}",
+                f"dnn.enabled is True, but there is no {'libcudnn.so' if header else 'cudnn.h'}",
             )
         )
 

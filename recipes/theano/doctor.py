@@ -1,4 +1,4 @@
-"""How `doctor` examines an installed Theano."""
+"""The checks that `doctor` runs on an installed Theano."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ def diagnose(ctx: DoctorContext[TheanoOptions]) -> None:
         cudnn.diagnose(ctx)
     numpy = ctx.installed.get("numpy", "0")
     if ctx.copy.version.startswith("1.0") and within(numpy, ">=1.22"):
-        # A flag can make up for NumPy 1.22 and 1.23.
-        summary = f"Theano {ctx.copy.version} was written for NumPy before 1.22, and this is {numpy}"
+        # With NumPy 1.22 and 1.23, a Theano flag works around the problem, so the finding is only "info".
+        summary = f"Theano {ctx.copy.version} was written for NumPy before 1.22, but {numpy} is installed"
         finding = Finding(
             "numpy-mismatch",
             "info" if within(numpy, "<1.24") else "warning",
             summary,
             remedy=ctx.repair.elsewhere(),
         )
-        can_stay = within(numpy, "<2") and within(ctx.python.full_version, ">=3.7,<3.12")
-        ctx.note(finding.fixed_by(ctx.repair) if can_stay and ctx.system.name == "linux" else finding)
+        can_repair = within(numpy, "<2") and within(ctx.python.full_version, ">=3.7,<3.12")
+        ctx.note(finding.fixed_by(ctx.repair) if can_repair and ctx.system.name == "linux" else finding)

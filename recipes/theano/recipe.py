@@ -37,7 +37,7 @@ _OPENCL_ONLY = Finding(
     "opencl-only",
     "info",
     "this machine has no NVIDIA driver, so no CUDA was downloaded, and Theano will use the CPU",
-    remedy="to prepare for a GPU elsewhere, use --cuda X.Y",
+    remedy="to prepare for a GPU on another machine, use --cuda X.Y",
 )
 _SHA256 = {
     "1.0.5": "6e9439dd53ba995fcae27bf20626074bfc2fff446899dc5c53cb28c1f9202e89",
@@ -49,12 +49,13 @@ _SHA256 = {
 }
 _NOT_BUILT = {
     "theano<1": (
-        "change that line to theano==1.0.5. A program for 0.8 or 0.9 may run on it with device=gpu changed "
-        "to device=cuda, unless they import theano.sandbox.cuda\n"
-        "or install the old release with pip, and use the CPU: it does not support today's GPUs"
+        "change that line to theano==1.0.5. A program for 0.8 or 0.9 may run on 1.0.5 if you change "
+        "device=gpu to device=cuda, unless the program imports theano.sandbox.cuda\n"
+        "or install the old release with pip, and use the CPU: that release does not support current GPUs"
     ),
     "theano-pymc": (
-        "install it with pip, and use the CPU. It is PyMC3's own fork, and Theano 1.0.5 cannot replace it\n"
+        "install theano-pymc with pip, and use the CPU. It is PyMC3's own fork, and Theano 1.0.5 cannot "
+        "replace it\n"
         "or, if the program does not use PyMC3 3.10 or later, change that line to theano==1.0.5"
     ),
 }
@@ -72,7 +73,7 @@ class Theano(Recipe[TheanoOptions]):
     )
     requires = (Requires("numpy<2"), Requires("scipy"), Requires("six"))
     test_requires = (*Recipe.test_requires, Requires("pynose"), Requires("parameterized"))
-    # With ptx, the version is chosen as libgpuarray's is.
+    # ptx=True makes gpubuild choose the CUDA version in the same way as for libgpuarray.
     toolkit = (Toolkit("headers", ptx=True), Toolkit("cudnn", when=When(cudnn=True)))
     compiles, compiles_at_run_time, cross_compiles = True, True, False
     suite = "chosen_tests"
@@ -125,7 +126,7 @@ class Theano(Recipe[TheanoOptions]):
         ]
 
     def source_version(self, tree: Path) -> str | None:
-        # A checkout has no metadata, but names the last release before it.
+        # A git checkout has no package metadata, but its version.py names the most recent release.
         release = re.search(r'FALLBACK_VERSION = "([0-9.]*[0-9])', read_text(tree / "theano/version.py"))
         return release[1] if release else super().source_version(tree)
 
@@ -151,13 +152,19 @@ class Theano(Recipe[TheanoOptions]):
         }
 
     def verify(self, ctx: CheckContext[TheanoOptions]) -> None:
-        # A portable wheel that declares none of NVIDIA's takes the cuDNN of the machine that it goes to.
-        is_given = json.loads((ctx.sites[0] / _RECORD).read_bytes()).get("nvidia_wheels", True)
-        has_cudnn = bool(is_given and ctx.toolkit.library("cudnn"))
-        # Compiling takes seconds, so once it is in place only the paths are looked at.
-        checks = ["paths", *(["gradient", *(["cudnn"] if has_cudnn else [])] if ctx.staged else [])]
+        # A portable wheel that does not depend on NVIDIA's wheels uses the cuDNN of the destination machine.
+        provides_cuda = json.loads((ctx.sites[0] / _RECORD).read_bytes()).get("nvidia_wheels", True)
+        has_cudnn = bool(provides_cuda and ctx.toolkit.library("cudnn"))
+        checks = ["paths"]
+        # Compiling takes seconds, so it is checked only before the install.
+        if ctx.staged:
+            checks.append("gradient")
+            if has_cudnn:
+                checks.append("cudnn")
         ctx.check("probes/without_device.py", *checks, meanings=_WHAT_FAILED)
-        ctx.summarise("it compiles and takes a gradient" + (", and links with cuDNN" if has_cudnn else ""))
+        ctx.summarise(
+            "Theano compiles and computes a gradient" + (", and links with cuDNN" if has_cudnn else "")
+        )
 
     def test(self, ctx: TestContext[TheanoOptions]) -> None:
         test.test(ctx)

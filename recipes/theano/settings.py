@@ -15,7 +15,7 @@ from gpubuild.recipe import Context, read_text
 @dataclass(frozen=True)
 class Setting:
     value: str
-    # THEANO_FLAGS, or the file.
+    # Where the value was set: "THEANO_FLAGS", or the path of a configuration file.
     origin: str
 
 
@@ -25,7 +25,10 @@ def is_unpatched(ctx: Context) -> bool:
 
 
 def read_settings() -> dict[str, Setting]:
-    """Return the settings by dotted name. A later file overrides an earlier one; THEANO_FLAGS, both."""
+    """Return the settings by dotted name.
+
+    A later file overrides an earlier file, and THEANO_FLAGS overrides every file.
+    """
     settings = {}
     for name in (os.environ.get("THEANORC") or f"~/.theanorc{os.pathsep}~/.theanorc.txt").split(os.pathsep):
         file, parser = Path(os.path.expanduser(name)), configparser.RawConfigParser(strict=False)

@@ -1,4 +1,4 @@
-"""How an installed Theano is tested, on a CUDA GPU or else on OpenCL."""
+"""Tests an installed Theano, on a CUDA GPU or else on OpenCL."""
 
 from __future__ import annotations
 

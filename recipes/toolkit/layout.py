@@ -29,18 +29,22 @@ def cuda_home(ctx: PlanContext[ToolkitOptions]) -> Path:
 
 
 def uses_links(ctx: PlanContext[ToolkitOptions]) -> bool:
-    """Windows lets only administrators make links, and Debian's toolkit is already where programs look."""
+    """Return whether to build CUDA_HOME out of links, instead of using the toolkit where it is.
+
+    Windows lets only administrators make links, and Debian's toolkit is already where programs look.
+    """
     return not ctx.system.is_windows and ctx.toolkit.root != _DEBIANS_ROOT
 
 
 def links(ctx: PlanContext[ToolkitOptions]) -> dict[str, Path]:
-    """Return each link's name in site-packages, with the path that it leads to."""
+    """Return each link's name in site-packages, with the link's target."""
     toolkit = ctx.toolkit
     if not uses_links(ctx) or toolkit.include is None:
         return {}
     wheels = wheel_folders(ctx, str(toolkit.version))
     own_libraries = [path.parent for path in toolkit.libraries] + list(filter(None, [toolkit.library_folder]))
-    # The first file of each name wins. A program must load the same libraries as PyTorch does.
+    # The first file with each name is used. The wheels' libraries come first, because a program must load the
+    # same libraries as PyTorch.
     sources = {
         "bin": [toolkit.root / "bin"],
         "include": [toolkit.include, *(folder / "include" for folder in wheels)],
@@ -69,17 +73,18 @@ def links(ctx: PlanContext[ToolkitOptions]) -> dict[str, Path]:
 
 
 def compiler_links(ctx: PlanContext[ToolkitOptions]) -> dict[str, Path]:
-    """Return the usual names for the host compiler, unless the system's g++ is the one that nvcc accepts."""
+    """Return links such as g++ and gcc to nvcc's host compiler, unless that is already the g++ on PATH."""
     compiler, home = ctx.host_compiler, ctx.python.platlib / HOME
     others = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder) != home / "bin")
     if compiler is None or str(compiler.path) == shutil.which("g++", path=others):
         return {}
     # Under `gpubuild run`, the compiler that is found may be one of these links.
     for_cxx, for_c = (
-        _followed(path) if path.parent == home / "bin" else path for path in (compiler.path, compiler.for_c)
+        _link_target(path) if path.parent == home / "bin" else path
+        for path in (compiler.path, compiler.for_c)
     )
     return {"g++": for_cxx, "c++": for_cxx, "gcc": for_c, "cc": for_c}
 
 
-def _followed(link: Path) -> Path:
+def _link_target(link: Path) -> Path:
     return Path(os.path.normpath(link.parent / link.readlink()))

@@ -1,4 +1,4 @@
-"""The toolkit for other programs. It is a package with no source, installed and undone like any other."""
+"""The toolkit for other programs. It has no source, but is installed and removed like any other package."""
 
 from __future__ import annotations
 
@@ -92,7 +92,7 @@ class CudaToolkit(Recipe[ToolkitOptions]):
         raise UnsupportedError(
             "wheel-not-portable",
             "the toolkit is made of links to this machine's files, so it has no portable wheel",
-            remedy="run `gpubuild toolkit` on each machine, or gather its files with --download-only DIR",
+            remedy="run `gpubuild toolkit` on each machine\nor download its files with --download-only DIR",
         )
 
     def variables(self, ctx: PlanContext[ToolkitOptions]) -> dict[str, str | list[Path]]:
@@ -104,7 +104,7 @@ class CudaToolkit(Recipe[ToolkitOptions]):
         libraries = ["nvrtc", *(MATH_LIBRARIES if ctx.options.libraries else ())]
         checks = ["compile", *libraries] if ctx.staged else ["links"]
         meanings = {
-            "links": "has links that lead nowhere",
+            "links": "has broken links",
             "program": "cannot compile and link a CUDA program",
         }
         ctx.check("probes/compiling.py", str(ctx.sites[0] / layout.HOME), *checks, meanings=meanings)
@@ -116,10 +116,13 @@ class CudaToolkit(Recipe[ToolkitOptions]):
 
 
 def _make_driver_stub(ctx: BuildContext[ToolkitOptions], path: Path) -> None:
-    """Make a library with the driver's functions, for linking. A loader asks for libcuda.so.1, not for it."""
+    """Build a stub libcuda.so that has the driver's functions, for programs to link against.
+
+    The stub is not loaded at run time, because the loader then looks for the name libcuda.so.1.
+    """
     assert ctx.toolkit.include and ctx.host_compiler
     headers = "".join(map(read_text, ctx.toolkit.include.glob("cuda*.h")))
-    # These suffixes select the versions of a function that use a stream for each thread.
+    # These suffixes select the versions of a function that use the per-thread default stream.
     names = {
         name + suffix for name in re.findall(r"\bcu[A-Z]\w+", headers) for suffix in ("", "_ptds", "_ptsz")
     }
@@ -128,7 +131,12 @@ def _make_driver_stub(ctx: BuildContext[ToolkitOptions], path: Path) -> None:
     path.parent.mkdir(parents=True)
     flags = ["-shared", "-fPIC", "-nostdlib", "-s", "-Wl,-soname,libcuda.so.1", "-x", "c"]
     ctx.run(
-        ctx.host_compiler.path, *flags, source, "-o", path, or_else="could not be given a stub of the driver"
+        ctx.host_compiler.path,
+        *flags,
+        source,
+        "-o",
+        path,
+        or_else="could not be built: its driver stub did not compile",
     )
 
 

@@ -30,8 +30,9 @@ def variables(ctx: PlanContext[ToolkitOptions]) -> dict[str, str | list[Path]]:
 
 def _for_links(ctx: PlanContext[ToolkitOptions], home: Path) -> dict[str, str | list[Path]]:
     libraries, compiler = home / "lib64", ctx.host_compiler
-    # The run-time path lets what is built load later, without these variables. A linker ignores LD_RUN_PATH
-    # if it is given another path, and not every build reads LDFLAGS, so both are set.
+    # With a run-time path, the built programs can load their libraries later without these variables. Both
+    # LD_RUN_PATH and LDFLAGS are set: a linker ignores LD_RUN_PATH if it is given another run-time path, and
+    # not every build reads LDFLAGS.
     link_flags = [f"-Wl,-rpath,{libraries}", *(compiler.link_flags if compiler else ())]
     found: dict[str, str | list[Path]] = {
         "PATH": [home / "bin"],
@@ -46,12 +47,16 @@ def _for_links(ctx: PlanContext[ToolkitOptions], home: Path) -> dict[str, str | 
         flags = [
             flag for flag in compiler.run_time_flags(ctx.python.multiarch_root) if flag not in link_flags
         ]
-        found |= {"CPPFLAGS": shlex.join(flags)} if flags else {}
+        if flags:
+            found["CPPFLAGS"] = shlex.join(flags)
     return found
 
 
 def _architectures(ctx: PlanContext[ToolkitOptions]) -> dict[str, str]:
-    """With no GPU, as in an image build, compile for the oldest one. Its PTX also runs on all later ones."""
+    """Return the variables that name the GPU architectures to compile for.
+
+    With no GPU, as in an image build, use the toolkit's oldest architecture. Its PTX runs on all later GPUs.
+    """
     numbers = sorted({gpu.architecture for gpu in ctx.driver.gpus})
     for_torch = [f"{number // 10}.{number % 10}" for number in numbers or [ctx.toolkit.oldest_architecture]]
     return {

@@ -21,10 +21,10 @@ def reusable_libraries(ctx: Context, cuda: str) -> list[str]:
 
 
 def wheel_folders(ctx: Context, cuda: str) -> list[Path]:
-    """Return the installed wheels' folders, each with `include` and `lib`, if they are of CUDA X.Y."""
+    """Return the installed wheels' folders, each with `include` and `lib`, if the wheels are for `cuda`."""
     if not cuda or ctx.system.is_windows:
         return []
-    # Each library has a version of its own. Only the runtime's is that of CUDA.
+    # Each library has its own version number. Only the runtime's number is the CUDA version.
     if not ctx.installed.get(_distribution("cuda-runtime", cuda), "").startswith(f"{cuda}."):
         return []
     major = int(cuda.partition(".")[0])

@@ -10,7 +10,9 @@ class PyOpenClOptions(Options):
     trace: bool = option(False, help="Print every call into OpenCL.")
 
     def build_remedy(self) -> str:
-        return "read the log; it needs OpenCL itself: sudo apt install opencl-c-headers ocl-icd-libopencl1"
+        return (
+            "read the log; if OpenCL is missing, run `sudo apt install opencl-c-headers ocl-icd-libopencl1`"
+        )
 
 
 class PyOpenCl(Recipe[PyOpenClOptions]):
@@ -32,7 +34,7 @@ class PyOpenCl(Recipe[PyOpenClOptions]):
         defines = {
             "PYOPENCL_TRACE": "ON" if ctx.options.trace else "OFF",
             "CL_INC_DIR": "/usr/include",
-            # By its versioned name, which a machine has without the development package.
+            # Link by the versioned name, which exists even without the development package.
             "CL_LIBNAME": "-l:libOpenCL.so.1",
         }
         ctx.run_backend({f"cmake.define.{name}": value for name, value in defines.items()})

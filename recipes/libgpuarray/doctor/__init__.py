@@ -1,4 +1,4 @@
-"""How `doctor` examines an installed pygpu."""
+"""The checks that `doctor` runs on an installed pygpu."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def diagnose(ctx: DoctorContext[LibGpuArrayOptions]) -> None:
         usable = windows.finds_nvrtc(ctx, release, {**os.environ, "PATH": loaded.merged["path"]})
     else:
         _check_headers(ctx)
-        usable = _check_names(ctx, loaded.merged.get("library"))
+        usable = _cuda_libraries_load(ctx, loaded.merged.get("library"))
     if usable and ctx.driver.gpus:
         _run_a_kernel(ctx)
     if "nosetester" in read_text(ctx.folder / "tests/main.py") and ctx.options is None:
@@ -42,45 +42,52 @@ def _compare_with_theano(ctx: DoctorContext[LibGpuArrayOptions], release: str | 
     installed = ctx.installed.get("theano")
     series = installed and versions.series_for_theano(installed)
     if series and release and not release.startswith(series):
-        evidence = f"Theano {installed} needs pygpu {series}, and this is {release}"
+        evidence = f"Theano {installed} needs pygpu {series}, but pygpu {release} is installed"
         own_remedy = {"remedy": "gpubuild theano"} if release.startswith("0.7") else {}
         ctx.note(ctx.known("gpuarray-version-skew", evidence, **own_remedy))
 
 
 def _check_headers(ctx: DoctorContext[LibGpuArrayOptions]) -> None:
-    """Theano's own check compares constants that were compiled into pygpu, and so sees no stale header."""
+    """Check that the headers which Theano would use can be compiled.
+
+    Theano's own version check compares constants that were compiled into pygpu, so it misses stale headers.
+    """
     if ctx.compiler is None or not ctx.has_python_headers:
         return
     headers = try_headers(ctx, ctx.folder)
-    ctx.observe(f"Theano would take the headers in {headers.folder or 'no folder'}")
+    if headers.folder:
+        ctx.observe(f"Theano would use the headers in {headers.folder}")
+    else:
+        ctx.observe("Theano would not find libgpuarray's headers")
     if headers.error and headers.folder:
-        ctx.note(ctx.known("gpuarray-version-skew", f"the headers in {headers.folder} win\n{headers.error}"))
+        evidence = f"the compiler finds the headers in {headers.folder} first\n{headers.error}"
+        ctx.note(ctx.known("gpuarray-version-skew", evidence))
     elif headers.error:
-        # Nothing but Theano compiles against them.
+        # Only Theano compiles against these headers.
         severity = "error" if "theano" in ctx.installed else "warning"
         ctx.note(ctx.known("libgpuarray-not-found", headers.error, severity=severity))
-    if skew := check_own_flags(ctx, ctx.folder, "error"):
-        ctx.note(skew)
+    if mismatch := check_own_flags(ctx, ctx.folder, "error"):
+        ctx.note(mismatch)
 
 
-def _check_names(ctx: DoctorContext[LibGpuArrayOptions], library: str | None) -> bool:
-    """Whether the libraries that libgpuarray opens for CUDA will load, each by its one unversioned name."""
+def _cuda_libraries_load(ctx: DoctorContext[LibGpuArrayOptions], library: str | None) -> bool:
+    """Return whether the CUDA libraries load by the unversioned names that libgpuarray uses to open them."""
     linkage = ctx.linkage(Path(library)) if library else None
     if not (library and linkage):
         return True
-    folders = [each.replace("$ORIGIN", os.path.dirname(library)) for each in linkage.search_path]
+    folders = [folder.replace("$ORIGIN", os.path.dirname(library)) for folder in linkage.search_path]
     names = [name for name in _KIND_IF_UNLOADABLE if ctx.driver.library or "nvrtc" in name]
-    # Each by itself, since one that has loaded may bring in what another needs.
+    # Try each library in its own process, because a loaded library may bring in what another one needs.
     errors = {
         name: ctx.ask("probes/health.py", "name", name, *folders).merged.get("error", "") for name in names
     }
-    told = [f"{name} ({'missing' if errors.get(name) else 'found'})" for name in names]
-    ctx.observe(f"for CUDA, if there is a driver, it asks for {', '.join(told)}")
+    statuses = [f"{name} ({'missing' if errors.get(name) else 'found'})" for name in names]
+    ctx.observe(f"to use CUDA on a machine with a driver, libgpuarray asks for {', '.join(statuses)}")
     failed = [name for name in names if errors.get(name)] if ctx.driver.library else []
     for code in dict.fromkeys(map(_KIND_IF_UNLOADABLE.__getitem__, failed)):
         evidence = "\n".join(errors[name] for name in failed if _KIND_IF_UNLOADABLE[name] == code)
         if code == "driver-library-missing":
-            summary = "libgpuarray asks for libcuda.so, and this driver has only libcuda.so.1"
+            summary = "libgpuarray asks for libcuda.so, but this driver has only libcuda.so.1"
             ctx.note(Finding(code, "error", summary, evidence).fixed_by(ctx.repair))
         else:
             ctx.note(ctx.known(code, evidence))
@@ -91,7 +98,7 @@ def _run_a_kernel(ctx: DoctorContext[LibGpuArrayOptions]) -> None:
     gpu = ctx.driver.gpus[0]
     if ctx.options is None and gpu.architecture >= 100:
         summary = f"this libgpuarray cannot compile kernels for the {gpu.name}"
-        evidence = f"it cuts sm_{gpu.architecture} to two digits; gpubuild's build corrects that"
+        evidence = f"libgpuarray truncates sm_{gpu.architecture} to two digits; gpubuild's build fixes that"
         ctx.note(Finding("gpu-arch-unsupported", "error", summary, evidence).fixed_by(ctx.repair))
     else:
         ctx.passed(ctx.ask("probes/health.py", "kernel"))

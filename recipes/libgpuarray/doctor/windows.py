@@ -1,4 +1,7 @@
-"""Which NVRTC libgpuarray asks Windows for: one named after the driver's version, not the toolkit's."""
+"""Checks that libgpuarray can find NVRTC on Windows.
+
+libgpuarray asks for a DLL that is named after the driver's CUDA version, not the toolkit's.
+"""
 
 from __future__ import annotations
 
@@ -14,16 +17,18 @@ from gpubuild.recipe import DoctorContext, Supply
 
 from ..options import LibGpuArrayOptions
 
-_OLDEST_TO_OBTAIN = (11, 8)
-# What it goes on to try, by the first release that does.
+_OLDEST_DOWNLOADABLE_CUDA = (11, 8)
+# The older CUDA versions that libgpuarray tries next. Each key is the first release that tries them.
 _FALLBACKS = {"0.7.6": ((9, 1),), "0.7.5": ((9, 0),), "0.7.0": ((8, 0), (7, 5), (7, 0))}
 
 
 @dataclass(frozen=True)
 class Lookup:
+    # The DLL names that libgpuarray tries, in order.
     asked: tuple[str, ...]
+    # The NVRTC DLLs in the folders on PATH.
     on_path: tuple[Path, ...]
-    # In the toolkit that CUDA_PATH names.
+    # The NVRTC DLLs in the toolkit that CUDA_PATH names.
     elsewhere: tuple[Path, ...]
 
     def first_asked_of(self, files: tuple[Path, ...]) -> Path | None:
@@ -36,19 +41,19 @@ def look_up(driver: tuple[int, int], release: str, variables: Mapping[str, str])
     if _reads_override(release) and re.fullmatch(r"[0-9]{2}", override):
         versions = [(int(override[0]), int(override[1]))]
     for since, older in _FALLBACKS.items():
-        versions += [each for each in older if Version(release) >= Version(since) and each < driver]
+        versions += [cuda for cuda in older if Version(release) >= Version(since) and cuda < driver]
     toolkit = [
         Path(variables["CUDA_PATH"], name) for name in ("bin", "bin/x64") if variables.get("CUDA_PATH")
     ]
-    folders = [Path(each.strip('"')) for each in variables.get("PATH", "").split(";") if each]
+    folders = [Path(entry.strip('"')) for entry in variables.get("PATH", "").split(";") if entry]
     return Lookup(
         tuple(f"nvrtc64_{major}{minor}.dll" for major, minor in versions), _dlls(folders), _dlls(toolkit)
     )
 
 
 def remedy(lookup: Lookup, driver: tuple[int, int], release: str) -> str:
-    if beside := lookup.first_asked_of(lookup.elsewhere):
-        return f"add {beside.parent} to PATH"
+    if in_toolkit := lookup.first_asked_of(lookup.elsewhere):
+        return f"add {in_toolkit.parent} to PATH"
     for present in (*lookup.on_path, *lookup.elsewhere):
         version = _version_of(present)
         if not version or version > driver:
@@ -60,10 +65,10 @@ def remedy(lookup: Lookup, driver: tuple[int, int], release: str) -> str:
             cublas = lookup.asked[0].replace("nvrtc", "cublas")
             return (
                 f'copy "{present}" "{present.with_name(lookup.asked[0])}"\n'
-                f"and likewise the cublas64_*.dll there, as {cublas}{path}\n"
+                f"and also copy the cublas64_*.dll in that folder to {cublas}{path}\n"
                 f"(GPUARRAY_CUDA_VERSION does nothing in pygpu {release})"
             )
-    upgrade = "upgrade to pygpu 0.7.6 and Theano 1.0, and " * _reads_override(release)
+    upgrade = "upgrade to pygpu 0.7.6 and Theano 1.0, and " if _reads_override(release) else ""
     return f"{upgrade}install a CUDA toolkit no newer than {driver}, then run `gpubuild doctor` again"
 
 
@@ -83,8 +88,10 @@ def finds_nvrtc(
     if lookup.first_asked_of(lookup.on_path):
         return True
     finding = ctx.known("nvrtc-not-loadable", evidence, remedy=remedy(lookup, driver, release))
-    has_one = any(each.version and each.version <= driver and not each.faults for each in ctx.toolkits)
-    if not _reads_override(release) and (has_one or driver >= _OLDEST_TO_OBTAIN):
+    has_usable_toolkit = any(
+        toolkit.version and toolkit.version <= driver and not toolkit.faults for toolkit in ctx.toolkits
+    )
+    if not _reads_override(release) and (has_usable_toolkit or driver >= _OLDEST_DOWNLOADABLE_CUDA):
         names = (lookup.asked[0], lookup.asked[0].replace("nvrtc", "cublas"))
         finding = replace(finding, remedy="").fixed_by(Supply("libgpuarray", names, ctx.repair.python))
     ctx.note(finding)
@@ -92,13 +99,16 @@ def finds_nvrtc(
 
 
 def _version_of(nvrtc: Path) -> tuple[int, int] | None:
-    """Every 12.x is named nvrtc64_120_0.dll. Only the DLL of its built-in functions tells them apart."""
+    """Return the CUDA version of an NVRTC DLL.
+
+    Every 12.x is named nvrtc64_120_0.dll. Only the nvrtc-builtins DLL beside it shows the minor version.
+    """
     names = "\n".join([nvrtc.name, *(file.name for file in nvrtc.parent.glob("*"))]).lower()
-    own = re.match(r"nvrtc64_([0-9]+)([0-9])(_0)?\.dll", names)
-    if not own:
+    match = re.match(r"nvrtc64_([0-9]+)([0-9])(_0)?\.dll", names)
+    if not match:
         return None
-    minors = re.findall(rf"nvrtc-builtins64_{own[1]}([0-9])\.dll", names) if int(own[1]) > 10 else []
-    return int(own[1]), int(max([own[2], *minors]))
+    minors = re.findall(rf"nvrtc-builtins64_{match[1]}([0-9])\.dll", names) if int(match[1]) > 10 else []
+    return int(match[1]), int(max([match[2], *minors]))
 
 
 def _reads_override(release: str) -> bool:

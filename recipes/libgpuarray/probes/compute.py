@@ -16,7 +16,7 @@ DEVICE, SIDE = sys.argv[1], 32
 
 @functools.lru_cache(maxsize=None)
 def operands() -> tuple[Any, Any]:
-    """The same matrix on the host and on the device. Its sums and products are exact in float32."""
+    """Return the same matrix on the host and on the device. Its sums and products are exact in float32."""
     import numpy
     import pygpu
 
@@ -28,7 +28,7 @@ def compare(found: Any, expected: Any) -> str:
     import numpy
 
     numpy.testing.assert_array_equal(numpy.asarray(found), expected)
-    return f"{expected.size} values are right"
+    return f"{expected.size} values are correct"
 
 
 def kernel() -> str:
@@ -50,7 +50,7 @@ def blas() -> str:
         product = pygpu.blas.gemm(1, device, device, 0, output)
     except pygpu.gpuarray.GpuArrayException as error:
         if DEVICE.startswith("opencl") and "Missing Blas library" in str(error):
-            raise NotRun("BLAS on OpenCL needs CLBlast: sudo apt install libclblast1") from None
+            raise NotRun("BLAS on OpenCL needs CLBlast: `sudo apt install libclblast1`") from None
         raise
     return compare(product, host @ host)
 

@@ -15,7 +15,7 @@ def load() -> str:
         importlib.import_module(name)
     libraries = mapped_libraries("libgpuarray")
     emit(path=os.environ.get("PATH", ""), library=libraries[0] if libraries else None)
-    return " ".join(["it loads", *(f"with {path}" for path in libraries)])
+    return " ".join(["pygpu loads", *(f"with {path}" for path in libraries)])
 
 
 def kernel() -> str:
@@ -26,11 +26,11 @@ def kernel() -> str:
         numpy.arange(100, dtype="float32"), context=pygpu.init("cuda0"), cls=pygpu.ndgpuarray
     )
     numpy.testing.assert_array_equal(numpy.asarray(values + values), numpy.arange(0, 200, 2))
-    return "a kernel gives right values on cuda0"
+    return "a kernel gives correct values on cuda0"
 
 
 def try_name(name: str, *folders: str) -> None:
-    """As the library would: in its own run-time path, then wherever the loader looks."""
+    """Load a library as libgpuarray would: from its run-time path, or else from the loader's search path."""
     nearby = [path for path in (os.path.join(folder, name) for folder in folders) if os.path.exists(path)]
     try:
         ctypes.CDLL([*nearby, name][0])

@@ -1,4 +1,4 @@
-// The includes that every GPU module of Theano's begins with.
+// The includes that every GPU module compiled by Theano begins with.
 #include <Python.h>
 #include <numpy/arrayobject.h>
 

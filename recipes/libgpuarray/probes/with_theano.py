@@ -1,6 +1,7 @@
 """Usage: with_theano.py DEVICE
 
-Where its GPU set-up fails, Theano carries on with the CPU, so right values alone prove nothing.
+Checks that Theano computes on DEVICE. If the GPU fails to initialise, Theano falls back to the CPU, so
+correct values alone prove nothing.
 """
 
 from __future__ import annotations
@@ -15,9 +16,9 @@ from gpubuild.probes.protocol import NotRun, run_checks
 def theano() -> str:
     import numpy
 
-    # cuDNN and the host's BLAS are no part of libgpuarray.
-    ours = f"device={sys.argv[1]},dnn.enabled=False,blas.ldflags=,base_compiledir={os.getcwd()}/theano"
-    os.environ["THEANO_FLAGS"] = os.environ.get("THEANO_FLAGS", "") + "," + ours
+    # Disable cuDNN and the host's BLAS, which are not part of libgpuarray.
+    flags = f"device={sys.argv[1]},dnn.enabled=False,blas.ldflags=,base_compiledir={os.getcwd()}/theano"
+    os.environ["THEANO_FLAGS"] = os.environ.get("THEANO_FLAGS", "") + "," + flags
     try:
         package, tensor = map(importlib.import_module, ("theano", "theano.tensor"))
     except (ImportError, AttributeError) as error:
@@ -28,7 +29,7 @@ def theano() -> str:
     if "GpuElemwise" not in operations:
         raise AssertionError(f"Theano fell back to the CPU: it ran {', '.join(operations)}")
     numpy.testing.assert_allclose(function(), numpy.exp(values), rtol=1e-5)
-    return "a GpuElemwise gives right values"
+    return "a GpuElemwise gives correct values"
 
 
 if __name__ == "__main__":

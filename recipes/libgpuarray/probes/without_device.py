@@ -19,7 +19,7 @@ def load() -> None:
     for name in ("gpuarray", "blas", "collectives", "elemwise", "reduction"):
         file = str(importlib.import_module("pygpu." + name).__file__)
         if not os.path.samefile(os.path.dirname(file), PACKAGE):
-            raise ImportError(f"the import went to {file}")
+            raise ImportError(f"the module was imported from another copy: {file}")
 
 
 def release() -> None:
@@ -31,11 +31,11 @@ def release() -> None:
 def library() -> None:
     mapped = mapped_libraries("libgpuarray")
     if [os.path.dirname(path) for path in mapped] != [os.path.join(PACKAGE, ".libs")]:
-        raise AssertionError("the process has " + ", ".join(mapped))
+        raise AssertionError("the process loaded " + ", ".join(mapped))
 
 
 def nvrtc() -> None:
-    """NVRTC loads its builtins only at the first kernel."""
+    """Compile a kernel, because NVRTC loads its builtins library only when it first compiles."""
     compiler, program = ctypes.CDLL(os.path.join(PACKAGE, ".libs/libnvrtc.so")), ctypes.c_void_p()
     compiler.nvrtcGetErrorString.restype = ctypes.c_char_p
     options = (ctypes.c_char_p * 1)(b"-arch=" + ARCHITECTURES[0].encode())

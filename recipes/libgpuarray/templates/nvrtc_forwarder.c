@@ -1,8 +1,8 @@
-/* The code of pygpu/.libs/libnvrtc.so. NVRTC_SONAME is the name of the real library, which this one needs.
+/* The code of pygpu/.libs/libnvrtc.so. NVRTC_SONAME is the name of the real library that it links to.
 
    libgpuarray cuts an architecture's name to two digits, so for a GPU of sm_100, sm_110 or sm_120 it passes
-   "-arch" and then "compute_10", "compute_11" or "compute_12". NVRTC has never accepted those names. This
-   puts the 0 back. A later GPU of the same family, such as sm_121, also runs the PTX for that name. */
+   "-arch" and then "compute_10", "compute_11" or "compute_12". NVRTC has never accepted those names, so
+   this wrapper puts the 0 back. A later GPU of the same family, such as sm_121, also runs that PTX. */
 #include <dlfcn.h>
 #include <string.h>
 

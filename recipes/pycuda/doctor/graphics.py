@@ -1,4 +1,4 @@
-"""Tells apart the reasons why CUDA gets no GL context."""
+"""Finds out why CUDA cannot use a GL context on this machine."""
 
 from __future__ import annotations
 
@@ -12,24 +12,24 @@ from ..options import PyCudaOptions
 
 _NO_REBUILD = "a rebuild will not help: "
 _THROUGH_HOST = "copy through host memory (GPUArray.get, then glTexSubImage2D)"
-_WITH_EGL = f"render with EGL, which needs no display; or {_THROUGH_HOST}"
+_WITH_EGL = f"render with EGL, which needs no display\nor {_THROUGH_HOST}"
 _NOT_SHARED = (
-    "the GL context is NVIDIA's, but no CUDA device will share it",
-    f"{_NO_REBUILD}make the GPU that draws visible to CUDA (see CUDA_VISIBLE_DEVICES); or {_THROUGH_HOST}",
+    "the GL context is NVIDIA's, but no CUDA device can share it",
+    f"{_NO_REBUILD}make the rendering GPU visible to CUDA (see CUDA_VISIBLE_DEVICES)\nor {_THROUGH_HOST}",
 )
 NO_INTEROP_IN_WSL = Finding(
     "gl-context-failed",
     "warning",
-    "WSL has no CUDA and OpenGL interop",
-    "pycuda.gl imports there, but NVIDIA's driver for WSL shares no buffer with GL",
-    f"{_NO_REBUILD}{_THROUGH_HOST}, or run `gpubuild pycuda --gl` on Windows itself",
+    "WSL does not support interop between CUDA and OpenGL",
+    "pycuda.gl imports there, but NVIDIA's driver for WSL cannot share buffers with GL",
+    f"{_NO_REBUILD}{_THROUGH_HOST}\nor run `gpubuild pycuda --gl` on Windows itself",
 )
 
 
 def diagnose(ctx: DoctorContext[PyCudaOptions], routes: list[Answers]) -> None:
-    contexts = [each.merged for each in routes if "route" in each.merged]
+    contexts = [route.merged for route in routes if "route" in route.merged]
     keys = ["refusal"] if contexts else ["refusal", "without_context"]
-    refusals = dict.fromkeys(each.merged[key] for key in keys for each in routes if each.merged.get(key))
+    refusals = dict.fromkeys(route.merged[key] for key in keys for route in routes if route.merged.get(key))
     for context in contexts:
         if None in context["errors"]:
             ctx.observe(f"a GL context works with CUDA: {context['description']}")
@@ -38,21 +38,27 @@ def diagnose(ctx: DoctorContext[PyCudaOptions], routes: list[Answers]) -> None:
     else:
         obstacle = find_obstacle(contexts, os.environ.get("DISPLAY", ""), ctx.system.is_wsl)
     if obstacle:
-        if crashed := next((each.child for each in routes if not each.child.ok), None):
+        if crashed := next((route.child for route in routes if not route.child.ok), None):
             obstacle = (
                 f"the process that asked for a GL context {crashed.ending}",
                 _NO_REBUILD + "reinstall the GL driver",
             )
         evidence = [
-            f"{each['description']}: {error}" for each in contexts for error in each["errors"] if error
+            f"{context['description']}: {error}"
+            for context in contexts
+            for error in context["errors"]
+            if error
         ]
         summary, remedy = obstacle
         ctx.note(Finding("gl-context-failed", "warning", summary, "\n".join([*evidence, *refusals]), remedy))
 
 
 def find_obstacle(contexts: list[dict[str, Any]], display: str, is_wsl: bool) -> tuple[str, str] | None:
-    """A summary and a remedy. A context has, for each GPU, the error of pairing the two, or None."""
-    # Where there is a display, that is what the user's programs draw on.
+    """Return a summary and a remedy for why GL interop fails, or None if it works.
+
+    A context's "errors" has an entry for each GPU: the error from pairing it with the context, or None.
+    """
+    # If there is a display, the user's programs draw on it, so only its context matters.
     relevant = [context for context in contexts if context["route"] == ("GLX" if display else "EGL")]
     if any(None in context["errors"] for context in relevant):
         return None
@@ -66,7 +72,7 @@ def find_obstacle(contexts: list[dict[str, Any]], display: str, is_wsl: bool) ->
     if any("NVIDIA" in context["vendor"] for context in relevant):
         return _NOT_SHARED
     if not display:
-        remedy = "install libegl1, libopengl0 and NVIDIA's EGL (Docker: -e NVIDIA_DRIVER_CAPABILITIES=all)"
+        remedy = "install libegl1, libopengl0 and NVIDIA's EGL (Docker: `-e NVIDIA_DRIVER_CAPABILITIES=all`)"
         return (
             "there is no display, and EGL has no NVIDIA device",
             f"{_NO_REBUILD}{remedy}\nor {_THROUGH_HOST}",
@@ -74,23 +80,26 @@ def find_obstacle(contexts: list[dict[str, Any]], display: str, is_wsl: bool) ->
     if not relevant:
         return (
             f"the display {display} gives no OpenGL context",
-            f"{_NO_REBUILD}correct DISPLAY; or {_WITH_EGL}",
+            f"{_NO_REBUILD}correct DISPLAY\nor {_WITH_EGL}",
         )
     if re.search("llvmpipe|softpipe|swrast|SVGA|virgl", relevant[0]["description"]):
         return "the display is drawn in software, as under VNC or Xvfb", _NO_REBUILD + _WITH_EGL
-    remedy = "export __NV_PRIME_RENDER_OFFLOAD=1 __GLX_VENDOR_LIBRARY_NAME=nvidia"
+    remedy = "run `export __NV_PRIME_RENDER_OFFLOAD=1 __GLX_VENDOR_LIBRARY_NAME=nvidia`"
     return f"hybrid graphics: the display is drawn by {relevant[0]['vendor']}'s GPU", _NO_REBUILD + remedy
 
 
 def find_obstacle_on_windows(contexts: list[dict[str, Any]]) -> tuple[str, str] | None:
     if any(None in context["errors"] for context in contexts):
         return None
-    at_the_desk = f"{_NO_REBUILD}run it on the machine's own desktop; or {_THROUGH_HOST}"
+    use_desktop = f"{_NO_REBUILD}run your program on the machine's own desktop\nor {_THROUGH_HOST}"
     if not contexts:
-        return "there is no desktop to give an OpenGL context", at_the_desk
+        return "there is no desktop to create an OpenGL context on", use_desktop
     if "NVIDIA" in contexts[0]["vendor"]:
         return _NOT_SHARED
     if re.search("GDI Generic|Basic Render|llvmpipe|SVGA", contexts[0]["description"]):
-        return "the desktop is drawn in software, as over Remote Desktop or in a virtual machine", at_the_desk
-    remedy = "in Settings, System, Display, Graphics, add python.exe and choose High performance"
-    return f"hybrid graphics: Python is drawn by {contexts[0]['vendor']}'s GPU", _NO_REBUILD + remedy
+        return "the desktop is drawn in software, as over Remote Desktop or in a virtual machine", use_desktop
+    remedy = "in Settings > System > Display > Graphics, add python.exe and choose High performance"
+    return (
+        f"hybrid graphics: Python's windows are drawn by {contexts[0]['vendor']}'s GPU",
+        _NO_REBUILD + remedy,
+    )

@@ -1,6 +1,6 @@
 """Usage: compute.py [FEATURE...]
 
-Smoke checks on the GPU. One of a feature that is named must pass; otherwise it may be absent.
+Smoke checks on the GPU. The check for each named FEATURE must pass. Other features may be missing.
 """
 
 from __future__ import annotations
@@ -30,11 +30,11 @@ def curand() -> str:
         raise NotRun("built without cuRAND")
     from pycuda import curandom
 
-    # Direction vectors come from the cuRAND library; the first is the van der Corput sequence's.
+    # Direction vectors come from the cuRAND library; the first one gives the van der Corput sequence.
     vector = curandom.generate_direction_vectors(1, curandom.direction_vector_set.VECTOR_32).get()[0]
     if list(vector) != [1 << bit for bit in reversed(range(32))]:
         raise AssertionError(f"the library's first direction vector is {vector}")
-    # The generator comes from its headers.
+    # The generator comes from cuRAND's headers.
     sample = curandom.XORWOWRandomNumberGenerator().gen_uniform(100000, "float32").get()
     mean, variance = float(sample.mean()), float(sample.var())
     found = f"mean {mean:.3f}, variance {variance:.3f}"
@@ -46,7 +46,10 @@ def curand() -> str:
 
 
 def take() -> str:
-    """These three are gpubuild's own, and upstream's tests skip them from CUDA 12 on."""
+    """Check take, multi_take and multi_take_put.
+
+    gpubuild's patches reimplement these functions, and upstream's tests skip them from CUDA 12 on.
+    """
     importlib.import_module("pycuda.autoinit")
     import numpy
     from pycuda import gpuarray
@@ -61,7 +64,7 @@ def take() -> str:
     # Index 100 is outside the source.
     expected = [host[at], host[at], -host[at], [0, host[1], host[8]]]
     numpy.testing.assert_array_equal([array.get() for array in found], expected)
-    return "take, multi_take and multi_take_put give right values"
+    return "take, multi_take and multi_take_put give correct values"
 
 
 if __name__ == "__main__":

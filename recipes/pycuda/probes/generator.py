@@ -1,6 +1,7 @@
 """Usage: generator.py NAME
 
-Puts the kernels of a cuRAND generator in the suite's cache. Whatever fails here, the suite meets again.
+Compiles a cuRAND generator's kernels into the test suite's cache. A failure here can be ignored, because the
+suite will hit the same failure and report it.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Usage: gl_pairing.py ROUTE
 
 Pairs a GL context with each GPU, and reports the real errors, which PyCUDA's make_default_context()
-discards. It asks the driver itself, so the answer holds for any build.
+discards. It calls the driver directly, so the answer does not depend on the PyCUDA build.
 """
 
 from __future__ import annotations

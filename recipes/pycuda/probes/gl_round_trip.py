@@ -1,7 +1,7 @@
 """Usage: gl_round_trip.py ROUTE [FEATURE...]
 
-Has a kernel write a GL buffer, and reads it back through GL. A context that the machine cannot give, or
-that the driver itself cannot pair with a device, is "not run": no build could do better.
+Writes a GL buffer from a kernel, and reads the buffer back through GL. The result is "not run" if the machine
+cannot create a context, or if the driver cannot pair the context with a device. No build could fix either.
 """
 
 from __future__ import annotations
@@ -34,9 +34,9 @@ def gl() -> str:
 
 
 def device_behind(context: Context) -> int:
-    """Asked of the driver directly, so that the answer does not depend on the build."""
+    """Return the context's CUDA device. Ask the driver, so that the answer does not depend on the build."""
     if "NVIDIA" not in context.vendor:
-        raise NotRun(f"{context.description}, is not served by NVIDIA's driver")
+        raise NotRun(f"{context.description}, does not use NVIDIA's driver")
     cuda = load_driver()
     count, device, name = c_uint(), c_int(), ctypes.c_char_p()
     status = cuda.cuGLGetDevices_v2(byref(count), byref(device), 1, CU_GL_DEVICE_LIST_ALL)

@@ -1,6 +1,6 @@
 """Usage: health.py sm_NN GPUS
 
-Takes a PyCUDA as far as this machine allows: an import, a compiled kernel, and a run on each GPU.
+Checks as much of PyCUDA as this machine allows: imports it, compiles a kernel, and runs it on each GPU.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ def binary(architecture: str) -> bytes:
 
 def compiler() -> str:
     binary(ARCHITECTURE)
-    return f"it loads, and compiles a kernel for {ARCHITECTURE}"
+    return f"PyCUDA loads, and compiles a kernel for {ARCHITECTURE}"
 
 
 def kernel() -> str:
@@ -51,7 +51,7 @@ def kernel() -> str:
             kernels.require_filled(values.get())
         finally:
             context.pop()
-    return f"the kernel gives right values on {'the GPU' if GPUS == 1 else 'each GPU'}"
+    return f"the kernel gives correct values on {'the GPU' if GPUS == 1 else 'each GPU'}"
 
 
 if __name__ == "__main__":

@@ -30,4 +30,4 @@ def require_filled(values: Any) -> str:
         raise AssertionError(
             f"{wrong.size} of {COUNT} values are wrong; number {wrong[0]} is {values[wrong[0]]}"
         )
-    return f"{COUNT} values are right"
+    return f"{COUNT} values are correct"

@@ -1,14 +1,13 @@
-"""As conftest.py of upstream's suite, this takes out three costs that have nothing to do with its checks.
+"""The conftest.py for upstream's test suite. It saves time in three ways that do not affect what is tested.
 
-The suite makes a context for each test, which the driver does for one process at a time. Here the tests
-share one in each worker, until one fails. Those that are about contexts keep their own.
+1. The suite creates a context for each test, and the driver creates contexts for only one process at a time.
+   Here the tests in each worker share a context until a test fails. Tests about contexts still get their own.
+2. The longest tests start first. Otherwise they would still be running after all the others had finished.
+3. With nvcc, PyCUDA preprocesses each kernel only to find out whether its cached copy is out of date. That
+   step is disabled, because the suite's cache lasts for one run and no header changes during the run. The
+   smoke checks still use the normal path.
 
-The longest tests would end the run alone, so here they start first.
-
-With nvcc, PyCUDA preprocesses each kernel only to learn when its cached copy is out of date. This cache
-lasts for one run, in which no header changes. The smoke checks take the usual way.
-
-It also skips the tests that this toolkit or this driver cannot run.
+This file also skips the tests that the toolkit or the driver cannot run.
 """
 
 from __future__ import annotations
@@ -53,13 +52,16 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
         items.insert(2 * place, item)
     for item in items:
         if item.name == "test_atan" and _major < 12:
-            reason = "CUDA 11's atanf is 2.4e-7 from NumPy's, within NVIDIA's bound, and the test allows 2e-7"
+            reason = "CUDA 11's atanf is off by 2.4e-7, which is within NVIDIA's bound; the test allows 2e-7"
             item.add_marker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=False))
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(call: Any) -> Iterator[None]:
-    """A driver runs the kernels of a later minor version of CUDA, but cannot compile its PTX."""
+    """Skip a test that failed because its PTX is too new for the driver.
+
+    A driver can run kernels that a later minor version of CUDA compiled, but cannot compile their PTX.
+    """
     error = call.excinfo.value if call.excinfo else None
     if isinstance(error, driver.Error) and _PTX_TOO_NEW in str(error):
         reason = "the toolkit is newer than the driver, which cannot load its PTX"
@@ -81,7 +83,7 @@ with contextlib.suppress(ImportError):
 
 _major, _minor = driver.get_version()[:2]
 if _major < 12:
-    # The tests of textures and surfaces skip themselves by the driver's version. It is the compiler of
-    # CUDA 12 that dropped those, and newer drivers still run them.
+    # The texture and surface tests skip themselves based on the driver's version. But CUDA 12 dropped these
+    # features only from the compiler, and newer drivers still run them. So report the toolkit's version.
     driver.get_driver_version = lambda: min(_driver_version(), 1000 * _major + 10 * _minor)
     compiler.DynamicModule.add_stdlib = _add_stdlib_or_skip

@@ -1,7 +1,7 @@
 """Usage: without_gpu.py SITE [gl] [curand] [sm_NN] [nvrtc] [nvcc]
 
-Checks that the PyCUDA in SITE loads and has those features, and that each compiler named compiles for that
-architecture.
+Checks that the PyCUDA in SITE loads and has exactly the named features, and that each named compiler can
+compile a kernel for sm_NN.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ def load() -> None:
     for name in ("driver", "_pvt_struct", *(["compiler", "gpuarray"] if ARCHITECTURES else [])):
         file = str(importlib.import_module("pycuda." + name).__file__)
         if not os.path.samefile(os.path.dirname(file), os.path.join(SITE, "pycuda")):
-            raise ImportError(f"the import went to {file}")
+            raise ImportError(f"the module was imported from another copy: {file}")
 
 
 def features() -> None:
@@ -54,7 +54,7 @@ def compile_by(mode: str) -> None:
     from . import kernels
 
     source = kernels.source("headers.cu")
-    # curand.h is a host header, and far quicker to compile than the device's, which comes with it.
+    # Include cuRAND's host header, curand.h. It ships with the device header and is far quicker to compile.
     options = ["-DWITH_CURAND"] if "curand" in WANTED and mode == "nvcc" else []
     warnings.simplefilter("ignore")
     try:
@@ -62,9 +62,9 @@ def compile_by(mode: str) -> None:
             source, options=options, no_extern_c=True, arch=ARCHITECTURES[0], cache_dir=False
         )
     except driver.CompileError as error:
-        said = f"{error.stderr or ''}\n{error.stdout or ''}".strip().splitlines()
+        lines = f"{error.stderr or ''}\n{error.stdout or ''}".strip().splitlines()
         raise RuntimeError(
-            "\n".join([line for line in said if "error" in line.lower()][:3] or said[-3:])
+            "\n".join([line for line in lines if "error" in line.lower()][:3] or lines[-3:])
         ) from error
     if not binary.startswith(b"\x7fELF"):
         raise RuntimeError(f"{mode} wrote no cubin")

@@ -1,4 +1,4 @@
-"""Smoke checks on the GPU, of what needs cuSOLVER and cuSPARSE."""
+"""Smoke checks on the GPU, for the modules that need cuSOLVER and cuSPARSE."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ def singular_values() -> str:
 
 
 def randomised() -> str:
-    """Upstream tests only small matrices of full rank. This has more columns than one tile of cuBLAS."""
+    """Check rsvd on a low-rank matrix that has more columns than one cuBLAS tile.
+
+    Upstream tests only small matrices of full rank.
+    """
     importlib.import_module("pycuda.autoinit")
     import numpy
     from pycuda import gpuarray
@@ -31,7 +34,7 @@ def randomised() -> str:
     random, rank = numpy.random.RandomState(0), 300
     matrix = numpy.asfortranarray(random.randn(900, rank) @ random.randn(rank, 500))
     for method in ("standard", "fast"):
-        u, s, vt = (each.get() for each in rlinalg.rsvd(gpuarray.to_gpu(matrix), rank, 5, 1, method))
+        u, s, vt = (factor.get() for factor in rlinalg.rsvd(gpuarray.to_gpu(matrix), rank, 5, 1, method))
         numpy.testing.assert_allclose(u * s @ vt, matrix, atol=1e-6, err_msg=method)
     return "rsvd recovers a matrix of low rank"
 
@@ -43,11 +46,11 @@ def sparse() -> str:
     handle, matrix = cusparse.cusparseCreate(), cusparse.cusparseCreateMatDescr()
     cusparse.cusparseSetMatType(matrix, cusparse.CUSPARSE_MATRIX_TYPE_SYMMETRIC)
     if cusparse.cusparseGetMatType(matrix) != cusparse.CUSPARSE_MATRIX_TYPE_SYMMETRIC:
-        raise AssertionError("a matrix's type was not kept")
+        raise AssertionError("cuSPARSE did not return the matrix type that was set")
     version = cusparse.cusparseGetVersion(handle)
     cusparse.cusparseDestroyMatDescr(matrix)
     cusparse.cusparseDestroy(handle)
-    return f"cuSPARSE {version} answers"
+    return f"cuSPARSE {version} works"
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Usage: compute.py DEVICE [cudnn]
 
-Where its set-up of the device fails, Theano carries on with the CPU, so right values alone prove nothing.
+Checks that Theano computes on DEVICE. If the device fails to initialise, Theano falls back to the CPU, so
+correct values alone prove nothing.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ def gradient() -> str:
     if theano.config.device != sys.argv[1]:
         raise AssertionError(f"Theano chose {theano.config.device}, not {sys.argv[1]}")
     _require("GpuElemwise", check_gradient(theano))
-    return f"a GpuElemwise gives right values on {theano.config.device}"
+    return f"a GpuElemwise gives correct values on {theano.config.device}"
 
 
 def convolution() -> str:

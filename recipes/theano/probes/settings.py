@@ -1,4 +1,4 @@
-"""Imports Theano apart from the user's settings and compiled modules."""
+"""Imports Theano in isolation from the user's settings and compiled modules."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 
 def load(*flags: str) -> Any:
-    """It compiles into the current folder."""
+    """Import Theano with these flags. Its compiled modules go into the current folder."""
     os.environ["THEANORC"] = os.devnull
     os.environ["THEANO_FLAGS"] = ",".join(["base_compiledir=compiled", *flags])
     return importlib.import_module("theano")
@@ -19,7 +19,7 @@ def operations(function: Any) -> set[str]:
 
 
 def check_gradient(theano: Any) -> set[str]:
-    """Returns the operations that ran."""
+    """Check that a gradient is computed correctly, and return the names of the operations that ran."""
     import numpy
 
     values = numpy.linspace(0, 1, 100, dtype="float32")

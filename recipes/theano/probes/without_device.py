@@ -15,22 +15,22 @@ from .settings import check_gradient, load
 
 
 def paths() -> str:
-    """Without importing Theano, which compiles."""
+    """Check that the recorded paths exist. Avoid importing Theano, because the import compiles code."""
     found = importlib.util.find_spec("theano")
     assert found and found.origin
     folder = os.path.dirname(os.path.realpath(found.origin))
-    # The reader is gpubuild's own, since an install by an earlier release has none.
+    # Use gpubuild's copy of the record reader, because a Theano installed by an earlier gpubuild lacks it.
     reader = runpy.run_path(str(Path(__file__).parents[3] / "patches/common/toolkit_record.py"))
     record = reader["read"](os.path.join(folder, "_toolkit.json"))
     if not record:
-        raise FileNotFoundError("its _toolkit.json is missing or damaged")
+        raise FileNotFoundError("Theano's _toolkit.json is missing or damaged")
     parts = {"compiler": record.get("host_compiler"), "cuda_include": record.get("include")}
     parts["cudnn"] = next((file for file in record.get("libraries", ()) if os.path.dirname(file)), None)
     recorded = {key: path for key, path in parts.items() if path}
     for key, path in recorded.items():
         if not os.path.exists(os.path.join(folder, path)):
-            raise FileNotFoundError(f"its {key.replace('_', ' ')} is gone: {path}")
-    return f"what it was given is there: {', '.join(recorded).replace('_', ' ') or 'nothing'}"
+            raise FileNotFoundError(f"Theano's {key.replace('_', ' ')} no longer exists: {path}")
+    return f"Theano's recorded paths exist: {', '.join(recorded).replace('_', ' ') or 'none recorded'}"
 
 
 def gradient() -> None:

@@ -32,7 +32,7 @@ def links() -> None:
         path for path in glob.glob(os.path.join(glob.escape(HOME), "*", "*")) if not os.path.exists(path)
     ]
     if broken:
-        raise FileNotFoundError(f"{broken[0]} leads to {os.readlink(broken[0])}")
+        raise FileNotFoundError(f"{broken[0]} points to {os.readlink(broken[0])}, which does not exist")
 
 
 def program() -> None:
@@ -46,7 +46,7 @@ def program() -> None:
 def kernel() -> str:
     program()
     _run(["./program"])
-    return "a kernel that nvcc compiled gives the right value"
+    return "a kernel that nvcc compiled gives the correct value"
 
 
 def _run(command: list[str]) -> None:
@@ -56,12 +56,12 @@ def _run(command: list[str]) -> None:
         "LIBRARY_PATH": os.pathsep.join([libraries, os.path.join(libraries, "stubs")]),
         "LD_RUN_PATH": libraries,
     }
-    ended = subprocess.run(
+    result = subprocess.run(
         command, env={**os.environ, **variables}, capture_output=True, text=True, errors="replace"
     )
-    if ended.returncode:
+    if result.returncode:
         raise RuntimeError(
-            f"{command[0]} exited with {ended.returncode}: {(ended.stdout + ended.stderr)[-1500:]}"
+            f"{command[0]} exited with {result.returncode}: {(result.stdout + result.stderr)[-1500:]}"
         )
 
 

@@ -15,7 +15,7 @@ def kernel() -> str:
     host = numpy.arange(1000, dtype="float32")
     values = pyopencl.array.to_device(pyopencl.CommandQueue(pyopencl.Context([DEVICE])), host)
     numpy.testing.assert_array_equal((values * values).get(), host * host)
-    return f"{host.size} values are right"
+    return f"{host.size} values are correct"
 
 
 if __name__ == "__main__":
