@@ -1,1 +1,1 @@
-"""Checks of the machine, of the installed copies, and of what has changed under them."""
+"""Checks the machine, the installed copies, and what has changed since they were installed."""

@@ -27,14 +27,14 @@ from gpubuild.runtime.tasks import Tasks
 
 @dataclass(frozen=True)
 class Diagnosis:
-    # The package that an empty environment would get. Toolkits are described as it sees them.
+    # The package to suggest for an empty environment. Toolkits are checked against this package's needs.
     suggested: Package
     reports: tuple[PackageReport, ...]
     findings: tuple[Finding, ...]
 
 
 def diagnose(target: Target, python: StrPath | None, registry: Registry, monitor: Monitor) -> Diagnosis:
-    """`python` is the target as the user named it, for remedies."""
+    """Examine the machine and each package. `python` is the user's --python value, for use in remedies."""
     recipes = registry.all()
     catalogue = load_catalogue({recipe.name: recipe.folder for recipe in recipes})
     with fs.temporary_folder() as scratch, monitor.step("doctor") as step:
@@ -46,11 +46,13 @@ def diagnose(target: Target, python: StrPath | None, registry: Registry, monitor
     suggested = max(packages, key=lambda package: package.recipe.suggested)
     findings = [
         *journal_findings(target, python),
-        *_of_the_driver(suggested.survey.machine.driver, catalogue),
+        *_driver_findings(suggested.survey.machine.driver, catalogue),
     ]
-    # A fault of the driver is met again by each package.
-    told = {finding.code for finding in findings}
-    findings += [finding for each in examined for finding in each.result()[1] if finding.code not in told]
+    # Every package runs into the same driver problem, so report the problem only once.
+    reported = {finding.code for finding in findings}
+    findings += [
+        finding for future in examined for finding in future.result()[1] if finding.code not in reported
+    ]
     if not any(package.winner for package in packages):
         titles = ", ".join(recipe.title for recipe in recipes)
         absence = catalogue.kinds[Code.NOT_INSTALLED_IN_THIS_ENV].finding(
@@ -62,12 +64,12 @@ def diagnose(target: Target, python: StrPath | None, registry: Registry, monitor
     findings = [without_refused_build(finding, packages) for finding in findings]
     findings += [*registry.problems, *catalogue.problems]
     return Diagnosis(
-        suggested, tuple(each.result()[0] for each in examined), tuple(main_cause_first(findings))
+        suggested, tuple(future.result()[0] for future in examined), tuple(main_cause_first(findings))
     )
 
 
-def _of_the_driver(driver: Driver, catalogue: Catalogue) -> list[Finding]:
-    """To have no GPU is no error. To have one that cannot be reached is."""
+def _driver_findings(driver: Driver, catalogue: Catalogue) -> list[Finding]:
+    """Explain why no GPU is visible, if none is. This is an error only if a GPU exists but is unusable."""
     nodes = [node for node in host.device_nodes() if re.search(r"nvidia([0-9]+|ctl)$", node)]
     unreachable = nodes and (driver.library is None or driver.status == cuda.STATUS_STUB)
     broken = driver.library and driver.status not in (0, cuda.STATUS_NO_DEVICE, cuda.STATUS_STUB)
@@ -88,7 +90,7 @@ def _examine(
     recipe, copies = package.recipe, tuple(copy.summary for copy in package.survey.copies)
     repair, findings = package.repair(python), drift_findings(package, python)
     if not package.installed:
-        findings += _of_foreign_copies(package, repair)
+        findings += _foreign_copy_findings(package, repair)
     if package.winner is None:
         return PackageReport(recipe.name, copies, ()), findings
 
@@ -103,21 +105,21 @@ def _examine(
     except Exception as error:
         if recipe.name in registry.built_in:
             raise
-        summary = f"the recipe {recipe.name} failed while it examined its package"
+        summary = f"the recipe {recipe.name} failed while checking its package"
         examination.note(Finding(Code.RECIPE_BROKEN, "warning", summary, f"{type(error).__name__}: {error}"))
-    # The build's own record shows the cause, and the examination meets its effects; but where that knows
-    # that a rebuild is not enough, its advice stands.
-    own_advice = {each.code for each in examination.findings if each.fix != repair}
+    # Drift findings show the cause of a problem and the recipe's checks show its effects, so prefer a drift
+    # error with the same code. The exception is a recipe's finding that says that a rebuild is not enough.
+    own_advice = {finding.code for finding in examination.findings if finding.fix != repair}
     findings = [finding for finding in findings if finding.code not in own_advice]
     known = {finding.code for finding in findings if finding.severity == "error"}
     findings += [finding for finding in examination.findings if finding.code not in known]
     if not (host.can_build and host.system().name in recipe.systems):
-        findings = list(map(_for_elsewhere, findings))
+        findings = list(map(_with_linux_remedy, findings))
     return PackageReport(recipe.name, copies, tuple(examination.observations)), findings
 
 
 def _missing_needs(package: Package, registry: Registry, python: StrPath | None) -> list[Finding]:
-    # Another installer's copy may well be used without the GPU library that gpubuild would pair it with.
+    # A copy from another installer may be used without the GPU library that gpubuild would install with it.
     needs = [need for need in package.variant.needs if package.built or not need.shares_cuda]
     findings = []
     for needed in (registry.get(need.name) for need in needs):
@@ -128,16 +130,19 @@ def _missing_needs(package: Package, registry: Registry, python: StrPath | None)
     return findings
 
 
-def _for_elsewhere(finding: Finding) -> Finding:
-    remedy = f"on Linux or in WSL 2, where gpubuild builds it: {finding.remedy}"
+def _with_linux_remedy(finding: Finding) -> Finding:
+    remedy = f"gpubuild can build this package on Linux or in WSL 2, so run this there:\n{finding.remedy}"
     return replace(finding, remedy=remedy, fix=None) if isinstance(finding.fix, Request) else finding
 
 
-def _of_foreign_copies(package: Package, repair: Request) -> list[Finding]:
+def _foreign_copy_findings(package: Package, repair: Request) -> list[Finding]:
     copies = package.survey.copies
     inside = [copy for copy in copies if copy.place == "environment" and copy.code]
-    # With none in the environment, a copy in the user site or a parent is simply the installed one.
-    findings = shadows(package.recipe, tuple(c for c in copies if inside or c.place == "current folder"))
+    # If the environment has no copy, then a copy in the user site or in a parent environment shadows nothing.
+    # It is simply the installed copy.
+    findings = shadows(
+        package.recipe, tuple(copy for copy in copies if inside or copy.place == "current folder")
+    )
     if len(inside) > 1:
         summary = f"the environment holds {len(inside)} copies of {package.recipe.title}"
         findings.append(

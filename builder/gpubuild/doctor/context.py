@@ -1,4 +1,4 @@
-"""What `doctor` hands a recipe, to examine the copy that wins the import, whoever installed it."""
+"""The context that `doctor` gives a recipe to examine the copy that Python imports, whoever installed it."""
 
 from __future__ import annotations
 
@@ -85,7 +85,7 @@ class DoctorContextImpl(ContextImpl):
 
     def _cause_of(self, check: Check, answers: Answers) -> Finding:
         if cause := cause_in(self._catalogue, f"{answers.child.output}\n{check.detail}", self.repair):
-            # That this machine has no driver is told once, and is no fault of the package.
+            # A missing driver is reported once for the machine, and is not a problem with the package.
             absent = cause.code == Code.DRIVER_LIBRARY_MISSING and self.driver.library is None
             return replace(cause, severity="info") if absent else cause
         if answers.child.timed_out:

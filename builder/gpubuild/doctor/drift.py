@@ -1,4 +1,4 @@
-"""What has changed under a package since gpubuild installed it."""
+"""Finds what has changed in and around a package since gpubuild installed it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from gpubuild.plan.context import SelectContextImpl
 from gpubuild.plan.toolkit import object_to_version
 from gpubuild.recipe import Recipe
 
-_NEW_WHEEL = "make the portable wheel again with `gpubuild wheel`, and reinstall it"
+_NEW_WHEEL = "rebuild the portable wheel with `gpubuild wheel`, and reinstall it"
 
 
 def journal_findings(target: Target, python: StrPath | None) -> list[Finding]:
@@ -37,7 +37,7 @@ def journal_findings(target: Target, python: StrPath | None) -> list[Finding]:
             Code.UNFINISHED_CHANGE,
             "error",
             ("the rollback of " if change.state in (State.UNDOING, State.UNDONE) else "")
-            + f"{change} was cut short",
+            + f"{change} was interrupted",
             f"its journal is {change.folder}",
         ).fixed_by(Rollback(python=python))
         for change in unfinished_changes(target)
@@ -48,7 +48,7 @@ def journal_findings(target: Target, python: StrPath | None) -> list[Finding]:
             "warning",
             f"{change} can no longer be undone",
             "neither copy of its plan can be read",
-            command_line("cache", "prune", "--backups", python=python) + "   (deletes every backup)",
+            command_line("cache", "prune", "--backups", python=python) + "\nthis deletes every backup",
         )
         for change in read_changes(target.root)
         if change.heading is None and change.state == State.COMMITTED
@@ -56,11 +56,11 @@ def journal_findings(target: Target, python: StrPath | None) -> list[Finding]:
 
 
 def drift_findings(package: Package, python: StrPath | None) -> list[Finding]:
-    """Return what has changed since gpubuild's build, after any other distribution that overlaps it."""
+    """Return what has changed since gpubuild's build. An overlapping distribution is reported first."""
     findings = _drift(package, package.built, python) if package.built else []
     if package.overlap is None:
         return findings
-    # The other distribution is a fault only if it has damaged gpubuild's copy.
+    # The other distribution is an error only if it has damaged gpubuild's copy.
     severity: Severity = "warning" if package.installed else "info"
     if any(finding.code == Code.FILES_CHANGED for finding in findings):
         severity = "error"
@@ -83,13 +83,14 @@ def without_refused_build(finding: Finding, packages: Iterable[Package]) -> Find
 def _drift(package: Package, built: Provenance, python: StrPath | None) -> list[Finding]:
     recipe, copies = package.recipe, package.survey.copies
     if package.installed:
-        found = [*file_drift(recipe, package.installed, copies), *_surrounding_drift(package, built)]
-        found += [] if built.portable else _known_defects(package, built, "")
+        findings = [*file_drift(recipe, package.installed, copies), *_surrounding_drift(package, built)]
+        if not built.portable:
+            findings += _known_defects(package, built, "")
     elif others := [str(copy) for copy in copies if copy.place == "environment"]:
         summary = f"the {recipe.title} that gpubuild installed has been replaced"
-        found = [Finding(Code.FILES_CHANGED, "error", summary, "\n".join(others))]
+        findings = [Finding(Code.FILES_CHANGED, "error", summary, "\n".join(others))]
     else:
-        found = [
+        findings = [
             Finding(Code.UNINSTALLED, "info", f"the {recipe.title} that gpubuild installed has been removed")
         ]
     repair = package.repair(python)
@@ -97,14 +98,17 @@ def _drift(package: Package, built: Provenance, python: StrPath | None) -> list[
         recipe.select(
             SelectContextImpl(package.survey, package.variant.options, repair, package.variant.options)
         )
-        found = [each if each.code == Code.DRIVER_CHANGED else each.fixed_by(repair) for each in found]
+        findings = [
+            finding if finding.code == Code.DRIVER_CHANGED else finding.fixed_by(repair)
+            for finding in findings
+        ]
     except GpubuildError as refusal:
-        # A build would be refused, so what mends that comes first.
-        found = [replace(each, remedy=refusal.finding.remedy) for each in found]
+        # A rebuild would be refused, so give the remedy for that refusal instead.
+        findings = [replace(finding, remedy=refusal.finding.remedy) for finding in findings]
     if package.installed and built.portable:
-        found += _known_defects(package, built, _NEW_WHEEL)
-        found += filter(None, [lacking_for_wheel(recipe.title, package.installed, package.survey.machine)])
-    return found + (shadows(recipe, copies) if package.installed else [])
+        findings += _known_defects(package, built, _NEW_WHEEL)
+        findings += filter(None, [lacking_for_wheel(recipe.title, package.installed, package.survey.machine)])
+    return findings + (shadows(recipe, copies) if package.installed else [])
 
 
 def _known_defects(package: Package, built: Provenance, remedy: str) -> list[Finding]:
@@ -116,21 +120,26 @@ def _known_defects(package: Package, built: Provenance, remedy: str) -> list[Fin
 
 
 def lacking_for_wheel(title: str, installed: Installed, machine: Machine) -> Finding | None:
-    """A portable wheel's dependencies are for the tool that installed it to mend."""
+    """Return an error if a portable wheel's dependencies are missing.
+
+    The remedy uses the tool that installed the wheel, because that tool manages the dependencies.
+    """
     missing = unmet(map(str, installed.distribution.requirements()), machine.distributions, machine.target)
     if not missing:
         return None
-    is_uvs = installed.distribution.read("INSTALLER").strip() == "uv"
+    installed_by_uv = installed.distribution.read("INSTALLER").strip() == "uv"
     python = str(machine.target.python)
     command = (
-        ["uv", "pip", "install", "--python", python] if is_uvs else ["pip", "--python", python, "install"]
+        ["uv", "pip", "install", "--python", python]
+        if installed_by_uv
+        else ["pip", "--python", python, "install"]
     )
     summary = f"{title} needs {', '.join(missing)}"
     return Finding(Code.PYTHON_DEPS_INCOMPATIBLE, "error", summary, remedy=shell.join([*command, *missing]))
 
 
 def file_drift(recipe: Recipe, installed: Installed, copies: Iterable[Copy]) -> list[Finding]:
-    """Changes to the package's files, and other copies that have come into the environment."""
+    """Report changes to the package's files, and other copies that were installed in the environment."""
     findings = []
     if changed := _changed_files(recipe, installed):
         findings.append(
@@ -144,7 +153,7 @@ def file_drift(recipe: Recipe, installed: Installed, copies: Iterable[Copy]) -> 
 
 
 def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
-    """Changes to what the package was built against."""
+    """Report changes to what the package was built against: dependencies, Python, toolkit and driver."""
     recipe, machine, findings = package.recipe, package.survey.machine, []
 
     def note(code: str, severity: Severity, summary: str, evidence: str = "") -> None:
@@ -156,11 +165,11 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
         note(Code.PYTHON_DEPS_INCOMPATIBLE, "error", f"{recipe.title} needs {', '.join(missing)}")
     numpy = machine.distributions.get("numpy")
     if numpy and built.numpy and recipe.compiles and not serves(built.numpy, numpy.version):
-        summary = f"{recipe.title} was built with NumPy {built.numpy}, and this is {numpy.version}"
+        summary = f"{recipe.title} was built with NumPy {built.numpy}, but {numpy.version} is installed"
         note(Code.NUMPY_MISMATCH, "warning" if numpy.version[:2] == built.numpy[:2] else "error", summary)
     if machine.target.full_version != built.python and not built.portable:
         summary = (
-            f"{recipe.title} was built for Python {built.python}, and this is {machine.target.full_version}"
+            f"{recipe.title} was built for Python {built.python}, but this is {machine.target.full_version}"
         )
         note(
             Code.PYTHON_CHANGED,
@@ -173,14 +182,15 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
             note(
                 Code.TOOLKIT_CHANGED,
                 "warning",
-                f"{recipe.title} was built without CUDA, and there is a GPU now",
+                f"{recipe.title} was built without CUDA, but this machine now has a GPU",
             )
         return findings
     if built.portable:
         return findings + _driver_drift(package, built, has_nvcc=False)
     root = built.toolkit_root(machine.target)
     assert root
-    # An earlier gpubuild recorded whole paths, which a move or a copy leaves pointing at the original.
+    # Older versions of gpubuild recorded only absolute paths. After the environment is moved or copied, those
+    # paths still point to the original location.
     if (
         root not in (own := built.folders_used(machine.target))
         and not built.environment
@@ -211,27 +221,24 @@ def _driver_drift(package: Package, built: Provenance, *, has_nvcc: bool) -> lis
         summary = f"the build's CUDA {version} {objection.reason}"
         return [Finding(objection.code, "error", summary, objection.evidence)]
     if built.driver and str(driver) != built.driver:
-        now = f"serves {driver} now" if driver else "there is none here"
-        return [
-            Finding(
-                Code.DRIVER_CHANGED, "info", f"the driver served CUDA {built.driver} at the build, and {now}"
-            )
-        ]
+        now = f"now supports {driver}" if driver else "there is no driver now"
+        summary = f"the driver supported CUDA {built.driver} at build time, but {now}"
+        return [Finding(Code.DRIVER_CHANGED, "info", summary)]
     return []
 
 
 def shadows(recipe: Recipe, copies: tuple[Copy, ...]) -> list[Finding]:
-    """A finding for each copy outside the environment: an error if it takes the import."""
+    """Return a finding for each copy outside the environment. It is an error if Python imports that copy."""
     findings = []
     for copy in copies:
         if copy.place == "environment":
             continue
         code = Code.SOURCE_DIR_SHADOWS_INSTALL if copy.place == "current folder" else Code.OTHER_COPY_WINS
         if copy.wins:
-            summary = f"another copy of {recipe.title} wins the import"
+            summary = f"Python imports another copy of {recipe.title}"
             findings.append(Finding(code, "error", summary, str(copy), copy.how_to_remove()))
         else:
-            summary = f"there is another copy of {recipe.title}, which loses the import"
+            summary = f"there is another copy of {recipe.title}, which Python does not import"
             findings.append(Finding(Code.OTHER_COPY, "info", summary, str(copy), copy.how_to_remove()))
     return findings
 

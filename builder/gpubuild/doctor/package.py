@@ -20,7 +20,7 @@ from gpubuild.recipe.base import Recipe
 
 @dataclass(frozen=True)
 class Package:
-    # With the options of the last build, or else the defaults.
+    # The variant has the options of the last build, or the defaults if there was no build.
     variant: Variant
     survey: Survey
     installed: Installed | None
@@ -38,14 +38,14 @@ class Package:
         return usual_winner(self.survey.copies)
 
     def repair(self, python: StrPath | None) -> Request:
-        """What builds it again. `python` is the target as the user named it."""
+        """Return the request that rebuilds or replaces the package. `python` is the user's --python value."""
         if self.built:
             return rebuild_request(self.recipe, self.built, python)
         return replace(self.recipe.replacement(ContextImpl(self.survey, None), self.winner), python=python)
 
 
 def rebuild_request(recipe: Recipe, built: Provenance, python: StrPath | None) -> Request:
-    """Return the request that repeats a build. Options that it did not have keep their defaults."""
+    """Return the request that repeats a build. Options that the build did not record keep their defaults."""
     options = recipe.options.from_stored(built.settings).given()
     return built.request(
         recipe.name, {name: options[name] for name in options if name in built.settings}, python
@@ -55,7 +55,9 @@ def rebuild_request(recipe: Recipe, built: Provenance, python: StrPath | None) -
 def find_packages(target: Target, recipes: Sequence[Recipe]) -> list[Package]:
     builds = [last_built(target, recipe.name, recipe.distribution) for recipe in recipes]
     variants = [_variant_of(recipe, built) for recipe, built in zip(recipes, builds, strict=True)]
-    surveys = survey_machine(target, [Subject(each.recipe.names, each.toolkit_needs) for each in variants])
+    surveys = survey_machine(
+        target, [Subject(variant.recipe.names, variant.toolkit_needs) for variant in variants]
+    )
     return [describe_package(recipe, survey) for recipe, survey in zip(recipes, surveys, strict=True)]
 
 

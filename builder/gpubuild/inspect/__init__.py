@@ -1,1 +1,1 @@
-"""Stage 1: facts about the machine and the target environment. Nothing here changes anything."""
+"""Collects facts about the machine and the target environment, without changing either."""

@@ -30,39 +30,44 @@ from gpubuild.runtime.tasks import Tasks
 
 LAUNCHERS = ("ccache", "sccache")
 AUTO, OBTAIN = "auto", "obtained"
-_OF_CONDA = "*-conda-linux-gnu-g++"
+_CONDA_COMPILER_PATTERN = "*-conda-linux-gnu-g++"
 
 
 @dataclass(frozen=True)
 class Compilers:
-    # The machine's own or the named one, if it works; then those that were obtained.
+    # The machine's compiler or the one named by --compiler, if it works, then the downloaded compilers.
     found: tuple[Compiler, ...] = ()
+    # Why each rejected compiler does not work, one per line.
     trouble: str = ""
     launcher: Path | None = None
-    # Those named like g++-11. Asking them is slow, and is of use only if nvcc refuses the default.
+    # Returns the compilers with names like g++-11. This is a function because running them is slow, and they
+    # are needed only if nvcc rejects the default compiler.
     versioned: Callable[[], tuple[Compiler, ...]] = tuple
 
     @property
     def default(self) -> Compiler | None:
-        """The one that builds extensions."""
+        """The compiler that builds extensions."""
         return next(iter(self.found), None)
 
     def for_nvcc(self) -> Iterator[Compiler]:
-        """In order of preference."""
+        """Yield the possible host compilers for nvcc, best first."""
         yield from self.found[:1]
         yield from self.versioned()
         yield from self.found[1:]
 
     def with_obtained(self, compiler: Compiler) -> Compilers:
-        """It takes the place of itself in another folder."""
-        others = [each for each in self.found if not (each.root and each.identity == compiler.identity)]
+        """Add a downloaded compiler, replacing any download of the same compiler in another folder."""
+        others = [known for known in self.found if not (known.root and known.identity == compiler.identity)]
         return replace(self, found=(*others, compiler))
 
 
 def inspect_compilers(target: Target, choice: str = AUTO) -> Compilers:
-    """`choice` is as --compiler. With `auto`, one that was obtained earlier comes after the machine's."""
+    """Find the compilers for `choice`, which is the value of --compiler.
+
+    With `auto`, the machine's compiler comes before any compiler that was downloaded earlier.
+    """
     if host.system().is_windows:
-        return _of_windows(choice)
+        return _windows_compilers(choice)
     launcher = next((Path(found) for found in map(shutil.which, LAUNCHERS) if found), None)
     if choice not in (AUTO, OBTAIN):
         named, trouble = _first_that_works([choice])
@@ -77,17 +82,20 @@ def inspect_compilers(target: Target, choice: str = AUTO) -> Compilers:
     return Compilers((default, *obtained), "\n".join(trouble), launcher, functools.cache(_versioned))
 
 
-def _of_windows(choice: str) -> Compilers:
-    """Only the obtained one builds there, and nothing needs it at run time, so it stays in the cache."""
+def _windows_compilers(choice: str) -> Compilers:
+    """Return the downloaded compiler, which is the only one that gpubuild uses on Windows.
+
+    Nothing needs this compiler at run time, so it stays in the cache.
+    """
     if choice not in (AUTO, OBTAIN):
-        summary = "on Windows, gpubuild builds only with the compiler that it obtains"
+        summary = "on Windows, gpubuild builds only with the compiler that it downloads"
         raise UnsupportedError(Code.PLATFORM_UNSUPPORTED, summary, remedy="use --compiler auto")
     folder = Cache.locate().root / "tools" / mingw_name()
     return Compilers((MinGw.at(folder),) if manifest.is_intact(folder) else ())
 
 
 def mingw_name() -> str:
-    """In the cache."""
+    """Return the name of the Windows compiler's folder in the cache."""
     return f"mingw-zig-{ZIG_VERSION}-on-{host.system().label}"
 
 
@@ -96,19 +104,22 @@ def obtained_compiler_folder(target: Target, major: int | str) -> Path:
 
 
 def describe_obtained(root: Path) -> Compiler | None:
-    found, _ = _first_that_works(list(map(str, root.glob(f"bin/{_OF_CONDA}"))))
+    found, _ = _first_that_works(list(map(str, root.glob(f"bin/{_CONDA_COMPILER_PATTERN}"))))
     return found and replace(found, root=root, link_flags=(*found.link_flags, *LINK_RUNTIME_STATICALLY))
 
 
 def _for_target(compiler: Compiler, target: Target) -> Compiler:
-    """The C++ library of another conda environment's compiler is not the one that the target loads."""
+    """Link the C++ runtime statically if the compiler comes from another conda environment.
+
+    That environment's C++ library is not the library that the target loads.
+    """
     if compiler.has_own_libc and not compiler.path.resolve().is_relative_to(target.prefix):
         return replace(compiler, link_flags=(*compiler.link_flags, *LINK_RUNTIME_STATICALLY))
     return compiler
 
 
 def _first_that_works(names: list[str]) -> tuple[Compiler | None, list[str]]:
-    """And what is wrong with those before it."""
+    """Return the first working compiler, and what is wrong with each compiler before it."""
     trouble: list[str] = []
     for found in map(_describe, names):
         if isinstance(found, Compiler):
@@ -125,7 +136,7 @@ def _default_names(target: Target) -> list[str]:
             return [chosen]
         return [next((word for word in words if Path(word).name not in LAUNCHERS), chosen)]
     # An environment's own compiler matches the C++ run-time library that its Python loads.
-    own = sorted((target.prefix / "bin").glob(_OF_CONDA)) if target.is_conda else []
+    own = sorted((target.prefix / "bin").glob(_CONDA_COMPILER_PATTERN)) if target.is_conda else []
     return [*map(str, own), "g++", "c++", "clang++"]
 
 
@@ -133,13 +144,13 @@ def _versioned() -> tuple[Compiler, ...]:
     programs = {path.name for folder in set(os.get_exec_path()) for path in fs.children(Path(folder))}
     names = sorted(name for name in programs if re.fullmatch(r"(g|clang)\+\+-?[0-9]+", name))
     with Tasks() as tasks:
-        asked = [tasks.start(functools.partial(_describe, name)) for name in names]
-    working = [found for each in asked if isinstance(found := each.result(), Compiler)]
+        futures = [tasks.start(functools.partial(_describe, name)) for name in names]
+    working = [found for future in futures if isinstance(found := future.result(), Compiler)]
     return tuple(sorted(working, key=lambda compiler: (compiler.family != "gcc", -compiler.major)))
 
 
 def _describe(name: str) -> Compiler | str:
-    """The compiler, or what is wrong with it."""
+    """Return the compiler with this name, or a message that says why it cannot be used."""
     path = shutil.which(name)
     if path is None:
         return f"{name} was not found"

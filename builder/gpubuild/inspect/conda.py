@@ -1,4 +1,4 @@
-"""A conda environment's records, read directly: `conda list` rewrites them, so it is never run."""
+"""Reads a conda environment's records directly. `conda list` rewrites them, so gpubuild never runs it."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ class CondaRecord:
     path: Path
 
     def files(self) -> list[Path]:
-        """What conda says that it linked. The list is not to be trusted."""
+        """Return the files that conda claims to have linked. The list may be wrong."""
         prefix = self.path.parent.parent
         return [Path(os.path.normpath(prefix / name)) for name in self._strings("files") if "\0" not in name]
 
     def depends(self) -> list[str]:
-        """Each is a name, and perhaps a range and a build."""
+        """Return the dependencies. Each is a name, optionally followed by a version range and a build."""
         return [spec for spec in self._strings("depends") if spec.strip()]
 
     def depends_on(self) -> list[str]:
@@ -33,7 +33,7 @@ class CondaRecord:
 
     @property
     def is_placeholder(self) -> bool:
-        """One that gpubuild left with no files, so that the solver counts the package as there."""
+        """Whether gpubuild left this record, with no files, so that conda sees the package as installed."""
         return PLACEHOLDER_KEY in self.stored()
 
     def stored(self) -> dict[str, Any]:

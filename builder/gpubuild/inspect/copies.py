@@ -1,4 +1,4 @@
-"""Finds every copy of a package, inside the environment and around it, and the one that an import takes."""
+"""Finds every copy of a package, inside and outside the environment, and which copy Python imports."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class PackageNames:
     distribution: str
     modules: tuple[str, ...]
     conda_packages: tuple[str, ...] = ()
-    # Libraries and headers, as patterns below the environment's root.
+    # Glob patterns for the package's libraries and headers, relative to the environment's root.
     prefix_patterns: tuple[str, ...] = ()
 
 
@@ -40,17 +40,18 @@ class PackageNames:
 class Copy:
     form: str
     place: Place
-    # What marks it: its metadata, its conda record, or else its files.
+    # The path that identifies the copy: its metadata, its conda record, or else its first file.
     location: Path
     version: str = ""
-    # Files and folders that are its own, whole.
+    # The files and folders that belong entirely to this copy.
     paths: tuple[Path, ...] = ()
-    # Files that its installer claims for it.
+    # The files that the installer lists for this copy.
     claimed: tuple[Path, ...] = ()
-    # The folders or files that an import of it would load.
+    # The folders or files that Python loads when it imports this copy.
     code: tuple[Path, ...] = ()
-    # Entries that it put on sys.path through a .pth file.
+    # The entries that this copy adds to sys.path through a .pth file.
     path_entries: tuple[Path, ...] = ()
+    # Whether Python imports this copy in preference to the others.
     wins: bool = False
 
     def __str__(self) -> str:
@@ -61,41 +62,46 @@ class Copy:
         return CopySummary(self.form, self.place, self.location, self.version, self.wins)
 
     def how_to_remove(self) -> str:
-        """For a copy that gpubuild will not move."""
+        """Return the remedy for a copy outside the environment, which gpubuild will not move."""
         folder = shell.quote((self.code or (self.location,))[0].parent)
         if self.place == "current folder":
-            return f"start Python from another folder than {folder}: cd /"
+            return f"start Python from a folder other than {folder}, for example after `cd /`"
         if self.place == "PYTHONPATH":
-            return f"take {folder} out of PYTHONPATH" + ("" if shell.ON_WINDOWS else ", or: unset PYTHONPATH")
+            remedy = f"remove {folder} from PYTHONPATH"
+            return remedy if shell.ON_WINDOWS else f"{remedy}\nor run `unset PYTHONPATH`"
         if self.place == "user site":
-            setting = "set PYTHONNOUSERSITE to 1" if shell.ON_WINDOWS else "export PYTHONNOUSERSITE=1"
-            return f"run the build again with --evict-user-site, or: {setting}"
+            setting = "set PYTHONNOUSERSITE to 1" if shell.ON_WINDOWS else "run `export PYTHONNOUSERSITE=1`"
+            return f"run the build again with --evict-user-site\nor {setting}"
         if self.place == "parent environment":
-            return f"uninstall it with whatever manages {folder}"
+            return f"uninstall that copy with the tool that manages {folder}"
         return f"remove the .pth line or the import hook that leads Python to {folder}"
 
 
 def find_copies(target: Target, names: PackageNames) -> tuple[Copy, ...]:
-    """Every copy, with `wins` set on those that Python takes, started here or in a neutral folder."""
+    """Return every copy of the package.
+
+    `wins` is set on each copy that Python imports, whether it starts in the current folder or in a folder
+    that has no copy.
+    """
     copies = copies_inside(target, names)
     here = _current_folder()
     for folder in dict.fromkeys([here, *target.sys_path]):
-        explained = any(folder in copy.path_entries for copy in copies)
-        if folder not in target.sites and (not explained or folder in _pythonpath()):
+        is_known_entry = any(folder in copy.path_entries for copy in copies)
+        if folder not in target.sites and (not is_known_entry or folder in _pythonpath()):
             copies += _copies_in(folder, _place_of(folder, target, here), names)
 
     for start, origin in _origins(target, names, here):
-        takers = [copy for copy in copies if origin in map(fs.located, copy.code)]
-        if not takers:
+        imported = [copy for copy in copies if origin in map(fs.located, copy.code)]
+        if not imported:
             place = _place_of(origin.parent, target, start)
-            takers = [Copy("folder", place, origin, code=(origin,))]
-            copies += takers
-        copies = [replace(copy, wins=True) if copy in takers else copy for copy in copies]
+            imported = [Copy("folder", place, origin, code=(origin,))]
+            copies += imported
+        copies = [replace(copy, wins=True) if copy in imported else copy for copy in copies]
     return tuple(copies)
 
 
 def usual_winner(copies: tuple[Copy, ...]) -> Copy | None:
-    """What a program that is started in some other folder would import."""
+    """Return the copy that a program imports when it starts outside the current folder."""
     return next((copy for copy in copies if copy.wins and copy.place != "current folder"), None)
 
 
@@ -107,20 +113,20 @@ def copies_inside(target: Target, names: PackageNames) -> list[Copy]:
             copies.append(
                 Copy("conda record", "environment", record.path, record.version, (record.path,), claimed)
             )
-    present = {fs.located(p) for pattern in names.prefix_patterns for p in target.root.glob(pattern)}
+    present = {fs.located(path) for pattern in names.prefix_patterns for path in target.root.glob(pattern)}
     listed = {fs.located(path) for copy in copies for path in copy.claimed} if present else set()
-    loose = sorted(
+    unowned = sorted(
         path
         for path in present
-        if any(each not in listed and not fs.is_folder(each) for _, each in fs.walk(path))
+        if any(file not in listed and not fs.is_folder(file) for _, file in fs.walk(path))
     )
-    if loose:
-        copies.append(Copy("libraries and headers", "environment", loose[0], paths=tuple(loose)))
+    if unowned:
+        copies.append(Copy("libraries and headers", "environment", unowned[0], paths=tuple(unowned)))
     return copies
 
 
 def pth_lines(site: Path) -> Iterator[tuple[Path, str, Path]]:
-    """Each line of a .pth file that names a folder or an egg: the file, the line, and what it names."""
+    """Yield (file, line, resolved path) for each line of a .pth file that names a folder or an egg."""
     for file in fs.children(site, r".*\.pth$"):
         for line in read_text(file).splitlines(keepends=True):
             if line.strip() and not line.startswith(("#", "import ", "import\t")) and "\0" not in line:
@@ -182,7 +188,7 @@ def _editable_source(found: Distribution) -> Path | None:
 
 
 def code_in(folder: Path, names: PackageNames) -> tuple[Path, ...]:
-    """Return the files and folders there that an import of the package's modules could load."""
+    """Return the paths in `folder` that an import of the package's modules could load."""
     return tuple(
         path
         for module in names.modules
@@ -192,6 +198,7 @@ def code_in(folder: Path, names: PackageNames) -> tuple[Path, ...]:
 
 
 def _origins(target: Target, names: PackageNames, here: Path) -> set[tuple[Path, Path]]:
+    """Return (working folder, imported path) pairs, by asking the target where it finds each module."""
     starts = [target.stdlib, here] if code_in(here, names) else [target.stdlib]
     return {
         (start, fs.located(Path(origin)))
@@ -204,7 +211,11 @@ def _origins(target: Target, names: PackageNames, here: Path) -> set[tuple[Path,
 
 
 def _is_code(origin: Path, target: Target) -> bool:
-    """Any folder with the right name imports as an empty namespace, but loses to every real package."""
+    """Return whether an import's origin counts as a copy.
+
+    Any folder with the right name imports as an empty namespace package, but every real package takes
+    priority over it. Such a folder counts only inside site-packages.
+    """
     return origin.parent in target.sites or not origin.is_dir() or any(origin.glob("__init__.*"))
 
 

@@ -45,7 +45,7 @@ class Distribution:
         return parse_requirements(lines)
 
     def record(self) -> list[list[str]]:
-        """RECORD's rows: a path, then a hash and a size that may be empty."""
+        """Return the rows of RECORD. Each has a path, a hash and a size. The last two may be empty."""
         rows = []
         for line in self.read("RECORD").splitlines():
             try:
@@ -55,7 +55,7 @@ class Distribution:
         return rows
 
     def files(self) -> list[Path]:
-        """What the installer says that it wrote. The list is not to be trusted."""
+        """Return the files that the installer claims to have written. The list may be wrong."""
         paths = [self.metadata.parent / row[0] for row in self.record()]
         lines = self.read("installed-files.txt").splitlines()
         paths += [self.metadata / line for line in lines if line and "\0" not in line]
@@ -69,16 +69,18 @@ def distributions_in(folder: Path, name: str | None = None) -> list[Distribution
 
 
 def name_pattern(name: str) -> str:
-    """Matches each spelling of a distribution's name."""
+    """Return a regular expression that matches every spelling of a distribution's name."""
     return "(?i)" + "[-_.]+".join(map(re.escape, canonicalize_name(name).split("-")))
 
 
 def visible_distributions(target: Target) -> dict[str, Distribution]:
-    """By name, the distribution that comes first on the target's sys.path."""
+    """Map each distribution name to the distribution that comes first on the target's sys.path."""
     visible: dict[str, Distribution] = {}
     for entry in target.sys_path:
         egg = Distribution.at(entry)
-        for found in [egg] if egg else [d for d in distributions_in(entry) if d.metadata.suffix != ".egg"]:
+        for found in (
+            [egg] if egg else [dist for dist in distributions_in(entry) if dist.metadata.suffix != ".egg"]
+        ):
             visible.setdefault(found.name, found)
     return visible
 
@@ -98,7 +100,7 @@ def applies(requirement: Requirement, target: Target, extra: str = "") -> bool:
 
 
 def marker_values(target: Target) -> dict[str, str]:
-    """Those in which the target may differ from our own Python."""
+    """Return the environment markers in which the target may differ from gpubuild's own Python."""
     return {
         "python_version": target.short_version,
         "python_full_version": target.full_version,
@@ -107,7 +109,7 @@ def marker_values(target: Target) -> dict[str, str]:
 
 
 def unmet(wanted: Iterable[str], visible: Mapping[str, Distribution], target: Target) -> list[str]:
-    """Those requirements, and requirements of theirs, that nothing visible meets."""
+    """Return the requirements, direct or indirect, that no visible distribution satisfies."""
     missing, expanded = [], set()
     pending = [Requirement(text) for text in wanted]
     for requirement in pending:
@@ -132,6 +134,6 @@ def fits(version: str, requirement: Requirement) -> bool:
 def header_values(metadata: Path, field: str) -> list[str]:
     places = (metadata / "METADATA", metadata / "PKG-INFO", metadata / "EGG-INFO" / "PKG-INFO", metadata)
     text = next(filter(None, (read_text(place) for place in places if place.suffix != ".egg")), "")
-    # Not the description that follows, which may be long.
+    # Parse only the headers, because the description after them may be long.
     headers = text.replace("\r\n", "\n").partition("\n\n")[0]
     return list(map(str, email.parser.HeaderParser().parsestr(headers).get_all(field, [])))

@@ -1,4 +1,4 @@
-"""The NVIDIA driver and its GPUs, asked through the driver library itself and never through nvidia-smi."""
+"""Describes the NVIDIA driver and its GPUs by calling the driver library, never by running nvidia-smi."""
 
 from __future__ import annotations
 
@@ -19,19 +19,20 @@ _PROBE = probing.PROBES / "driver.py"
 
 @dataclass(frozen=True)
 class Driver:
-    # None if the library does not load.
+    # The driver library that was loaded, or None if it does not load.
     library: str | None = None
     version: CudaVersion | None = None
     gpus: tuple[Gpu, ...] = ()
-    # What cuInit returned; None if it never did.
+    # The return code of cuInit, or None if cuInit was not called or did not return.
     status: int | None = None
-    # Those of cuda.SYMBOL_SINCE that the library does not define.
+    # The symbols in cuda.SYMBOL_SINCE that the library does not define.
     lacks: tuple[str, ...] = ()
+    # The error from loading the library, or how the probe crashed.
     trouble: str = ""
 
     @property
     def ceiling(self) -> CudaVersion | None:
-        """The newest CUDA that the library is known to serve."""
+        """The newest CUDA version that the driver is known to support."""
         if self.version or not self.lacks:
             return self.version
         first_lacking = min(cuda.SYMBOL_SINCE[symbol] for symbol in self.lacks)
@@ -40,7 +41,7 @@ class Driver:
     def __str__(self) -> str:
         if self.library is None:
             return "none"
-        version = f"CUDA {self.version}" if self.version else f"{self.library}, which tells no version"
+        version = f"CUDA {self.version}" if self.version else f"{self.library}, which reports no version"
         gpus = [f"{gpu.name} (sm_{gpu.architecture})" for gpu in dict.fromkeys(self.gpus)]
         return f"{version}; {', '.join(gpus) or 'no GPU'}"
 
@@ -52,8 +53,9 @@ class Driver:
                 Code.DRIVER_LIBRARY_MISSING,
                 severity,
                 "there is no NVIDIA driver here",
-                self.trouble or f"{self.library} is a stub, which is only good for linking",
-                "run `gpubuild test` where there is a GPU; start a container with --gpus all (or --nv)",
+                self.trouble or f"{self.library} is a stub, which can only be used for linking",
+                "run `gpubuild test` on a machine with a GPU\n"
+                "or, in a container, start the container with --gpus all (Docker) or --nv (Apptainer)",
             )
         if self.status in (0, cuda.STATUS_NO_DEVICE):
             return Finding(
@@ -61,19 +63,20 @@ class Driver:
                 severity,
                 "the driver sees no GPU",
                 f"cuInit in {self.library} found no device",
-                "run `gpubuild test` where a GPU is attached or allocated; check CUDA_VISIBLE_DEVICES",
+                "run `gpubuild test` where a GPU is attached or allocated, and check CUDA_VISIBLE_DEVICES",
             )
         return Finding(
             Code.DRIVER_INIT_FAILED,
             severity,
             "the NVIDIA driver does not start",
             self.trouble or f"cuInit in {self.library} returned {self.status}",
-            "reboot if the driver was just updated; otherwise look for a stray libcuda on LD_LIBRARY_PATH",
+            "reboot if the driver was just updated\n"
+            "or check whether LD_LIBRARY_PATH leads to the wrong libcuda",
         )
 
 
 def inspect_driver(python: Path, *, start: bool = True) -> Driver:
-    """A driver that is not started tells no GPUs and no status."""
+    """Describe the driver. With `start=False`, skip cuInit, so the result has no GPUs and no status."""
     answers = probing.ask(python, _PROBE, "devices" if start else "version", *cuda.SYMBOL_SINCE, timeout=60)
     found = answers.merged
     crash = "" if answers.child.ok else f"the process that loaded the driver {answers.child.ending}"
@@ -88,7 +91,7 @@ def inspect_driver(python: Path, *, start: bool = True) -> Driver:
 
 
 def has_other_opencl(prefix: Path) -> bool:
-    """Whether an OpenCL driver that is not NVIDIA's is registered."""
+    """Return whether an OpenCL driver from a vendor other than NVIDIA is registered."""
     folders = [
         Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors"),
         prefix / "etc/OpenCL/vendors",

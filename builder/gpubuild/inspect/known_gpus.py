@@ -1,6 +1,6 @@
-"""Remembers which GPUs the driver saw, since starting it takes as long as all else in a plan.
+"""Caches the list of GPUs, because starting the driver takes as long as all the rest of planning.
 
-This is for planning a build. Testing an install, or judging the driver's health, asks the driver.
+Only planning uses this cache. Tests and health checks always ask the driver.
 """
 
 from __future__ import annotations
@@ -22,24 +22,27 @@ _VARIABLES = ("CUDA_", "NVIDIA_", "LD_PRELOAD")
 
 
 def driver_for_planning(python: Path, folder: Path) -> Driver:
-    """As `inspect_driver`. Records are kept in `folder`, and only of a driver that saw a GPU."""
+    """Describe the driver like `inspect_driver`, but use the GPU list cached in `folder` if there is one.
+
+    A list is cached only if the driver saw a GPU.
+    """
     loaded = inspect_driver(python, start=False)
     if loaded.library is None:
         return loaded
-    name = _circumstances(loaded.library)
-    if name and (gpus := _recall(folder / name)):
+    name = _cache_key(loaded.library)
+    if name and (gpus := _read_gpus(folder / name)):
         return replace(loaded, gpus=gpus, status=0)
     driver = inspect_driver(python)
     if name and driver.gpus:
-        # One that is cut short does not parse, and is written again.
+        # The write need not be atomic: a truncated record does not parse, and is written again.
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(json.dumps([vars(gpu) for gpu in driver.gpus]))
     return driver
 
 
-def _circumstances(library: str) -> str | None:
-    """A hash of all that decides which GPUs a process sees; None where that cannot be told."""
+def _cache_key(library: str) -> str | None:
+    """Return a hash of everything that decides which GPUs a process sees, or None if that is unknown."""
     boot = host.boot_id()
     if not boot or not os.path.isfile(library):
         return None
@@ -51,7 +54,7 @@ def _circumstances(library: str) -> str | None:
     return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:20]
 
 
-def _recall(record: Path) -> tuple[Gpu, ...]:
+def _read_gpus(record: Path) -> tuple[Gpu, ...]:
     try:
         return tuple(Gpu(**fields) for fields in json.loads(read_text(record)))
     except (ValueError, TypeError):

@@ -1,4 +1,4 @@
-"""Everything that a plan is made from."""
+"""Collects all the facts that the planner needs."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Machine:
 
 @dataclass(frozen=True)
 class Survey:
-    """What a search of the machine found, for one package's names and what it needs of a toolkit."""
+    """The machine, with the copies of one package and the toolkits that were checked against its needs."""
 
     machine: Machine
     needs: ToolkitNeeds
@@ -54,19 +54,22 @@ class Survey:
 
 @dataclass(frozen=True)
 class Subject:
+    """What to search for on behalf of one package."""
+
     names: PackageNames
     needs: ToolkitNeeds
-    # The only toolkit to look at; or else, the one to look at first.
+    # The value of --cuda-root. If it is set, no other toolkit is considered.
     cuda_root: Path | None = None
+    # The toolkit of the last build, which is considered first.
     earlier_root: Path | None = None
-    # As --compiler.
+    # The value of --compiler.
     compiler: str = AUTO
 
 
 def survey_machine(
     target: Target, subjects: Sequence[Subject], driver: Future[Driver] | None = None
 ) -> list[Survey]:
-    """Return a survey for each subject. The driver is asked only once, here or by the caller."""
+    """Return a survey for each subject. Pass `driver` if the driver is already being inspected."""
     system = host.system()
     with Tasks() as tasks:
         driver = driver or tasks.start(lambda: inspect_driver(target.python))
@@ -74,10 +77,12 @@ def survey_machine(
         compilers = {
             name: tasks.start(functools.partial(inspect_compilers, target, name)) for name in choices
         }
-        copies = [tasks.start(functools.partial(find_copies, target, each.names)) for each in subjects]
+        copies = [tasks.start(functools.partial(find_copies, target, subject.names)) for subject in subjects]
         toolkits = [
-            find_toolkits(target, each.needs, each.cuda_root, each.earlier_root) if each.needs else ()
-            for each in subjects
+            find_toolkits(target, subject.needs, subject.cuda_root, subject.earlier_root)
+            if subject.needs
+            else ()
+            for subject in subjects
         ]
     machine = Machine(
         system=system,

@@ -23,7 +23,7 @@ _OTHER_FILES = ("requirements.txt", "Pipfile", "environment.yml", "environment.y
 @dataclass(frozen=True)
 class Project:
     folder: Path
-    # The folder itself, or that of the uv workspace which it is a member of.
+    # The root of the uv workspace that the project is a member of, or else the project's own folder.
     root: Path
 
     @property
@@ -36,7 +36,7 @@ class Project:
 
     @property
     def environment(self) -> Path:
-        """Where uv has it, or would make it."""
+        """The folder where uv keeps the project's environment, or would create it."""
         return self.root / (os.environ.get("UV_PROJECT_ENVIRONMENT") or ".venv")
 
     def allows_python(self, version: str) -> bool:
@@ -57,7 +57,7 @@ def find_project(start: Path | None = None) -> Project | None:
 
 
 def plain_project() -> Project | None:
-    """Return the nearest project that has a requirements file or the like, and no pyproject.toml."""
+    """Return the nearest project that has a requirements.txt or a similar file, and no pyproject.toml."""
     for folder in folders_of_project():
         if any(os.path.isfile(folder / name) for name in _OTHER_FILES):
             return Project(folder, folder)
@@ -78,7 +78,10 @@ def upwards(start: Path | None = None) -> list[Path]:
 
 
 def tool_table(folder: Path, tool: str) -> dict[str, Any] | None:
-    """None for a damaged file too: only a command that needs the file should stop for it."""
+    """Return the [tool.NAME] table of the folder's pyproject.toml, or None if there is no such table.
+
+    A damaged file also gives None, because only a command that needs the file should fail because of it.
+    """
     with contextlib.suppress(UsageError, KeyError, TypeError, ValueError):
         return dict(read_toml(folder / PYPROJECT)["tool"][tool])
     return None

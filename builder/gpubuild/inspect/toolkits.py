@@ -1,4 +1,4 @@
-"""Lists every CUDA toolkit that could be used, and what each one holds. Choosing is the plan's job."""
+"""Lists every CUDA toolkit that could be used, and what each contains. The planner chooses among them."""
 
 from __future__ import annotations
 
@@ -21,15 +21,16 @@ from gpubuild.platforms.system import System, library_of, versioned_libraries
 from gpubuild.runtime import manifest, process
 
 OBTAINED = "obtained by gpubuild"
-# In a toolkit that is an installed one with obtained parts added: the root of that one.
+# A completed toolkit is an installed toolkit plus downloaded parts. This file in it holds the root of the
+# installed toolkit.
 BASE_FILE = "completes.txt"
 LINKS_FOLDER = "gpubuild_toolkit"
 _USUAL_FOLDERS = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/opt/cuda-*", "/usr/lib/cuda", "/usr")
 # These releases' packages put cuBLAS with the system's libraries.
-_CUBLAS_APART = (CudaVersion(10, 1), CudaVersion(10, 2))
-# For kernels that include CUDA's own headers, no older one has been tried.
+_CUBLAS_OUTSIDE_TOOLKIT = (CudaVersion(10, 1), CudaVersion(10, 2))
+# The oldest NVRTC that has been tested with kernels that include CUDA's own headers.
 _OLDEST_NVRTC_WITH_HEADERS = CudaVersion(11, 8)
-# In turn: CUDA 13's installer and wheels, and the earlier ones.
+# Where DLLs are: in CUDA 13's installer, in CUDA 13's wheels, and in earlier releases.
 _DLL_FOLDERS = ("bin/x64", "bin/x86_64", "bin")
 _SYSTEM_LIBRARIES = Path("/usr")
 # The runtime library of every CUDA 11 has this version in its name, so it is used only as a last resort.
@@ -45,17 +46,18 @@ class CudaToolkit:
     version: CudaVersion | None
     nvcc: Path | None = None
     include: Path | None = None
-    # Of the needed libraries, each by the name that the loader asks for.
+    # The needed libraries that were found, each under the file name that the loader asks for.
     libraries: tuple[Path, ...] = ()
     library_folder: Path | None = None
-    # What it lacks, or what does not match within it.
+    # Missing files and mismatched versions, each as a phrase that follows "the toolkit".
     faults: tuple[str, ...] = ()
-    # The parts that it lacks, alternatives included; and whether obtained ones can be laid over it.
+    # The names of the missing parts, including parts for which an alternative is present.
     missing: tuple[str, ...] = ()
+    # Whether downloaded parts can be added to this toolkit to supply the missing parts.
     can_be_completed: bool = False
     # The major and minor version of its cuDNN, if cuDNN is needed and its headers give them.
     cudnn_version: tuple[int, int] | None = None
-    # Where its files still are, if it is about to be moved to `root`.
+    # The current location of the files, if the toolkit is about to be moved to `root`.
     moved_from: Path | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
@@ -63,26 +65,26 @@ class CudaToolkit:
 
     @property
     def oldest_architecture(self) -> int:
-        """The oldest GPU that it compiles for, such as 75 for sm_75."""
+        """The oldest GPU architecture that the toolkit compiles for, such as 75 for sm_75."""
         assert self.version
         return oldest_architecture(self.version)
 
     def library(self, name: str) -> Path | None:
-        """By the name that a linker takes, such as "curand"."""
+        """Return the path of a library, given the name that a linker takes, such as "curand"."""
         return next((path for path in self.libraries if library_of(path) == name), None)
 
     def files_in(self, folder: Path) -> list[Path]:
-        """List a folder. One of the toolkit's own is listed as it will be once the toolkit is in place."""
+        """List a folder. For a folder inside the toolkit, return the paths as they will be after the move."""
         is_moving = self.moved_from and folder.is_relative_to(self.root)
-        now = self.moved_from / folder.relative_to(self.root) if self.moved_from and is_moving else folder
-        return [folder / path.name for path in fs.children(now)]
+        actual = self.moved_from / folder.relative_to(self.root) if self.moved_from and is_moving else folder
+        return [folder / path.name for path in fs.children(actual)]
 
     def for_fewer_parts(self, needs: ToolkitNeeds) -> CudaToolkit:
         """Return the description for a package that needs only some of the parts that were looked for."""
         missing = tuple(name for name in self.missing if name in needs.parts)
         faults = self.faults
         if missing != self.missing and not _required(missing, needs):
-            faults = tuple(fault for fault in faults if not fault.startswith(_LACKS))
+            faults = tuple(problem for problem in faults if not problem.startswith(_LACKS))
         cudnn_version = self.cudnn_version if "cudnn" in needs.parts else None
         libraries = tuple(path for path in self.libraries if library_of(path) in needs.libraries)
         return replace(self, missing=missing, faults=faults, libraries=libraries, cudnn_version=cudnn_version)
@@ -106,7 +108,11 @@ NO_TOOLKIT = CudaToolkit(Path(), "none", None)
 
 
 def obtained_folder(target: Target, version: CudaVersion | str, needs: ToolkitNeeds) -> Path:
-    """Parts that are no whole compiler get a folder of their own, so that one package's spares another's."""
+    """Return the folder in the environment for a downloaded toolkit.
+
+    A set of parts that is not a whole compiler gets its own folder, so that installing one package's parts
+    does not replace another package's.
+    """
     if any(name.endswith("-dev") for name in needs.parts):
         return target.own_folder / f"cuda-{version}-dev"
     is_whole = needs.nvcc or (needs.headers and "nvrtc" in needs.parts)
@@ -116,12 +122,16 @@ def obtained_folder(target: Target, version: CudaVersion | str, needs: ToolkitNe
 def find_toolkits(
     target: Target, needs: ToolkitNeeds, given: Path | None = None, earlier: Path | None = None
 ) -> tuple[CudaToolkit, ...]:
-    """In order of preference. `earlier` is the last build's: beside `given`, it must complete that."""
+    """Return the toolkits on this machine, best first.
+
+    `given` is the value of --cuda-root, and `earlier` is the toolkit of the last build. If both are set,
+    `earlier` is listed only if it is `given` plus downloaded parts, and lacks nothing.
+    """
     if given:
         is_completed = earlier and read_text(earlier / BASE_FILE) == os.path.realpath(given)
         completed = [describe_toolkit(earlier, OBTAINED, needs)] if earlier and is_completed else []
         return (
-            *(each for each in completed if not each.missing),
+            *(toolkit for toolkit in completed if not toolkit.missing),
             describe_toolkit(given, "--cuda-root", needs),
         )
     toolkits: dict[str, CudaToolkit] = {}
@@ -137,9 +147,9 @@ def find_toolkits(
 def describe_toolkit(
     root: Path, found_by: str, needs: ToolkitNeeds, system: System | None = None
 ) -> CudaToolkit:
-    """By default, it is for this machine's system."""
+    """Describe the toolkit in `root`, and check it against `needs`. `system` defaults to this machine's."""
     system = system or host.system()
-    # Resolved, so that repointing /usr/local/cuda does not swap the toolkit under an installed package.
+    # Resolve links, so that repointing /usr/local/cuda does not change an installed package's toolkit.
     root = Path(os.path.realpath(root))
     if root.parent.name == "targets":
         root = root.parent.parent
@@ -153,10 +163,10 @@ def describe_toolkit(
         folders += [
             path for path in sorted(root.glob(f"*/{names[-1]}")) if not path.parent.name[2:].isdigit()
         ]
-    # cuDNN's wheel has a folder of its own, beside that of CUDA 13's.
+    # cuDNN's wheel has its own folder, next to the folder that CUDA 13's wheels share.
     cudnn = [root.with_name("cudnn")] if root.parent.name == "nvidia" else []
-    folders += [each / names[-1] for each in cudnn]
-    includes = [*filter(None, [include]), *(each / "include" for each in cudnn)]
+    folders += [folder / names[-1] for folder in cudnn]
+    includes = [*filter(None, [include]), *(folder / "include" for folder in cudnn)]
     program = f"bin/{system.program('nvcc')}"
     nvcc = root / program if shutil.which(str(root / program)) else None
     libraries = {name: _find_library(name, folders, system) for name in needs.libraries}
@@ -166,7 +176,7 @@ def describe_toolkit(
     if needs.headers and "nvrtc" in libraries and version and version < _OLDEST_NVRTC_WITH_HEADERS:
         libraries["nvrtc"] = None
     system_folders = [_SYSTEM_LIBRARIES / name for name in (f"lib/{machine}-linux-gnu", "lib64")]
-    if version in _CUBLAS_APART and libraries.get("cublas", root) is None:
+    if version in _CUBLAS_OUTSIDE_TOOLKIT and libraries.get("cublas", root) is None:
         libraries["cublas"] = _find_library("cublas", system_folders, system, "10")
     if libraries.get("cudnn", root) is None and _may_use_system_cudnn(version, system):
         libraries["cudnn"] = _find_library("cudnn", system_folders, system)
@@ -174,32 +184,33 @@ def describe_toolkit(
     if cudnn_library and cudnn_library.parent in system_folders:
         includes += [_SYSTEM_LIBRARIES / name for name in ("include", f"include/{machine}-linux-gnu")]
 
-    def lacking_of(name: str) -> list[str]:
+    def missing_files(name: str) -> list[str]:
         part = PARTS[name]
         headers = ("cuda.h", *part.headers) if part.headers else ()
         files = [program] if name == "nvcc" and not nvcc else []
-        files += [header for header in headers if not any(_has_header(each, header) for each in includes)]
-        absent = [each for each in part.libraries if libraries[each] is None]
-        return files + [f"{each}64_*.dll" if system.is_windows else f"lib{each}" for each in absent]
+        files += [header for header in headers if not any(_has_header(path, header) for path in includes)]
+        absent = [lib for lib in part.libraries if libraries[lib] is None]
+        return files + [f"{lib}64_*.dll" if system.is_windows else f"lib{lib}" for lib in absent]
 
-    missing = {name: files for name in needs.parts if (files := lacking_of(name))}
+    missing = {name: files for name in needs.parts if (files := missing_files(name))}
     lacking = [file for name in _required(missing, needs) for file in missing[name]]
-    faults = []
+    problems = []
     if include and not version:
-        faults.append("has a cuda.h that names no version")
+        problems.append("has a cuda.h that defines no version")
     if nvcc and version and needs.nvcc:
-        faults += _compiler_faults(root, nvcc, version)
+        problems += _compiler_problems(root, nvcc, version)
     if found_by == OBTAINED and not manifest.is_intact(root):
-        faults.append("has files that are missing or changed")
-    # Debian's, conda's and the wheels' files are among other packages', and their nvcc looks for them there.
+        problems.append("has files that are missing or changed")
+    # A toolkit from Debian, conda or wheels cannot be completed. Its files are mixed with other packages'
+    # files, and its nvcc looks for them there.
     stands_alone = include and root != _SYSTEM_LIBRARIES and "nvidia" not in (root.name, root.parent.name)
-    # Completing takes symbolic links.
+    # Completing a toolkit needs symbolic links, which rules out Windows.
     can_be_completed = stands_alone and found_by != OBTAINED and not system.is_windows
     can_be_completed = can_be_completed and not (root / "conda-meta").exists()
     archives = [
         root / "lib/x64/cudadevrt.lib",
         root / "lib/cudadevrt.lib",
-        *(f / "libcudadevrt.a" for f in folders),
+        *(folder / "libcudadevrt.a" for folder in folders),
     ]
     return CudaToolkit(
         root=root,
@@ -209,9 +220,9 @@ def describe_toolkit(
         include=include,
         libraries=tuple(path for path in libraries.values() if path),
         library_folder=next((file.parent for file in archives if os.path.isfile(file)), None),
-        faults=(*([_LACKS + ", ".join(dict.fromkeys(lacking))] if lacking else []), *faults),
+        faults=(*([_LACKS + ", ".join(dict.fromkeys(lacking))] if lacking else []), *problems),
         missing=tuple(missing),
-        can_be_completed=bool(can_be_completed and not faults and "nvcc" not in missing),
+        can_be_completed=bool(can_be_completed and not problems and "nvcc" not in missing),
         cudnn_version=_cudnn_version(includes) if cudnn_library else None,
     )
 
@@ -243,7 +254,7 @@ def _cudnn_version(includes: Iterable[Path]) -> tuple[int, int] | None:
 def _candidate_roots(target: Target, needs: ToolkitNeeds, earlier: Path | None) -> Iterator[tuple[Path, str]]:
     system = host.system()
     if system.is_jetson:
-        # Only JetPack's own toolkit works with the driver that is built into the board's system.
+        # Only JetPack's own toolkit works with the driver that is built into a Jetson's system.
         yield from ((Path(root), "JetPack") for root in sorted(glob.glob("/usr/local/cuda*")))
         return
     if earlier:
@@ -269,7 +280,7 @@ def _candidate_roots(target: Target, needs: ToolkitNeeds, earlier: Path | None) 
 
 
 def _root_reported_by(nvcc: Path) -> Path:
-    """The nvcc on PATH is often a link or a wrapper script, far from its toolkit."""
+    """Ask nvcc where its toolkit is. The nvcc on PATH is often a link or a wrapper in another folder."""
     nvcc = nvcc.resolve()
     trial = process.run([nvcc, "--dryrun", "-x", "cu", "-E", os.devnull], timeout=20)
     here = re.search(r"^#\$ _HERE_=(.+)$", trial.output, re.MULTILINE)
@@ -288,18 +299,18 @@ def _header_version(include: Path | None) -> CudaVersion | None:
 
 
 def _version_of_libraries(
-    root: Path, folders: list[Path], system: System, of_headers: CudaVersion | None
+    root: Path, folders: list[Path], system: System, header_version: CudaVersion | None
 ) -> CudaVersion | None:
     """Return the CUDA version from the names of the two libraries that carry it, or else from cuda.h."""
     names = ("nvrtc-builtins", "cudart")
     versions = [
-        each for name in names for folder in folders for each in versioned_libraries(folder, name, system)
+        text for name in names for folder in folders for text in versioned_libraries(folder, name, system)
     ]
     if system.is_windows:
-        versions = [f"{each[:-1]}.{each[-1]}" for each in versions if len(each) == 3]
+        versions = [f"{digits[:-1]}.{digits[-1]}" for digits in versions if len(digits) == 3]
     candidates = [
         *(CudaVersion.parse(version) for version in versions if version != _CUDART_OF_ANY_11),
-        of_headers,
+        header_version,
         # Before CUDA 13, the runtime's wheel has a folder of its own.
         _header_version(root / "cuda_runtime/include"),
         *map(CudaVersion.parse, versions),
@@ -315,7 +326,7 @@ def _find_library(name: str, folders: list[Path], system: System, major: str = "
     return None
 
 
-def _compiler_faults(root: Path, nvcc: Path, version: CudaVersion) -> list[str]:
+def _compiler_problems(root: Path, nvcc: Path, version: CudaVersion) -> list[str]:
     answer = process.run([nvcc, "--version"], timeout=20)
     release = re.search(r"release ([0-9]+\.[0-9]+)", answer.output)
     if not release:
@@ -323,6 +334,6 @@ def _compiler_faults(root: Path, nvcc: Path, version: CudaVersion) -> list[str]:
     versions = {"nvcc": release[1]}
     if root.parent.name == "nvidia":
         wheels = distributions_in(root.parent.parent)
-        versions |= {d.name: d.version for d in wheels if d.name in _WHEELS_THAT_MUST_MATCH}
-    strays = [f"{name} {text}" for name, text in versions.items() if CudaVersion.parse(text) != version]
-    return [f"mixes {version} headers with {', '.join(strays)}"] if strays else []
+        versions |= {wheel.name: wheel.version for wheel in wheels if wheel.name in _WHEELS_THAT_MUST_MATCH}
+    mismatched = [f"{name} {text}" for name, text in versions.items() if CudaVersion.parse(text) != version]
+    return [f"mixes {version} headers with {', '.join(mismatched)}"] if mismatched else []

@@ -1,4 +1,4 @@
-"""Whether an environment may be changed, and the locks that keep others out meanwhile."""
+"""Checks that an environment may be changed, and locks it against other installers during the change."""
 
 from __future__ import annotations
 
@@ -25,29 +25,29 @@ def require_permission(target: Target, break_system_packages: bool) -> None:
         raise UnsupportedError(
             Code.EXTERNALLY_MANAGED,
             f"{target.python} is managed by the operating system (PEP 668)",
-            f"{marker} says so",
-            _own_environment(target) + "\nor, at your own risk, add --break-system-packages",
+            f"{marker} exists",
+            _venv_remedy(target) + "\nor add --break-system-packages, at your own risk",
         )
     frozen = target.prefix / "conda-meta/frozen"
     if frozen.exists() and not break_system_packages:
         raise UnsupportedError(
             Code.ENVIRONMENT_FROZEN,
             f"the conda environment {target.prefix} is frozen",
-            f"{frozen} says so",
-            "use another environment\nor, at your own risk, add --break-system-packages",
+            f"{frozen} exists",
+            "use another environment\nor add --break-system-packages, at your own risk",
         )
 
 
 def require_writable(target: Target, *folders: Path) -> None:
     for folder in folders or (*target.sites, target.own_folder):
-        existing = next(each for each in (folder, *folder.parents) if os.path.exists(each))
+        existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
         if not (existing.is_dir() and host.may_write(existing)):
             read_only = host.is_read_only(existing)
             raise UnsupportedError(
                 Code.ENVIRONMENT_NOT_WRITABLE,
                 f"the {target.kind} in {target.root} cannot be changed",
                 f"{existing} is " + ("on a read-only filesystem" if read_only else "not writable by you"),
-                _own_environment(target) + "\nor only build the wheel, with --no-install --wheel-dir DIR",
+                _venv_remedy(target) + "\nor only build the wheel, with --no-install --wheel-dir DIR",
             )
 
 
@@ -56,14 +56,14 @@ def require_unloaded(paths: Iterable[Path]) -> None:
         raise FilesInUseError(
             "a running program has loaded files that must be replaced, which Windows does not allow",
             first_few(list(map(str, loaded))),
-            "close it (often a notebook's kernel, or an editor), and run the command again\n"
-            f"to see which it is: tasklist /m {shell.quote(loaded[0].name)}",
+            "close that program (often a notebook's kernel, or an editor), and run the command again\n"
+            f"to find the program, run `tasklist /m {shell.quote(loaded[0].name)}`",
         )
 
 
 @contextlib.contextmanager
 def locked(target: Target, monitor: Monitor, *, shared: bool = False) -> Iterator[None]:
-    """Keep any other gpubuild out."""
+    """Lock the environment against other gpubuild processes."""
     with locks.flocked(
         target.root,
         lambda: monitor.say("waiting", f"for another gpubuild to finish with {target.root}"),
@@ -88,8 +88,8 @@ def installers_locked_out(target: Target, monitor: Monitor) -> Iterator[None]:
         yield
 
 
-def _own_environment(target: Target) -> str:
-    start = "make an environment of your own: "
+def _venv_remedy(target: Target) -> str:
+    start = "create your own environment:\n"
     if host.system().is_windows:
-        return start + r"python -m venv .venv, and then .venv\Scripts\activate"
+        return start + "python -m venv .venv\n.venv\\Scripts\\activate"
     return start + f"{shell.quote(target.python)} -m venv .venv && . .venv/bin/activate"

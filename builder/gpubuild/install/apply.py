@@ -1,4 +1,4 @@
-"""Makes one change to an environment: an install, in place of every conflicting copy, or an uninstall."""
+"""Makes one change to an environment: an install that replaces every conflicting copy, or an uninstall."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class Applied:
 
 
 def require_removable(target: Target, names: PackageNames, evicted: Sequence[Copy] = ()) -> Removal:
-    """Refuse now what `apply` would refuse later."""
+    """Return what `apply` would remove. Raise now, before a build, if `apply` would refuse to remove it."""
     require_no_overlap(target, names)
     removal = plan_removal(target, [*copies_inside(target, names), *evicted])
     access.require_writable(target, *{path.parent for path in (*removal.paths, *removal.edits)})

@@ -21,7 +21,7 @@ SEPARATE_CHANGES = 3
 
 
 def merge_old_backups(root: Path) -> list[Finding]:
-    """Merge each older change into the one before it, if its backup holds only what that one installed."""
+    """Merge each old change into the previous change, if its backup has only files from that change."""
     findings = finish_pruning(root)
     committed = [change for change in read_changes(root) if change.state == State.COMMITTED]
     for package in {change.package for change in committed}:
@@ -41,7 +41,7 @@ def delete_backups(root: Path, min_age: float | None = None) -> list[Finding]:
 
 
 def finish_pruning(root: Path) -> list[Finding]:
-    """Merge and delete the changes that are marked as pruned. After a crash, this repeats safely."""
+    """Merge and delete the changes that are marked as pruned. This is safe to repeat after a crash."""
     stuck = []
     for change in read_changes(root):
         if change.state == State.PRUNED:
@@ -53,7 +53,7 @@ def finish_pruning(root: Path) -> list[Finding]:
     summary, remedy = "an old backup holds files that only root can delete", f"sudo rm -r {shell.join(stuck)}"
     if host.system().is_windows:
         summary = "an old backup holds files that are in use, or that only an administrator can delete"
-        remedy = f"close every program of this environment, and delete {shell.join(stuck)}"
+        remedy = f"close every program that uses this environment, and delete {shell.join(stuck)}"
     return [Finding(Code.BACKUP_NEEDS_ROOT, "warning", summary, "", remedy)]
 
 

@@ -1,4 +1,4 @@
-"""Who else is affected when a change is undone."""
+"""Finds the other packages that are affected when a change is undone."""
 
 from __future__ import annotations
 
@@ -18,7 +18,11 @@ from gpubuild.install.provenance import read_provenance
 
 
 def dependencies_to_keep(target: Target, change: Change) -> set[str]:
-    """Of those that came with a change: each that has since been replaced, or that another package needs."""
+    """Return the dependencies that a change installed and that must stay when it is undone.
+
+    A dependency stays if it has been changed or removed since, or if another package needs this version of
+    it.
+    """
     added = {owner for entry in change.entries for owner in entry.owners}
     if not added or change.state in (State.STAGING, State.SWAPPING):
         return set()
@@ -33,8 +37,10 @@ def dependencies_to_keep(target: Target, change: Change) -> set[str]:
     visible = visible_distributions(target)
     displaced = [Distribution.at(change.root / entry.path) for entry in change.entries if entry.old]
     earlier = {found.name: found.version for found in displaced if found}
-    going = {change.root / entry.path for entry in change.entries if not entry.owners}
-    staying = {name for name, found in visible.items() if name not in added and found.metadata not in going}
+    removed_paths = {change.root / entry.path for entry in change.entries if not entry.owners}
+    staying = {
+        name for name, found in visible.items() if name not in added and found.metadata not in removed_paths
+    }
     while needed := {
         name
         for _, name, requirement in _requirements(staying | kept, visible, target)
@@ -47,17 +53,22 @@ def dependencies_to_keep(target: Target, change: Change) -> set[str]:
 
 
 def dependents(target: Target, distribution: str) -> dict[str, Requirement]:
-    """The installed distributions that need this one, each with what it asks for."""
+    """Map each installed distribution that depends on `distribution` to its requirement."""
     visible = visible_distributions(target)
     found = _requirements(set(visible) - {distribution}, visible, target)
-    return {user: requirement for user, name, requirement in found if name == distribution}
+    return {dependent: requirement for dependent, name, requirement in found if name == distribution}
 
 
 def toolkits_in_use(target: Target, apart_from: Iterable[Path]) -> set[Path]:
-    """And compilers. Those of gpubuild's installs, less the ones whose metadata is given."""
-    going = set(apart_from)
+    """Return the folders of the downloaded toolkits and compilers that gpubuild's installs use.
+
+    Ignore the installs whose metadata folders are in `apart_from`.
+    """
+    ignored = set(apart_from)
     builds = [
-        read_provenance(each) for each in visible_distributions(target).values() if each.metadata not in going
+        read_provenance(distribution)
+        for distribution in visible_distributions(target).values()
+        if distribution.metadata not in ignored
     ]
     return {folder for built in builds if built for folder in built.folders_used(target)}
 
@@ -80,11 +91,15 @@ def lacking_for(target: Target, restored: Iterable[Path]) -> list[str]:
 def _requirements(
     names: Iterable[str], visible: Mapping[str, Distribution], target: Target
 ) -> Iterator[tuple[str, str, Requirement]]:
-    """Who needs which visible distribution, and how; through the extras that they ask of one another too."""
+    """Yield (dependent, dependency, requirement) for each visible distribution that `names` depend on.
+
+    If a requirement asks for extras, the requirements of those extras are included.
+    """
     pending = [(name, name, "") for name in names if name in visible]
-    for user, provider, extra in pending:
+    for dependent, provider, extra in pending:
         for requirement in visible[provider].requirements():
             name = canonicalize_name(requirement.name)
             if name in visible and applies(requirement, target, extra):
-                yield user, name, requirement
-                pending += [(user, name, e) for e in requirement.extras if (user, name, e) not in pending]
+                yield dependent, name, requirement
+                extras = [(dependent, name, requested) for requested in requirement.extras]
+                pending += [item for item in extras if item not in pending]

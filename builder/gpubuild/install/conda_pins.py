@@ -24,17 +24,20 @@ from gpubuild.install.conda_specs import parse_dependencies
 from gpubuild.install.stage import Stage
 
 FORMAT = 1
-# Besides the package's own requirements. The rest, such as Boost, were for conda's build alone.
-_STILL_BINDING = ("python", "cuda-version")
+# The conda dependencies whose version ranges still apply, in addition to the package's own requirements. The
+# others, such as Boost, applied only to conda's build.
+_KEPT_CONSTRAINTS = ("python", "cuda-version")
 
 
 @dataclass(frozen=True)
 class Held:
     pins: tuple[str, ...] = ()
-    # Whether they are in the pinned file. One that is a link may serve other environments too.
+    # Whether the pins were written to the pinned file. gpubuild does not write a pinned file that is
+    # read-only, managed by pixi, or a link, which other environments may share.
     is_written: bool = False
-    # The conda packages that depend on what was replaced; and the records that stay, with no files.
+    # The conda packages that depend on a replaced package.
     dependents: tuple[str, ...] = ()
+    # The name and version of each placeholder record.
     placeholders: tuple[str, ...] = ()
 
 
@@ -43,7 +46,10 @@ def pinned_file(target: Target) -> Path:
 
 
 def list_of_pins(target: Target, names: PackageNames) -> Path:
-    """Which lines of the pinned file are the package's. micromamba fails on a comment there."""
+    """Return the file that records which lines of conda's pinned file belong to the package.
+
+    The lines cannot be marked in the pinned file itself, because micromamba fails on a comment there.
+    """
     return target.own_folder / f"conda-pins-{names.distribution}.json"
 
 
@@ -52,10 +58,12 @@ def is_pixis(target: Target) -> bool:
 
 
 def hold(stage: Stage, names: PackageNames, requirements: Sequence[str]) -> Held:
-    """Stage a placeholder and pins for each conda package that this install, or an earlier one, replaces."""
+    """Stage a placeholder and pins for each conda package that this or an earlier install replaces."""
     target, records = stage.target, conda_records(stage.target.prefix)
     replaced_names, earlier_pins = {*names.conda_packages, *stage.distributions()}, _own_pins(target, names)
-    replaced = [r for r in records if r.name in replaced_names or _exact_pin(r) in earlier_pins]
+    replaced = [
+        record for record in records if record.name in replaced_names or _exact_pin(record) in earlier_pins
+    ]
     if not replaced:
         return Held()
     own = [record for record in replaced if record.name in names.conda_packages]
@@ -70,7 +78,11 @@ def hold(stage: Stage, names: PackageNames, requirements: Sequence[str]) -> Held
         placeholder = _placeholder(record, required_from_conda if record in own else [])
         _stage(stage, record.path, json.dumps(placeholder, indent=2))
     # A placeholder has the version of conda's copy, which a range for the installed copy may exclude.
-    unbounded = {r.name for r in records if r in replaced or (r.name in required and r.is_placeholder)}
+    unbounded = {
+        record.name
+        for record in records
+        if record in replaced or (record.name in required and record.is_placeholder)
+    }
     pins = [*_ranges(own, requirements, unbounded | replaced_names), *map(_exact_pin, replaced)]
 
     file = pinned_file(target)
@@ -78,32 +90,38 @@ def hold(stage: Stage, names: PackageNames, requirements: Sequence[str]) -> Held
         not file.exists() or os.access(file, os.W_OK)
     )
     if can_write:
-        _stage(stage, file, "".join(f"{line}\n" for line in [*_others_lines(target, names), *pins]))
+        _stage(stage, file, "".join(f"{line}\n" for line in [*_unrelated_lines(target, names), *pins]))
         _stage(stage, list_of_pins(target, names), json.dumps({"format": FORMAT, "pins": pins}, indent=1))
-    return Held(tuple(pins), can_write, dependents, tuple(f"{r.name} {r.version}" for r in replaced))
+    return Held(
+        tuple(pins), can_write, dependents, tuple(f"{record.name} {record.version}" for record in replaced)
+    )
 
 
 def is_held(target: Target, names: PackageNames) -> bool:
-    """Return whether the package has a placeholder or pins, which outlast `pip uninstall`."""
+    """Return whether the package has a placeholder or pins, which remain after `pip uninstall`."""
     return bool(_placeholders(target, names)) or list_of_pins(target, names).exists()
 
 
 def release(stage: Stage, names: PackageNames) -> list[Path]:
-    """Stage the pinned file without the package's lines. Returns the files that are to go."""
+    """Stage the pinned file without the package's lines, and return the files to remove."""
     target, file = stage.target, pinned_file(stage.target)
-    going = [record.path for record in _placeholders(target, names)]
+    to_remove = [record.path for record in _placeholders(target, names)]
     if not list_of_pins(target, names).exists():
-        return going
-    going.append(list_of_pins(target, names))
+        return to_remove
+    to_remove.append(list_of_pins(target, names))
     if file.is_symlink() or not file.exists():
-        return going
-    if others := _others_lines(target, names):
+        return to_remove
+    if others := _unrelated_lines(target, names):
         _stage(stage, file, "".join(f"{line}\n" for line in others))
-    return going if others else [*going, file]
+    return to_remove if others else [*to_remove, file]
 
 
 def _placeholders(target: Target, names: PackageNames) -> list[CondaRecord]:
-    return [r for r in conda_records(target.prefix) if r.name in names.conda_packages and r.is_placeholder]
+    return [
+        record
+        for record in conda_records(target.prefix)
+        if record.name in names.conda_packages and record.is_placeholder
+    ]
 
 
 def _placeholder(record: CondaRecord, required: Sequence[str]) -> dict[str, Any]:
@@ -122,7 +140,7 @@ def _ranges(records: Sequence[CondaRecord], requirements: Sequence[str], exclude
     own = [
         (canonicalize_name(parsed.name), str(parsed.specifier)) for parsed in map(Requirement, requirements)
     ]
-    binding = {*_STILL_BINDING, *(name for name, _ in own)}
+    binding = {*_KEPT_CONSTRAINTS, *(name for name, _ in own)}
     specs = [spec for record in records for spec in parse_dependencies(record).values()]
     from_conda = [(spec.name.normalized, spec.version or "") for spec in specs]
     ranges: dict[str, list[str]] = {}
@@ -139,7 +157,7 @@ def _own_pins(target: Target, names: PackageNames) -> list[str]:
         return []
 
 
-def _others_lines(target: Target, names: PackageNames) -> list[str]:
+def _unrelated_lines(target: Target, names: PackageNames) -> list[str]:
     lines = read_text(pinned_file(target)).splitlines()
     for pin in _own_pins(target, names):
         if pin in lines:

@@ -23,19 +23,23 @@ from gpubuild.install.swap import Swap
 from gpubuild.platforms import host
 
 FORMAT = 2
-# The plan is stored twice, each with its checksum, so that damage to one loses nothing.
+# The plan is stored twice, each copy with a checksum, so that damage to one copy loses nothing.
 _PLAN_FILES = ("plan.json", "plan-copy.json")
 
 
 class State(Enum):
-    """The name of an empty file. Only a file can be renamed on every filesystem."""
+    """The state of a change, stored as the name of an empty file in the change's folder.
+
+    A file is used because some filesystems cannot rename a folder.
+    """
 
     STAGING = "staging"
     SWAPPING = "swapping"
     COMMITTED = "committed"
     UNDOING = "undoing"
     UNDONE = "undone"
-    # Neither finished nor undone, and built over. Its slots are kept until backups are pruned.
+    # The change could not be undone, and a later change was made over it. Its slots are kept until backups
+    # are pruned.
     ABANDONED = "abandoned"
     PRUNED = "pruned"
 
@@ -45,13 +49,14 @@ UNFINISHED = (State.STAGING, State.SWAPPING, State.UNDOING, State.UNDONE)
 
 @dataclass(frozen=True)
 class Entry:
-    # Relative to the environment, so that a journal survives a move; absolute for a path outside it.
+    # The path is relative to the environment, so that the journal still works if the environment moves. A
+    # path outside the environment is absolute.
     path: str
     old: str | None
     new: str | None
-    # Whether the slots are beside the path, and not in the journal.
+    # Whether the slots are next to the path instead of in the journal's folder.
     beside: bool = False
-    # The dependencies that the path belongs to; none for the package's own.
+    # The dependencies that the path belongs to. This is empty for the package's own files.
     owners: tuple[str, ...] = ()
 
 
@@ -60,10 +65,10 @@ class Heading:
     package: str
     title: str
     time: str
-    # The package itself, and the distributions that were there before it.
+    # The names of the package and of the distributions that were installed before it.
     present: tuple[str, ...]
     provenance: dict[str, Any]
-    # "install" or "uninstall".
+    # Either "install" or "uninstall".
     action: str = "install"
 
 
@@ -79,7 +84,7 @@ class _Plan:
 class Change:
     root: Path
     folder: Path
-    # None if no copy of the plan can be read.
+    # The heading is None if neither copy of the plan can be read.
     heading: Heading | None
     entries: tuple[Entry, ...]
 
@@ -94,13 +99,13 @@ class Change:
 
     @property
     def state(self) -> State | None:
-        """None if the state's file is lost."""
+        """The current state, or None if the state file is lost."""
         found = next((state for state in State if fs.exists(self.folder / state.value)), None)
         return found or (None if fs.children(self.folder) else State.PRUNED)
 
     @property
     def age(self) -> float:
-        """In seconds."""
+        """The number of seconds since the change was made."""
         made = next(filter(fs.exists, (self.folder / name for name in _PLAN_FILES)), self.folder)
         return time.time() - made.lstat().st_mtime
 
@@ -114,7 +119,7 @@ class Change:
         swaps = []
         for number, entry in enumerate(self.entries):
             path = self.root / entry.path
-            # An opaque name, which no tool takes for a distribution.
+            # Use a meaningless name, so that no tool mistakes the slot for a distribution.
             beside = path.parent / f".gpubuild-{self.folder.name}-{number}"
             swaps.append(
                 Swap(path, entry.old, entry.new, beside if entry.beside else self.folder / f"slot-{number}")
@@ -126,11 +131,14 @@ class Change:
         (self.folder / State.STAGING.value).touch()
         for name in _PLAN_FILES:
             self._write_plan(self.folder / name)
-        for folder in (self.folder, *(f for f in self.folder.parents if f.is_relative_to(self.root))):
+        for folder in (
+            self.folder,
+            *(parent for parent in self.folder.parents if parent.is_relative_to(self.root)),
+        ):
             host.flush(folder)
 
     def replace_plan(self) -> None:
-        """Store this plan in place of the stored one, atomically. The change keeps its age."""
+        """Replace the stored plan with this plan, atomically. The change keeps its age."""
         made, partial = time.time() - self.age, self.folder / "plan.partial"
         # Readers prefer the first file, so replacing it last is what makes the new plan take effect.
         for name in reversed(_PLAN_FILES):
@@ -154,7 +162,7 @@ class Change:
         host.flush(self.folder)
 
     def delete(self) -> list[Path]:
-        """Remove the slots and the journal. Returns the slots that this user cannot remove."""
+        """Remove the slots and the change's folder. Return the slots that this user cannot remove."""
         stuck = []
         for slot in (slot for swap in self.swaps for slot in (*swap.slots, swap.partial)):
             try:
@@ -179,8 +187,10 @@ def new_change(root: Path, heading: Heading, entries: tuple[Entry, ...]) -> Chan
 
 
 def read_changes(root: Path) -> list[Change]:
-    """Oldest first."""
-    folders = [f for f in fs.children(journal_folder(root)) if re.fullmatch(r"[0-9]+-[0-9a-f]+", f.name)]
+    """Return every change in the journal, oldest first."""
+    folders = [
+        path for path in fs.children(journal_folder(root)) if re.fullmatch(r"[0-9]+-[0-9a-f]+", path.name)
+    ]
     return [_read_change(root, folder) for folder in sorted(filter(fs.is_folder, folders), key=_number)]
 
 
@@ -209,7 +219,7 @@ def _read_change(root: Path, folder: Path) -> Change:
             formats.append(int(stored["format"]))
             if stored["format"] <= FORMAT and stored["sha256"] == _checksum(stored["plan"]):
                 if "action" in stored["plan"]:
-                    # Format 1 has the action beside the heading, or has none for an install.
+                    # Format 1 stores the action next to the heading, and may omit it for an install.
                     stored["plan"]["heading"]["action"] = stored["plan"]["action"]
                 plan = msgspec.convert(stored["plan"], _Plan)
                 return Change(root, folder, plan.heading, plan.entries)

@@ -20,62 +20,70 @@ def plan_moves(
 ) -> list[Move]:
     """Return the moves that install the stage and remove the copies. ChangeSet describes the arguments.
 
-    The package's own folder moves in one step, after all that it needs and before its metadata, so that an
+    The package's own folder moves in one step, after its dependencies and before its metadata, so that an
     import finds the whole old package or the whole new one.
     """
     target = stage.target
     dependencies = {
         name: found for name, found in stage.distributions().items() if name != names.distribution
     }
-    owned = {name: {_real(stage, file) for file in found.files()} for name, found in dependencies.items()}
-    # The resolver asks for a dependency that is installed only when that version does not fit.
+    owned = {
+        name: {_destination(stage, file) for file in found.files()} for name, found in dependencies.items()
+    }
+    # The resolver picks an already installed dependency only if the installed version does not match.
     outdated = {
         name: plan_removal(target, copies_inside(target, PackageNames(name, (), (name,))))
         for name in dependencies
     }
     removals = [plan_removal(target, copies), *outdated.values()]
-    going = {path for removal in removals for path in removal.paths}
+    removed = {path for removal in removals for path in removal.paths}
     for name, removal in outdated.items():
         owned[name] |= removal.paths
-    # Like a dependency, these stay at a rollback if someone has changed them since.
+    # Treat the pin files like a dependency: a rollback keeps them if someone has changed them since.
     owned["conda's pins"] = {pinned_file(target), list_of_pins(target, names)}
 
-    sources: dict[Path, Path | None] = dict.fromkeys(sorted(going))
-    tops = [target.root, *(site for site in target.sites if not site.is_relative_to(target.root))]
-    additions = {path: source for top in tops for path, source in _additions(stage, top, going)}
-    refuse_system_files(target, [path for path in additions if path not in going and fs.exists(path)])
+    sources: dict[Path, Path | None] = dict.fromkeys(sorted(removed))
+    roots = [target.root, *(site for site in target.sites if not site.is_relative_to(target.root))]
+    additions = {path: source for root in roots for path, source in _additions(stage, root, removed)}
+    refuse_system_files(target, [path for path in additions if path not in removed and fs.exists(path)])
     sources |= additions
-    sources |= _edited(removals, stage.folder.with_name("edited"))
+    sources |= _write_edits(removals, stage.folder.with_name("edited"))
 
     folders = {
         name: files | {parent for file in files for parent in file.parents} for name, files in owned.items()
     }
     moves = [
-        Move(path, source, tuple(n for n in folders if path in folders[n]))
+        Move(path, source, tuple(name for name in folders if path in folders[name]))
         for path, source in sources.items()
     ]
     moves.sort(key=lambda move: (not move.owners, _rank(move, target, names)))
-    coming = [Move(path, source, from_cache=True) for path, source in tool_folders.items() if source]
-    return [*coming, *moves, *(Move(path, None) for path, source in tool_folders.items() if not source)]
+    new_tools = [Move(path, source, from_cache=True) for path, source in tool_folders.items() if source]
+    return [*new_tools, *moves, *(Move(path, None) for path, source in tool_folders.items() if not source)]
 
 
-def _real(stage: Stage, staged: Path) -> Path:
+def _destination(stage: Stage, staged: Path) -> Path:
     return stage.target.root.anchor / staged.relative_to(stage.folder)
 
 
-def _additions(stage: Stage, folder: Path, going: set[Path]) -> Iterator[tuple[Path, Path]]:
-    """Each staged path that can move in whole: it stops short of folders that others share."""
+def _additions(stage: Stage, folder: Path, removed: set[Path]) -> Iterator[tuple[Path, Path]]:
+    """Yield (destination, source) for each staged path that can be moved as a whole.
+
+    A folder that is shared with other packages is not moved. Its contents are considered separately.
+    """
     for source in fs.children(stage.path_of(folder)):
         path = folder / source.name
-        shared = (path.is_dir() and path not in going) or stage.target.own_folder.is_relative_to(path)
+        shared = (path.is_dir() and path not in removed) or stage.target.own_folder.is_relative_to(path)
         if source.is_dir() and shared:
-            yield from _additions(stage, path, going)
+            yield from _additions(stage, path, removed)
         else:
             yield path, source
 
 
-def _edited(removals: list[Removal], folder: Path) -> dict[Path, Path]:
-    """Each edited file is a new one: the old may be a hard link into a package cache."""
+def _write_edits(removals: list[Removal], folder: Path) -> dict[Path, Path]:
+    """Write each edited file as a new file in `folder`, and map the original paths to the new files.
+
+    An original is never edited in place, because it may be a hard link into a package cache.
+    """
     folder.mkdir(exist_ok=True)
     texts: dict[Path, list[str]] = {}
     for removal in removals:

@@ -33,14 +33,14 @@ def find_overlap(target: Target, names: PackageNames) -> Finding | None:
     modules = " and ".join(names.modules)
     remedy = [
         f"to keep {titles}, build in a separate environment, with --create DIR",
-        "or uninstall it, and then run the build:",
+        f"or uninstall {titles}, and then run the build again:",
         *(_uninstall_command(target, other) for other in others),
     ]
     return Finding(
         Code.OVERLAPPING_DISTRIBUTION,
         "error",
-        f"the module {modules} has files of another distribution, {titles}",
-        "\n".join(f"{other.metadata} lists them" for other in others),
+        f"the module {modules} has files from another distribution, {titles}",
+        "\n".join(f"{other.metadata} lists those files" for other in others),
         "\n".join(remedy),
     )
 

@@ -1,4 +1,4 @@
-"""How an installed package was built: a file in its dist-info folder."""
+"""Records how an installed package was built, in a file in its dist-info folder."""
 
 from __future__ import annotations
 
@@ -22,17 +22,17 @@ from gpubuild.obtain import git
 
 FORMAT = 1
 FILE_NAME = "gpubuild.json"
-# Beside that file: upstream's tests, so that testing needs no download.
+# The folder next to gpubuild.json that holds upstream's tests, so that testing needs no download.
 SUITE_FOLDER = "gpubuild-suite"
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """The content of gpubuild.json. A new field needs a default that is true of the earlier records."""
+    """The content of gpubuild.json. A new field needs a default that is correct for older records."""
 
     version: str
     settings: dict[str, Any]
-    # The words after `gpubuild` that build it again, with no password. They are for display only.
+    # The arguments to `gpubuild` that repeat the build, with passwords removed. They are only displayed.
     words: list[str]
     source_sha256: str
     patches: list[str]
@@ -42,19 +42,22 @@ class Provenance:
     numpy: str
     # The driver's CUDA version, if there was one.
     driver: str | None
-    # Both are empty for a build with no toolkit.
+    # The toolkit's version and folder. Both are empty for a build with no toolkit.
     cuda: str
     cuda_root: str
     compiler: str
     time: str
-    # Where the environment was. The paths here that lie in it go with it, if this is known.
+    # The environment's root at build time, if known. If the environment moves, recorded paths inside it are
+    # taken to have moved too.
     environment: str = ""
-    # As --compiler; and the folder of an obtained compiler that the install uses.
+    # The value of --compiler.
     compiler_choice: str = "auto"
+    # The folder of the downloaded compiler that the install uses, if any.
     compiler_root: str = ""
-    # Whether it came in a wheel for any machine. That has no time and no path, and a `python` of two numbers.
+    # Whether the package came from a portable wheel. Such a record has no time and no paths, and its `python`
+    # is only X.Y.
     portable: bool = False
-    # The values of --version, --source and --sha256 that build it again.
+    # The values of --version, --source and --sha256 that repeat the build.
     requested_version: str | None = None
     source: str | None = None
     archive_sha256: str | None = None
@@ -69,12 +72,12 @@ class Provenance:
         return target.root / root.relative_to(self.environment) if is_inside else root
 
     def used_cuda(self, version: CudaVersion | None) -> bool:
-        """Return whether the build used that CUDA. Before 0.3.0, any CUDA 11 could be recorded as 11.0."""
+        """Return whether the build used this CUDA. Before 0.3.0, any CUDA 11 could be recorded as 11.0."""
         is_any_11 = self.cuda == "11.0" and self.gpubuild == "0.1.0"
         return self.cuda == str(version or "") or bool(is_any_11 and version and version.major == 11)
 
     def folders_used(self, target: Target) -> set[Path]:
-        """Those of gpubuild's own folder, where obtained toolkits and compilers are, that it may need."""
+        """Return the folders of the downloaded toolkit and compiler that this install may need."""
         roots = [Path(root) for root in (self.cuda_root, self.compiler_root) if root]
         return {target.own_folder / root.name for root in roots if root.parent.name == target.own_folder.name}
 
@@ -112,7 +115,7 @@ class Installed:
 
 
 def find_installed(target: Target, distribution: str) -> Installed | None:
-    """The copy that gpubuild put in the environment, if its metadata is still there."""
+    """Return the copy that gpubuild installed in the environment, if its metadata is still there."""
     for site in target.sites:
         for found in distributions_in(site, distribution):
             if provenance := read_provenance(found):
@@ -121,14 +124,14 @@ def find_installed(target: Target, distribution: str) -> Installed | None:
 
 
 def last_built(target: Target, package: str, distribution: str) -> Provenance | None:
-    """How gpubuild last built the package here. The journal still knows when pip has replaced the copy."""
+    """Return how gpubuild last built the package here. If pip has replaced the copy, use the journal."""
     if installed := find_installed(target, distribution):
         return installed.provenance
     return next(iter(journalled_builds(target, package)), None)
 
 
 def journalled_builds(target: Target, package: str) -> list[Provenance | None]:
-    """Newest first. An uninstall is None."""
+    """Return the package's builds from the journal, newest first. An uninstall appears as None."""
     return [
         Provenance.from_json(change.heading.provenance)
         for change in reversed(read_changes(target.root))
@@ -144,11 +147,11 @@ def read_provenance(distribution: Distribution) -> Provenance | None:
 
 
 def storable_source(source: str, given_sha256: str | None, actual_sha256: str) -> tuple[str, str | None]:
-    """Return the values to store for --source and --sha256. The source loses any secret."""
+    """Return the values to store for --source and --sha256, with any secret removed from the source."""
     if git.is_address(source):
         return git.without_credentials(source), None
     public = without_secrets(source)
-    # The archive may be unreachable without its secret, and then its hash finds it in the cache.
+    # The download may fail without the secret, so store the hash, which finds the archive in the cache.
     return public, given_sha256 or (actual_sha256 if public != source else None)
 
 

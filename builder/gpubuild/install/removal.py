@@ -1,4 +1,4 @@
-"""Decides which paths go when copies are uninstalled. No installer's list of files is taken on trust."""
+"""Decides which paths to remove when copies are uninstalled. Installers' file lists are checked first."""
 
 from __future__ import annotations
 
@@ -19,19 +19,19 @@ from gpubuild.inspect.distributions import distributions_in
 from gpubuild.inspect.target import Target
 from gpubuild.runtime import process
 
-# Each exits with 0 if a package of the operating system owns the path that follows.
+# Each command exits with 0 if a package of the operating system owns the path that is appended to it.
 _OWNER_QUERIES = (("dpkg-query", "--search"), ("rpm", "-qf"), ("pacman", "-Qo"), ("apk", "info", "-W"))
 
 
 @dataclass(frozen=True)
 class Removal:
     paths: frozenset[Path]
-    # The new text of each .pth file that also serves other packages.
+    # The new text of each .pth file that other packages also use.
     edits: dict[Path, str]
 
 
 def plan_removal(target: Target, copies: Sequence[Copy]) -> Removal:
-    """`copies` are in the environment, or in the user site."""
+    """Return what to remove and edit to uninstall `copies`, which are in the environment or user site."""
     for copy in copies:
         _refuse_unlink_scripts(target, copy)
     whole = {path for copy in copies for path in copy.paths if fs.exists(path)}
@@ -43,7 +43,7 @@ def plan_removal(target: Target, copies: Sequence[Copy]) -> Removal:
         and not _is_within(path := fs.located(listed), whole)
         and fs.exists(path)
         and not fs.is_folder(path)
-        and _may_take(target, copy, path)
+        and _may_remove(target, copy, path)
     }
     if claimed:
         claimed -= _claimed_by_others(target, {copy.location for copy in copies}, claimed)
@@ -72,13 +72,13 @@ def _is_within(path: Path, folders: Collection[Path]) -> bool:
     return path in folders or any(parent in folders for parent in path.parents)
 
 
-def _may_take(target: Target, copy: Copy, path: Path) -> bool:
+def _may_remove(target: Target, copy: Copy, path: Path) -> bool:
     if copy.place == "user site":
         return target.user_site is not None and path.is_relative_to(target.user_site)
     if _is_within(path, target.sites):
         return True
-    # Outside site-packages lie the interpreter and the environment's own bookkeeping.
-    vital = (
+    # Outside site-packages, protect the interpreter and the environment's own records.
+    protected = (
         target.own_folder,
         target.prefix / "conda-meta",
         *map(fs.located, (target.stdlib, target.include)),
@@ -86,29 +86,36 @@ def _may_take(target: Target, copy: Copy, path: Path) -> bool:
     )
     is_launcher = path.parent == target.scripts and path.name.lower().startswith(("python", "activate"))
     is_structure = path.parent == target.root or os.path.isdir(path) or path.name.startswith("libpython")
-    return target.contains(path) and not (_is_within(path, vital) or is_launcher or is_structure)
+    return target.contains(path) and not (_is_within(path, protected) or is_launcher or is_structure)
 
 
-def _claimed_by_others(target: Target, going: Collection[Path], paths: Collection[Path]) -> set[Path]:
-    """Only the lists that mention one of the `paths` by name are parsed, since there may be thousands."""
+def _claimed_by_others(target: Target, removed: Collection[Path], paths: Collection[Path]) -> set[Path]:
+    """Return the files listed by other packages that may share any of `paths`.
+
+    An environment may have thousands of file lists, so a list is parsed only if its text contains the name of
+    one of the paths.
+    """
     names = {path.name for path in paths}
-    # Any other name may be quoted or escaped there.
+    # A name with other characters may be quoted or escaped in a list, so then every list is parsed.
     plain = all(re.fullmatch(r"[\w.+-]+", name, re.ASCII) for name in names)
     mention = re.compile("|".join(map(re.escape, names)) if plain else "")
     lists = [
         found.files()
         for site in target.sites
         for found in distributions_in(site)
-        if found.metadata not in going
+        if found.metadata not in removed
         and mention.search(found.read("RECORD") + found.read("installed-files.txt"))
     ]
-    others = [record for record in conda_records(target.prefix) if record.path not in going]
+    others = [record for record in conda_records(target.prefix) if record.path not in removed]
     lists += [record.files() for record in others if mention.search(read_text(record.path))]
     return {path for files in lists for path in files}
 
 
 def _with_emptied_folders(target: Target, paths: set[Path]) -> set[Path]:
-    """A folder goes whole once all in it goes: left empty, it would import as a namespace package."""
+    """Replace paths with their folder wherever removing them would leave the folder empty.
+
+    An empty folder would still import, as a namespace package.
+    """
     kept = {*target.sites, target.scripts, *filter(None, [target.user_site])}
     kept |= {parent for folder in kept for parent in folder.parents} | set(fs.children(target.root))
     while emptied := {
@@ -120,12 +127,12 @@ def _with_emptied_folders(target: Target, paths: set[Path]) -> set[Path]:
     return {path for path in paths if not _is_within(path.parent, paths)}
 
 
-def _pth_edits(copies: Sequence[Copy], going: Collection[Path]) -> dict[Path, str]:
+def _pth_edits(copies: Sequence[Copy], removed: Collection[Path]) -> dict[Path, str]:
     entries = {entry for copy in copies for entry in copy.path_entries}
     dropped: dict[Path, set[str]] = {}
     for site in {copy.location.parent for copy in copies if copy.path_entries}:
         for file, line, entry in pth_lines(site):
-            if entry in entries and file not in going:
+            if entry in entries and file not in removed:
                 dropped.setdefault(file, set()).add(line)
     return {
         file: "".join(line for line in read_text(file).splitlines(keepends=True) if line not in lines)
@@ -140,5 +147,5 @@ def _refuse_unlink_scripts(target: Target, copy: Copy) -> None:
             Code.CONDA_UNLINK_SCRIPT,
             f"conda's {name} runs a script when it is removed, which gpubuild could not undo",
             str(scripts[0]),
-            f"conda remove --force --prefix {shell.quote(target.prefix)} {name}, and build again",
+            f"conda remove --force --prefix {shell.quote(target.prefix)} {name}\nthen run the build again",
         )

@@ -1,4 +1,4 @@
-"""Undoes the last change, or what a crash left of one."""
+"""Undoes the last change, or a change that a crash left unfinished."""
 
 from __future__ import annotations
 
@@ -37,30 +37,44 @@ from gpubuild.runtime.monitor import Monitor
 
 
 def unfinished_changes(target: Target) -> list[Change]:
-    """Newest first. One whose state is lost counts, unless a later change was built over it."""
+    """Return the unfinished changes, newest first.
+
+    A change whose state file is lost counts as unfinished, unless a later change was made after it.
+    """
     changes = read_changes(target.root)
-    return [c for c in reversed(changes) if c.state in UNFINISHED or (c.state is None and c is changes[-1])]
+    return [
+        change
+        for change in reversed(changes)
+        if change.state in UNFINISHED or (change.state is None and change is changes[-1])
+    ]
 
 
 def changes_to_undo(target: Target, package: str | None) -> list[Change]:
-    """After a crash, only the unfinished change: the one before it may be the one that worked."""
+    """Return the unfinished changes if there are any, or else the last committed change.
+
+    After a crash, the last committed change is left alone, because it may be the install that works.
+    """
     remove_empty_folders(journal_folder(target.root), target.root)
     return unfinished_changes(target) or [_last_change(target, package)]
 
 
 def recover(target: Target, change: Change, monitor: Monitor) -> Finding | None:
-    """Before another change. One that cannot be undone is set aside, since the next replaces its files."""
+    """Undo an unfinished change, in preparation for a new change.
+
+    If it cannot be undone, mark it as abandoned and return a warning. The new change replaces its files
+    anyway.
+    """
     try:
         with access.installers_locked_out(target, monitor):
             undo(change, _entries_to_keep(target, change, bystanders.dependencies_to_keep(target, change)))
     except FilesInUseError:
         raise
-    except UnsupportedError as obstacle:
+    except UnsupportedError as error:
         change.enter(State.ABANDONED)
         return Finding(
-            Code.CHANGE_ABANDONED, "warning", f"{change} could not be undone", obstacle.finding.evidence
+            Code.CHANGE_ABANDONED, "warning", f"{change} could not be undone", error.finding.evidence
         )
-    monitor.say("recovered", f"{change} was cut short, and has been undone")
+    monitor.say("recovered", f"{change} was interrupted, and has been undone")
     return None
 
 
@@ -70,26 +84,31 @@ def roll_back(
     names: PackageNames | None,
     set_aside: Callable[[Path, list[Path]], None] | None,
 ) -> set[str]:
-    """Returns the dependencies that were kept.
+    """Undo a change, and return the names of the dependencies that were kept.
 
-    What others have changed since is an obstacle, unless there is a `set_aside` to tell where it went.
+    Raise if someone else has changed the files since, unless `set_aside` is given. In that case, move those
+    files to a new folder, and call `set_aside` with the folder and their paths.
     """
     kept = bystanders.dependencies_to_keep(target, change)
     keep = _entries_to_keep(target, change, kept)
     if change.state not in (State.STAGING, State.UNDONE):
         require_backup(change, keep)
         require_undoable_now(change, keep)
-        if theirs := _changed_by_others(target, change, keep, names):
+        if changed_files := _changed_by_others(target, change, keep, names):
             if set_aside is None:
                 fix = Rollback(change.package if names else None, target.python, force=True)
-                raise files_changed(change, theirs, f"{fix}\nwhich sets those files aside, and deletes none")
-            _set_aside(target, change, theirs, set_aside)
+                remedy = f"{fix}\nthis moves the changed files to another folder, and deletes nothing"
+                raise files_changed(change, changed_files, remedy)
+            _set_aside(target, change, changed_files, set_aside)
     undo(change, keep)
     return kept
 
 
 def _entries_to_keep(target: Target, change: Change, dependencies: set[str]) -> set[Entry]:
-    """Those of the dependencies that stay, and of a toolkit that came with the change and serves another."""
+    """Return the entries that a rollback must leave in place.
+
+    They belong to the kept `dependencies`, or to a toolkit that this change added and another package uses.
+    """
     paths = {entry: change.root / entry.path for entry in change.entries}
     toolkits = {path for entry, path in paths.items() if path.parent == target.own_folder and not entry.old}
     shared = toolkits and toolkits & bystanders.toolkits_in_use(target, apart_from=paths.values())
@@ -99,11 +118,15 @@ def _entries_to_keep(target: Target, change: Change, dependencies: set[str]) -> 
 def _changed_by_others(
     target: Target, change: Change, keep: set[Entry], names: PackageNames | None
 ) -> list[Path]:
-    """What stands where the backup would go; and, if ours is not whole, the rest of any other copy."""
+    """Return the paths that someone else has changed and that are in the way of a rollback.
+
+    These are the changed paths that the backup would overwrite. If gpubuild's copy is no longer intact, they
+    also include the remaining files of any other copy.
+    """
     changed = changed_paths(change, keep)
     ours = [change.root / entry.path for entry in change.entries if entry.new and not entry.owners]
-    is_whole = ours and not changed and all(map(fs.exists, ours))
-    if names and change.state == State.COMMITTED and not is_whole:
+    is_intact = ours and not changed and all(map(fs.exists, ours))
+    if names and change.state == State.COMMITTED and not is_intact:
         journalled = [change.root / entry.path for entry in change.entries]
         others = [copy for copy in copies_inside(target, names) if copy.location not in journalled]
         paths = plan_removal(target, others).paths
@@ -112,15 +135,17 @@ def _changed_by_others(
 
 
 def _set_aside(
-    target: Target, change: Change, paths: list[Path], tell: Callable[[Path, list[Path]], None]
+    target: Target, change: Change, paths: list[Path], report: Callable[[Path, list[Path]], None]
 ) -> None:
     (parent := target.own_folder / "set-aside").mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix=f"{change.package}-", dir=parent))
-    tell(folder, paths)
+    report(folder, paths)
     for path in paths:
-        place = folder / path.relative_to(target.root if path.is_relative_to(target.root) else path.anchor)
-        place.parent.mkdir(parents=True, exist_ok=True)
-        move(path, place)
+        destination = folder / path.relative_to(
+            target.root if path.is_relative_to(target.root) else path.anchor
+        )
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        move(path, destination)
 
 
 def _last_change(target: Target, package: str | None) -> Change:
@@ -133,6 +158,6 @@ def _last_change(target: Target, package: str | None) -> Change:
     raise UnsupportedError(
         Code.NOTHING_TO_ROLL_BACK,
         f"there is no change {f'of {package} ' if package else ''}to undo in {target.root}",
-        "none was made, or each has been undone, or the backups were pruned",
+        "gpubuild made no change, or every change has been undone, or the backups were pruned",
         "if you meant another environment, name it with --python",
     )

@@ -1,4 +1,4 @@
-"""The files that a run will add, laid out in scratch space as they will lie in the environment."""
+"""The files that a run will add, arranged in a scratch folder as they will be in the environment."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Stage:
     folder: Path
 
     def path_of(self, path: Path) -> Path:
-        """Where a path of the environment is in the stage."""
+        """Return the staged location of a path in the environment."""
         return self.folder / path.relative_to(path.anchor)
 
     @property
@@ -50,7 +50,7 @@ class Stage:
         unpack_wheel(wheel, scheme, target.python, under=self.folder, metadata={"INSTALLER": b"gpubuild\n"})
 
     def write(self, files: Mapping[str, str | Path]) -> list[Path]:
-        """Add text files and symbolic links, by their names in site-packages."""
+        """Add text files (str values) and symbolic links (Path values), named relative to site-packages."""
         for name, content in files.items():
             path = self.sites[0] / name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -64,7 +64,7 @@ class Stage:
     def add_metadata(
         self, name: str, files: Mapping[str, str | Path], provenance: Provenance, suite: Path
     ) -> None:
-        """Add to a distribution what no wheel holds. The folder of upstream's `suite` may be absent."""
+        """Add the files that are not in the wheel: `files`, the provenance, and `suite` if it exists."""
         distribution = self.distributions()[name]
         record = {f"{distribution.metadata.name}/{FILE_NAME}": json.dumps(provenance.as_json(), indent=1)}
         written = self.write({**files, **record})
@@ -76,7 +76,7 @@ class Stage:
 
 
 def is_written(site: Path, files: Mapping[str, str | Path]) -> bool:
-    """Whether a site-packages folder holds what `Stage.write` would put there."""
+    """Return whether a site-packages folder already holds what `Stage.write` would put there."""
     return all(
         ((site / name).readlink() if (site / name).is_symlink() else read_text(site / name)) == content
         for name, content in files.items()
@@ -84,7 +84,7 @@ def is_written(site: Path, files: Mapping[str, str | Path]) -> bool:
 
 
 def add_to_record(distribution: Distribution, files: Iterable[Path]) -> None:
-    """List further files as the distribution's, so that uninstalling it takes them too."""
+    """Add files to the distribution's RECORD, so that uninstalling it removes them too."""
     with (distribution.metadata / "RECORD").open("a", encoding="utf-8", newline="") as record:
         csv.writer(record, lineterminator="\n").writerows(
             (

@@ -1,7 +1,7 @@
-"""Brings one path to a wanted content, from wherever an earlier attempt stopped.
+"""Sets one path to its old or new content, continuing from wherever an earlier attempt stopped.
 
-How far a swap has come is read from the disk, by hashes, and never from a log. Whatever leaves the path
-goes into a slot, so both contents exist in full at every moment.
+A swap's progress is found by hashing what is on disk, never from a log. Content that leaves the path is
+stored in a backup location called a slot, so complete copies of both contents exist at every moment.
 """
 
 from __future__ import annotations
@@ -17,10 +17,10 @@ from gpubuild.platforms import host
 @dataclass(frozen=True)
 class Swap:
     path: Path
-    # Hashes of the two contents; None stands for absence.
+    # The hashes of the old and the new content. None means that the path does not exist.
     old: str | None
     new: str | None
-    # The stem of this swap's slots.
+    # The common prefix of the paths of this swap's slots.
     stem: Path
 
     @property
@@ -29,17 +29,17 @@ class Swap:
 
     @property
     def partial(self) -> Path:
-        """Where a copy is made. It is never trusted, and is renamed once it is whole."""
+        """The temporary path for a copy in progress. It is never read, and is renamed once complete."""
         return Path(f"{self.stem}-partial")
 
     def stage(self, source: Path, grant: int = 0) -> None:
-        """Put the new content in a slot. `grant` is as for `fs.copy`."""
+        """Put the new content in a slot. `grant` is passed to `fs.copy`."""
         self._copy(source, self.slots[0], hard_link=host.shares_files, grant=grant)
 
     def is_changed(self, *, interrupted: bool) -> bool:
-        """Whether the path holds something that is someone else's, and that `set_to` would destroy."""
+        """Return whether someone else has put content at the path, which `set_to` would destroy."""
         current = fs.digest(self.path)
-        return current not in (self.old, self.new, None) and not (interrupted and self._is_remnant())
+        return current not in (self.old, self.new, None) and not (interrupted and self._is_partly_removed())
 
     def can_set_to(self, wanted: str | None) -> bool:
         return not wanted or fs.digest(self.path) == wanted or bool(self._slot_holding(wanted))
@@ -54,16 +54,16 @@ class Swap:
         if current:
             self._put_aside(current)
         if source:
-            # An uninstaller takes the folders that it empties.
+            # The parent may be missing, because uninstallers remove the folders that they empty.
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            if not _renamed(source, self.path):
+            if not _try_rename(source, self.path):
                 self._copy(source, self.path)
 
     def _put_aside(self, current: str) -> None:
         if current in (self.old, self.new) and not self._slot_holding(current):
             free = next(slot for slot in self.slots if fs.digest(slot) not in {self.old, self.new} - {None})
             fs.remove(free)
-            if _renamed(self.path, free):
+            if _try_rename(self.path, free):
                 return
             self._copy(self.path, free)
         fs.remove(self.path)
@@ -80,21 +80,21 @@ class Swap:
     def _slot_holding(self, content: str) -> Path | None:
         return next((slot for slot in self.slots if fs.digest(slot) == content), None)
 
-    def _is_remnant(self) -> bool:
-        """Whether the path is what a removal left of a folder that was first copied into a slot."""
-        left = fs.listing(self.path).items()
+    def _is_partly_removed(self) -> bool:
+        """Return whether the path is a partly removed folder whose complete copy is in a slot."""
+        remaining = fs.listing(self.path).items()
         copies = [self._slot_holding(content) for content in (self.old, self.new) if content]
-        return any(left <= fs.listing(copy).items() for copy in copies if copy)
+        return any(remaining <= fs.listing(copy).items() for copy in copies if copy)
 
 
 def move(source: Path, destination: Path) -> None:
-    if not _renamed(source, destination):
+    if not _try_rename(source, destination):
         fs.copy(source, destination)
         fs.remove(source)
 
 
-def _renamed(source: Path, destination: Path) -> bool:
-    """False where only copying will do, as for a folder in a lower layer of overlayfs."""
+def _try_rename(source: Path, destination: Path) -> bool:
+    """Rename a path. Return False if it must be copied instead, like a folder in a lower overlayfs layer."""
     try:
         host.rename(source, destination)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Makes a change, and undoes one. Rollback and recovery from a crash are the same loop."""
+"""Makes a change, or undoes a change. Rollback and crash recovery use the same code."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from gpubuild.platforms import host
 @dataclass(frozen=True)
 class Move:
     path: Path
-    # What is to be there; None to remove the path.
+    # The new content for the path, or None to remove the path.
     source: Path | None
     owners: tuple[str, ...] = ()
     from_cache: bool = False
@@ -30,23 +30,26 @@ class Move:
 def transact(
     root: Path, heading: Heading, moves: Sequence[Move], check: Callable[[], None], done: Callable[[], None]
 ) -> None:
-    """Make every move, in order, then `check`. On any error or interrupt, leave all as it was.
+    """Make every move in order, then call `check`. On any error or interrupt, restore everything.
 
-    `done` is called once the change is final, before any interrupt can arrive.
+    `done` is called as soon as the change is committed, before an interrupt can be delivered.
     """
     entries = {move: _entry(root, move) for move in moves}
     entries = {move: entry for move, entry in entries.items() if entry.old != entry.new}
     change = new_change(root, heading, tuple(entries.values()))
     require_unloaded(move.path for move in entries)
-    _require_room(change, list(entries))
+    _require_short_paths(change, list(entries))
     try:
         change.begin()
-        # What comes from the cache may have been made under another umask than this new folder.
+        # Files from the cache may have been created with a stricter umask. Give them the read permissions of
+        # the new journal folder.
         readable = change.folder.stat().st_mode & 0o055
         for move, swap in zip(entries, change.swaps, strict=True):
             if move.source:
                 swap.stage(move.source, readable if move.from_cache else 0)
-        if changed := [f"{s.path} has been changed" for s in change.swaps if fs.digest(s.path) != s.old]:
+        if changed := [
+            f"{swap.path} has been changed" for swap in change.swaps if fs.digest(swap.path) != swap.old
+        ]:
             summary = "files have changed while gpubuild was installing"
             raise UnsupportedError(Code.FILES_CHANGED, summary, first_few(changed), "run the build again")
         with scope.current().uninterrupted():
@@ -63,7 +66,7 @@ def transact(
 
 
 def undo(change: Change, keep: Collection[Entry] = ()) -> None:
-    """Restore the old content of every path but those in `keep`, and drop the journal."""
+    """Restore the old content of every path except the entries in `keep`, and delete the change's journal."""
     with scope.current().uninterrupted():
         if change.state not in (State.STAGING, State.UNDONE, State.PRUNED):
             require_backup(change, keep)
@@ -87,7 +90,7 @@ def require_backup(change: Change, keep: Collection[Entry]) -> None:
         raise UnsupportedError(
             Code.JOURNAL_DAMAGED,
             "the record of the last change is damaged, so it cannot be undone",
-            f"neither plan in {change.folder} can be read; the earlier files are still there",
+            f"neither copy of the plan in {change.folder} can be read; the earlier files are still there",
             remedy,
         )
     if lost := [swap for swap in _swaps_without(change, keep) if not swap.can_set_to(swap.old)]:
@@ -96,7 +99,8 @@ def require_backup(change: Change, keep: Collection[Entry]) -> None:
             Code.FILES_CHANGED,
             f"{change} can no longer be undone",
             f"{evidence}\nwhat is left of the backup is in {change.folder}",
-            f"keep this install, or install the earlier package as it was first installed\nor {remedy}",
+            "keep this install\nor reinstall the earlier package the way you first installed it\n"
+            f"or {remedy}",
         )
 
 
@@ -121,9 +125,11 @@ def _swaps_without(change: Change, keep: Collection[Entry]) -> list[Swap]:
 
 def _entry(root: Path, move: Move) -> Entry:
     path = move.path
-    # A folder that we cannot write to, as root's is, can be renamed within its parent but not out of it.
+    # Keep the slots beside the path if it cannot be renamed into the journal. That is the case on another
+    # mount, and for a folder that this user cannot write to (such as root's), which can be renamed only
+    # within its parent.
     beside = _mount_of(path.parent) != _mount_of(journal_folder(root)) or any(
-        fs.is_folder(each) and not os.access(each, os.W_OK) for _, each in fs.walk(path)
+        fs.is_folder(child) and not os.access(child, os.W_OK) for _, child in fs.walk(path)
     )
     return Entry(
         path=str(path.relative_to(root) if path.is_relative_to(root) else path),
@@ -134,21 +140,24 @@ def _entry(root: Path, move: Move) -> Entry:
     )
 
 
-def _require_room(change: Change, moves: Sequence[Move]) -> None:
-    """A file's path is longest in a slot, where it must still be possible to read it."""
+def _require_short_paths(change: Change, moves: Sequence[Move]) -> None:
+    """Raise if any file's path would exceed the system's limit, either in place or in a slot.
+
+    A path is usually longest in a slot, and the file must still be readable there.
+    """
     if (limit := host.longest_path()) is None:
         return
     for move, swap in zip(moves, change.swaps, strict=True):
         names = [name for top in (move.path, move.source) if top for name, _ in fs.walk(top)]
         longest = max(swap.partial, swap.path, key=lambda path: len(str(path))) / max(names, key=len)
         if len(str(longest)) > limit:
-            summary = "the environment's path leaves too little room for the files that go into it"
+            summary = "the environment's path is too long for the files that must be installed in it"
             evidence = f"{longest}\nhas {len(str(longest))} characters, and this system allows {limit}"
             raise UnsupportedError(Code.PATH_TOO_LONG, summary, evidence, SHORTER_PATHS)
 
 
 def _mount_of(folder: Path) -> object:
-    return host.mount_of(next(each for each in (folder, *folder.parents) if each.exists()))
+    return host.mount_of(next(path for path in (folder, *folder.parents) if path.exists()))
 
 
 def _set_all(wanted: Sequence[tuple[Swap, str | None]]) -> None:

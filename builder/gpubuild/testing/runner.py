@@ -1,4 +1,4 @@
-"""Runs a recipe's smoke checks and upstream's suite against the installed copy, away from any sources."""
+"""Runs a recipe's smoke checks and upstream's suite on the installed copy, outside any source folder."""
 
 from __future__ import annotations
 
@@ -39,7 +39,10 @@ _SUITE_TIMEOUT = 6 * 3600
 
 
 class TestContextImpl(ContextImpl):
-    """The `variant` has the installed version, and the options if gpubuild built it."""
+    """The context that a recipe's `test` hook receives.
+
+    `variant` has the installed version. It also has the build's options, if gpubuild built the package.
+    """
 
     __test__ = False
 
@@ -54,7 +57,7 @@ class TestContextImpl(ContextImpl):
         *,
         verified: bool = False,
     ) -> None:
-        """If the package has just been `verified`, the checks that need no device are skipped."""
+        """Set `verified` if the package was just verified, to skip the checks that need no device."""
         self.recipe = variant.recipe
         self._built = find_installed(survey.machine.target, self.recipe.distribution)
         super().__init__(survey, variant.options if self._built else None)
@@ -63,7 +66,7 @@ class TestContextImpl(ContextImpl):
         self.depth, self.scratch = depth, scratch
         resources = host.resources()
         self.workers = fit_workers(resources, gpu)
-        # The smoke checks may take as many processes as the suite.
+        # The smoke checks may use as many processes as the suite, so running both needs twice the room.
         self._has_room_for_both = room_for_workers(resources, gpu) >= 2 * self.workers
         self.notes: list[Finding] = []
         self._prober = Prober(self.recipe, survey.machine, scratch, hidden=("PYTEST_",))
@@ -96,10 +99,10 @@ class TestContextImpl(ContextImpl):
 
     def together(self, *work: Callable[[], T]) -> list[T]:
         if len(work) > self.workers:
-            return [each() for each in work]
+            return [job() for job in work]
         with Tasks() as tasks:
-            started = [tasks.start(each) for each in work]
-        return [each.result() for each in started]
+            started = [tasks.start(job) for job in work]
+        return [job.result() for job in started]
 
     def check(self, probe: str, *arguments: str) -> None:
         if not (self.device or self._verified):
@@ -119,7 +122,8 @@ class TestContextImpl(ContextImpl):
         self, *, heavy: Sequence[str] = (), conftest: str = "", smoke: Callable[[], object] = lambda: None
     ) -> None:
         with Tasks() as tasks:
-            # The heavy tests of a full run want the GPU to themselves.
+            # Run the suite alongside the smoke checks, except in a full run, whose heavy tests need the whole
+            # GPU.
             is_early = self.wants_suite and self.depth != "full" and self._has_room_for_both
             early = tasks.start(lambda: self._suite(heavy, conftest)) if is_early else None
             smoke()
@@ -159,19 +163,19 @@ class TestContextImpl(ContextImpl):
     def _suite(self, heavy: Sequence[str], conftest: str) -> list[Case]:
         with self._monitor.step("suite") as step:
             try:
-                folder, layers = self._upstreams_tests(), self.tools()
-            except UnsupportedError as obstacle:
-                summary = f"upstream's suite could not be run: {obstacle}"
+                folder, layers = self._copy_upstream_tests(), self.tools()
+            except UnsupportedError as error:
+                summary = f"upstream's suite could not be run: {error}"
                 self.note(
-                    replace(obstacle.finding, code=Code.SUITE_NOT_RUN, severity="warning", summary=summary)
+                    replace(error.finding, code=Code.SUITE_NOT_RUN, severity="warning", summary=summary)
                 )
-                return [Case("suite", "all", "skipped", str(obstacle))]
+                return [Case("suite", "all", "skipped", str(error))]
             if conftest and not (folder / "conftest.py").exists():
                 shutil.copyfile(self.recipe.folder / conftest, folder / "conftest.py")
             passes = [(f"not ({' or '.join(heavy)})", self.workers, 300)]
-            # Older releases have none of them.
+            # Older releases have none of the heavy tests.
             if self.depth == "full" and any(
-                name in read_text(f) for f in folder.glob("*.py") for name in heavy
+                name in read_text(file) for file in folder.glob("*.py") for name in heavy
             ):
                 passes.append((" or ".join(heavy), 1, 3600))
             cases = []
@@ -196,7 +200,7 @@ class TestContextImpl(ContextImpl):
 
     def _cases_of(self, group: str, ask: Callable[[], Answers]) -> list[Case]:
         if self._prober.cannot_load:
-            return [Case(group, "load", "skipped", "there is no driver, nor a compiler for a stub")]
+            return [Case(group, "load", "skipped", "there is no driver, and no compiler to build a stub")]
         return self._reported(group, ask().checks)
 
     def _reported(self, group: str, checks: Sequence[Check]) -> list[Case]:
@@ -205,13 +209,15 @@ class TestContextImpl(ContextImpl):
             self._monitor.say(
                 group, f"{check.name}: {check.status.replace('-', ' ')}" + (detail and f" ({detail})")
             )
-        return [Case(group, each.name, _VERDICTS[each.status], each.detail, each.seconds) for each in checks]
+        return [
+            Case(group, check.name, _VERDICTS[check.status], check.detail, check.seconds) for check in checks
+        ]
 
-    def _upstreams_tests(self) -> Path:
+    def _copy_upstream_tests(self) -> Path:
         from gpubuild.obtain.source import release_tree
 
         recipe, version = self.recipe, self._variant.version
-        release = next((each for each in self._variant.releases if each.version == version), None)
+        release = next((known for known in self._variant.releases if known.version == version), None)
         if self._built and (self._built.distribution.metadata / SUITE_FOLDER).is_dir():
             tests = self._built.distribution.metadata / SUITE_FOLDER
         elif release and recipe.suite:

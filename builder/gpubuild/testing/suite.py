@@ -15,19 +15,19 @@ from gpubuild.platforms.base import GIB, Resources
 from gpubuild.runtime import process
 from gpubuild.runtime.monitor import Step
 
-# A context and a test's arrays, on the device; Python and nvcc, on the host.
+# Each worker needs GPU memory for a CUDA context and a test's arrays, and host memory for Python and nvcc.
 _DEVICE_MEMORY_PER_WORKER = int(1.5 * GIB)
 _HOST_MEMORY_PER_WORKER = int(0.7 * GIB)
-_MOST_WORKERS = 16
+_MAX_WORKERS = 16
 _TIMEOUT = 6 * 3600
 
 
 def fit_workers(resources: Resources, gpu: Gpu | None) -> int:
-    return max(1, min(_MOST_WORKERS, resources.cores, room_for_workers(resources, gpu)))
+    return max(1, min(_MAX_WORKERS, resources.cores, room_for_workers(resources, gpu)))
 
 
 def room_for_workers(resources: Resources, gpu: Gpu | None) -> int:
-    """How many the memory holds, and the GPU admits."""
+    """Return how many workers fit in host and GPU memory. A GPU in exclusive mode allows only one."""
     limits = [resources.free_memory // _HOST_MEMORY_PER_WORKER]
     if gpu:
         limits.append(1 if gpu.exclusive else gpu.memory // _DEVICE_MEMORY_PER_WORKER)
@@ -45,13 +45,16 @@ def run_pytest(
     env: Mapping[str, str],
     step: Step,
 ) -> list[Case]:
-    """`folder` is a scratch copy of the tests. A run that ends badly is itself a failed case."""
+    """Run pytest in `folder`, a scratch copy of the tests, and return the cases.
+
+    If pytest fails without reporting a failed test, add a failed case for pytest itself.
+    """
     junit = folder / "junit.xml"
     junit.unlink(missing_ok=True)
     (folder / "pytest.ini").write_text("[pytest]\n")
     arguments = ["-c", "pytest.ini", "-v", "-p", "no:cacheprovider", "--color=no", f"--junitxml={junit.name}"]
     arguments += ["-p", "xdist.plugin", f"-n{workers}", "--maxschedchunk=1", "--max-worker-restart=50"]
-    # A signal cannot interrupt a call into the driver, so a test that overruns has its worker ended.
+    # A signal cannot interrupt a call into the driver, so a test that times out has its worker killed.
     arguments += ["-p", "pytest_timeout", f"--timeout={seconds_each}", "--timeout-method=thread"]
 
     def follow(line: str) -> None:
@@ -59,7 +62,8 @@ def run_pytest(
         if done := re.match(r"\[gw[0-9]+\] \[ *([0-9]+)%\]", line):
             step.progress("upstream's suite", int(done[1]), 100)
 
-    # Workers are new interpreters, so the tools go on PYTHONPATH, by a link whose name has no colon.
+    # Workers are new interpreters, so they find the tools through PYTHONPATH. Use links, because a real path
+    # may contain a colon, which separates the entries.
     links = [folder.with_name(f"tools-{number}") for number in range(len(layers))]
     for link, layer in zip(links, layers, strict=True):
         if not link.exists():

@@ -21,7 +21,7 @@ def verdict(
         return Exit.OK, run.notes
     severity: Severity = "error" if require_gpu else "info"
     if outcome.status == "passed":
-        summary = "the tests ran on a CPU, which says nothing of any GPU"
+        summary = "the tests ran on a CPU, so no GPU was tested"
         finding = Finding(Code.TESTED_ON_CPU, severity, summary, str(outcome.device))
     else:
         finding = run.driver.why_no_gpu(severity) or Finding(
@@ -37,6 +37,6 @@ def _failed(run: TestContextImpl, outcome: Outcome, python: StrPath | None, logs
     elif run.options is None:
         remedy = str(Request(run.recipe.name, python=python))
     else:
-        remedy = f"to go back to what was there before: {Rollback(run.recipe.name, python)}"
-    summary = f"{len(lines)} of the tests of {run.recipe.title} failed"
+        remedy = f"to restore what was there before, run `{Rollback(run.recipe.name, python)}`"
+    summary = f"{len(lines)} of the {run.recipe.title} tests failed"
     return Finding(Code.TESTS_FAILED, "error", summary, f"{first_few(lines)}\nlogs: {logs}", remedy)
