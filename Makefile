@@ -1,5 +1,5 @@
-# `make help` lists the targets and variables. Values reach commands through the environment, so that
-# spaces and quotes in them stay text.
+# `make help` lists the targets and variables. Variables are passed to commands through the environment, so
+# that the shell does not interpret spaces and quotes in their values. ARGS is the exception.
 
 JUNIT ?= junit.xml
 WHEEL_DIR ?= wheels
@@ -15,7 +15,8 @@ DEV ?= .dev/bin/python
 TOOL_READY = $(if $(filter file,$(origin GPUBUILD)),.tool/gpubuild-tool)
 DEV_READY = $(if $(filter file,$(origin DEV)),.dev/gpubuild-tool)
 
-# With no environment active or named, packages go into a new .venv, which gpubuild then picks by itself.
+# If PYTHON is not set and no environment is active, packages go into .venv, which is created if necessary.
+# gpubuild finds .venv by itself. conda's base environment does not count as active.
 CONDA_ACTIVE = $(and $(CONDA_PREFIX),$(filter-out base,$(or $(CONDA_DEFAULT_ENV),unnamed)))
 TARGET_READY = $(if $(PYTHON)$(VIRTUAL_ENV)$(CONDA_ACTIVE),,.venv/pyvenv.cfg)
 
@@ -34,38 +35,39 @@ help: ## Show this list
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "  %-16s %s\n", $$1, $$2 }'
 	@echo
 	@echo 'Variables, as in `make pycuda CUDA=12.4`:'
-	@echo '  PYTHON       the target interpreter or environment (default: the active one, else .venv)'
-	@echo '  GL           1 or 0: OpenGL interop (default: 1)'
-	@echo '  PREBUILT     1 or 0: take libgpuarray from conda-forge (default: 0)'
-	@echo '  CUDA         the CUDA version to use or obtain'
-	@echo '  CUDA_ROOT    the toolkit to use'
-	@echo '  JOBS, TEST   as --jobs and --test'
-	@echo '  ARGS         any further options'
-	@echo '  WHEEL_DIR    where `wheels` writes (default: wheels)'
-	@echo '  PYTHONS, PLATFORMS, CUDAS   the matrix of `portable-wheels`'
-	@echo '  JUNIT        where `test-gpu` writes (default: junit.xml)'
-	@echo '  SELF_TESTS   0 leaves the tests of gpubuild itself out of `test-gpu`, as an image should'
+	@echo '  PYTHON       the Python or environment to install into (default: the active one, else .venv)'
+	@echo '  GL           1 or 0: build PyCUDA with OpenGL interop (default: 1)'
+	@echo '  PREBUILT     1 or 0: use the prebuilt libgpuarray from conda-forge (default: 0)'
+	@echo '  CUDA         the CUDA version to use; it is downloaded if necessary'
+	@echo '  CUDA_ROOT    the folder of the CUDA toolkit to use'
+	@echo '  JOBS         the number of parallel build jobs (--jobs)'
+	@echo '  TEST         how much to test: none, smoke, suite or full (--test)'
+	@echo '  ARGS         extra options for the command that the target runs'
+	@echo '  WHEEL_DIR    the output folder of `wheels` and `portable-wheels` (default: wheels)'
+	@echo '  PYTHONS, PLATFORMS, CUDAS   the Python versions, platforms and CUDA versions for `portable-wheels`'
+	@echo '  JUNIT        the JUnit report that `test-gpu` writes (default: junit.xml)'
+	@echo '  SELF_TESTS   0 makes `test-gpu` skip the GPU tests of gpubuild itself; use 0 in a container image'
 
 pycuda: $(TOOL_READY) $(TARGET_READY) ## Build, install and test PyCUDA
 	@$(GPUBUILD) pycuda $(GL_FLAG) $(BUILD)
 
-libgpuarray: $(TOOL_READY) $(TARGET_READY) ## Build, install and test libgpuarray, matched to any pygpu there
+libgpuarray: $(TOOL_READY) $(TARGET_READY) ## Build, install and test libgpuarray, in the version of any installed pygpu
 	@$(GPUBUILD) libgpuarray --match-pygpu $(PREBUILT_FLAG) $(BUILD)
 
-doctor: $(TOOL_READY) ## Examine this machine and the environment
+doctor: $(TOOL_READY) ## Check this machine and the environment for problems
 	@$(GPUBUILD) doctor $(TARGET) $(ARGS)
 
-wheels: $(TOOL_READY) $(TARGET_READY) ## Build and verify the PyCUDA wheel; install nothing
+wheels: $(TOOL_READY) $(TARGET_READY) ## Build and verify the PyCUDA wheel without installing it
 	@$(GPUBUILD) pycuda $(GL_FLAG) $(BUILD) --no-install --wheel-dir "$$WHEEL_DIR"
 
-portable-wheels: $(TOOL_READY) ## Make PyCUDA's wheels for other machines, in a folder for each CUDA
-	@set -f; for cuda in $${CUDAS:?name at least one version}; do \
+portable-wheels: $(TOOL_READY) ## Build PyCUDA wheels for other machines, in one folder per CUDA version
+	@set -f; for cuda in $${CUDAS:?set CUDAS to at least one CUDA version}; do \
 		$(GPUBUILD) wheel pycuda $(GL_FLAG) --cuda "$$cuda" --out "$$WHEEL_DIR/cuda-$$cuda" \
 			$$(printf -- '--python-version=%s ' $$PYTHONS) $$(printf -- '--platform=%s ' $$PLATFORMS) \
 			$${JOBS:+--jobs "$$JOBS"} $(ARGS) || exit; \
 	done
 
-test-gpu: $(TOOL_READY) $(TARGET_READY) ## Test on the GPU and write JUnit; fails with no GPU
+test-gpu: $(TOOL_READY) $(TARGET_READY) ## Test the installed packages (or a new PyCUDA) and write JUnit; needs a GPU
 	@$(GPUBUILD) status $(TARGET) --json | grep -q '"form":' || $(GPUBUILD) pycuda $(GL_FLAG) $(BUILD) --test none
 	@$(GPUBUILD) test $(TARGET) $${TEST:+--test "$$TEST"} --require-gpu --junit "$$JUNIT"
 ifneq ($(SELF_TESTS),0)
@@ -73,22 +75,22 @@ ifneq ($(SELF_TESTS),0)
 	$(DEV) -m pytest -m gpu
 endif
 
-test: $(DEV_READY) ## Run gpubuild's tests, with real builds
+test: $(DEV_READY) ## Run gpubuild's tests, including real builds
 	scripts/install-test-programs
 	$(PYTEST) -m 'not extended and not upstream'
 
-test-quick: $(DEV_READY) ## Run the quick ones, which download and build nothing
+test-quick: $(DEV_READY) ## Run only the quick tests, which download and build nothing
 	$(DEV) -m pytest -n 2 --dist=load -m 'not slow'
 
-test-all: $(DEV_READY) ## Run them all, including those that need a build of their own
+test-all: $(DEV_READY) ## Run `test`, plus the tests that need a build of their own
 	scripts/install-test-programs
 	$(PYTEST)
 
-test-windows: $(DEV_READY) ## Run those for Windows, under Wine
+test-windows: $(DEV_READY) ## Run the Windows tests under Wine
 	scripts/install-test-programs
 	$(DEV) -m pytest tests/windows
 
-test-upstream: $(DEV_READY) ## Build libgpuarray from its real tarballs; needs GitHub
+test-upstream: $(DEV_READY) ## Test building libgpuarray from its real tarballs; needs GitHub
 	scripts/install-test-programs
 	$(DEV) -m pytest -m upstream
 
@@ -96,7 +98,7 @@ test-downstream: $(DEV_READY) ## Run other projects' test suites on gpubuild's P
 	$(DEV) scripts/downstream.py $(ARGS)
 	$(DEV) scripts/downstream_theano.py $(ARGS)
 
-coverage: $(DEV_READY) ## Run the tests of `test`, and report the lines that they miss
+coverage: $(DEV_READY) ## Run the same tests as `test`, and report the lines that they do not cover
 	scripts/install-test-programs
 	$(DEV) -m coverage erase
 	$(DEV) -m coverage run -m pytest $(or $(ARGS),-n 2 -m 'not extended and not upstream')
@@ -115,17 +117,17 @@ lint: $(DEV_READY) ## Run ruff and mypy
 	$(DEV) -m mypy --strict builder/gpubuild recipes examples/pyopencl_recipe/gpubuild_pyopencl
 	$(DEV) -m mypy --strict --platform win32 --follow-imports silent builder/gpubuild/platforms/win*.py
 
-bench: $(DEV_READY) ## Time gpubuild and pip side by side
+bench: $(DEV_READY) ## Compare the speed of gpubuild and pip
 	$(DEV) benchmarks/speed.py $(ARGS)
 
 matrix: $(DEV_READY) ## Build a sample of PyCUDA's releases, and write the table in docs/compatibility.md
 	$(DEV) scripts/matrix.py $(ARGS)
 
-docs: $(DEV_READY) ## Rewrite the generated parts of docs/
+docs: $(DEV_READY) ## Update the generated parts of docs/
 	$(DEV) scripts/write_docs.py
 
-# The marker also tells gpubuild that the environment is no place to install into. It holds the checkout's
-# path, since an editable install does not survive a move.
+# The file gpubuild-tool marks a venv as ready, and tells gpubuild not to install packages into that venv. It
+# contains the checkout's path, because an editable install must be redone after the checkout moves.
 if_moved = $(shell pwd -P | cmp -s - $1 || echo moved)
 .PHONY: moved
 moved:
@@ -140,4 +142,4 @@ moved:
 
 .venv/pyvenv.cfg:
 	@scripts/make-venv .venv
-	@echo 'made .venv; to use it: . .venv/bin/activate'
+	@echo 'created .venv; to activate it, run: . .venv/bin/activate'

@@ -1,8 +1,10 @@
-"""Usage: call_overhead.py OUR_VENV PIPS_VENV
+"""Compares the cost of frequent calls in gpubuild's build of PyCUDA and in pip's build.
 
-Compares what frequent calls cost in two builds of PyCUDA. A shared host's speed changes from one second to
-the next, so two processes take turns on one core, a few milliseconds each. A process's layout in memory
-counts too, so there are several such pairs.
+Usage: call_overhead.py GPUBUILD_VENV PIP_VENV
+
+A shared host's speed changes from one second to the next, so two processes take turns on one core, for a few
+milliseconds each. A process's memory layout also affects its speed, so several pairs of processes are
+measured.
 """
 
 import json
@@ -15,25 +17,25 @@ CALLS = ("kernel launch", "pool allocation")
 PAIRS, TURNS = 7, 15
 
 
-def compare_calls(ours: Path, pips: Path) -> None:
-    # pip's build against itself shows how much of a difference is noise.
-    for label, one in (("gpubuild's build", ours), ("pip's build", pips)):
-        pairs = [_time_pair(one, pips) for _ in range(PAIRS)]
+def compare_calls(gpubuild_venv: Path, pip_venv: Path) -> None:
+    # Comparing pip's build with itself shows how much of a difference is noise.
+    for label, venv in (("gpubuild's build", gpubuild_venv), ("pip's build", pip_venv)):
+        pairs = [_time_pair(venv, pip_venv) for _ in range(PAIRS)]
         print(f"\n{label} against pip's; same exported names: {all(same for same, _ in pairs)}")
         for call in CALLS:
             turns = [times[call] for _, times in pairs]
-            own, other = (median(turn[side] for pair in turns for turn in pair) for side in (0, 1))
+            time, pip_time = (median(turn[side] for pair in turns for turn in pair) for side in (0, 1))
             excess = [median(first / second for first, second in pair) - 1 for pair in turns]
             print(
-                f"{call}: {own:.3f} us against {other:.3f} us; "
+                f"{call}: {time:.3f} us against {pip_time:.3f} us; "
                 f"{median(excess):+.1%} (pairs from {min(excess):+.1%} to {max(excess):+.1%})"
             )
 
 
-def _time_pair(one: Path, other: Path) -> tuple[bool, dict[str, list[list[float]]]]:
-    with _start(one) as first, _start(other) as second:
-        same = _answer(first) == _answer(second)
-        return same, {
+def _time_pair(first_venv: Path, second_venv: Path) -> tuple[bool, dict[str, list[list[float]]]]:
+    with _start(first_venv) as first, _start(second_venv) as second:
+        same_names = _read_answer(first) == _read_answer(second)
+        return same_names, {
             call: [[_time(first, call), _time(second, call)] for _ in range(TURNS)] for call in CALLS
         }
 
@@ -45,10 +47,10 @@ def _start(venv: Path) -> subprocess.Popen:
 
 def _time(timer: subprocess.Popen, call: str) -> float:
     print(call, file=timer.stdin, flush=True)
-    return _answer(timer)
+    return _read_answer(timer)
 
 
-def _answer(timer: subprocess.Popen):
+def _read_answer(timer: subprocess.Popen):
     return json.loads(timer.stdout.readline() or sys.exit(f"{timer.args[0]} could not time the calls"))
 
 

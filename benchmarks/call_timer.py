@@ -1,4 +1,4 @@
-"""Prints the names that PyCUDA exports. Then, for each call named on stdin, prints its microseconds."""
+"""Prints the names that PyCUDA exports, then the time in microseconds of each call named on stdin."""
 
 import json
 import os

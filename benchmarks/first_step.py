@@ -1,6 +1,6 @@
-"""Times Theano from the start of Python to the end of the first training step, beside an earlier commit's.
+"""Times Theano from Python's start to the end of the first training step, against an earlier commit.
 
-The network is the one in examples/theano_convnet.py. The two installs take turns, so they share any noise.
+The network is from examples/theano_convnet.py. The two installs take turns, so noise affects both equally.
 """
 
 import argparse

@@ -1,8 +1,8 @@
-"""Usage: kernels.py PYTHON [PYTHON_WITH_CUPY] [--rounds N]
+"""Times the first use of ten array operations in a new process.
 
-Times the first use of ten array operations in a new process: by PyCUDA through nvcc, by PyCUDA as it is by
-default, and by CuPy. Each runs with empty caches, the driver's among them, and again with what that left.
-The clock starts once the context and the operands exist, and stops when the GPU has finished.
+It compares PyCUDA with nvcc, PyCUDA in its default mode, and CuPy. Each runs once with empty caches,
+including the driver's cache, and once more with the caches that the first run filled. The clock starts once
+the context and the operands exist, and stops when the GPU has finished.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from statistics import median
 WAYS = {"nvcc": "PyCUDA, nvcc", "auto": "PyCUDA, NVRTC", "cupy": "CuPy"}
 CACHES = ("empty", "full")
 CACHE_VARIABLES = ("PYCUDA_CACHE_DIR", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH")
-# How many times as fast as through nvcc.
+# The required speed-up over nvcc, for each state of the cache.
 TARGETS = {"empty": 5, "full": 50}
 
 
@@ -29,7 +29,7 @@ def operations(a, b, functions, reductions) -> list:
 
 
 def time_operations(way: str) -> None:
-    """Runs in the child."""
+    """Time the operations and print the result as JSON. This runs in the child process."""
     import numpy
 
     host = numpy.random.default_rng(0).uniform(1, 2, (2, 10_000)).astype(numpy.float32)
@@ -39,7 +39,7 @@ def time_operations(way: str) -> None:
         operands, modules, wait = map(cupy.asarray, host), (cupy, cupy), cupy.cuda.Device().synchronize
         gpu = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
     else:
-        # The reductions' module too, which PyCUDA would import on their first use.
+        # Import `reduction` now, because PyCUDA would otherwise import it while the clock runs.
         from pycuda import autoinit, cumath, gpuarray, reduction  # noqa: F401
 
         operands, modules, wait = map(gpuarray.to_gpu, host), (cumath, gpuarray), autoinit.context.synchronize
@@ -67,14 +67,17 @@ def run_child(python: str, way: str, caches: str) -> dict:
         os.makedirs(folder, exist_ok=True)
     env = os.environ | variables | {"GPUBUILD_KERNELS": way}
     started = time.perf_counter()
-    done = subprocess.run([python, __file__, "--child", way], env=env, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{WAYS[way]} failed:\n{done.stdout}{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1]) | {"process": time.perf_counter() - started}
+    result = subprocess.run([python, __file__, "--child", way], env=env, capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(f"{WAYS[way]} failed:\n{result.stdout}{result.stderr}")
+    return json.loads(result.stdout.splitlines()[-1]) | {"process": time.perf_counter() - started}
 
 
 def compare(python: str, with_cupy: str, rounds: int) -> bool:
-    """Whether every target is met. The three ways take turns, so that a busy moment slows them alike."""
+    """Print the timings, and return whether every target is met.
+
+    The three variants take turns, so that a busy moment on the machine slows them equally.
+    """
     samples = {(way, cache): [] for way in WAYS for cache in CACHES}
     for _ in range(rounds):
         for way in WAYS:
@@ -83,14 +86,12 @@ def compare(python: str, with_cupy: str, rounds: int) -> bool:
                     samples[way, cache].append(run_child(with_cupy if way == "cupy" else python, way, caches))
 
     print(f"{samples['auto', 'empty'][0]['gpu']}; medians of {rounds}, in seconds\n")
-    print(
-        "| | Cache | Ten operations | Least to most | Whole process | Kernels from |\n" + "| --- " * 6 + "|"
-    )
+    print("| | Cache | Ten operations | Min to max | Whole process | Kernels from |\n" + "| --- " * 6 + "|")
     medians = {}
     for (way, cache), runs in samples.items():
         times = [run["seconds"] for run in runs]
         medians[way, cache], process = median(times), median(run["process"] for run in runs)
-        sources = ", ".join(sorted({each for run in runs for each in run["compiled_by"]}))
+        sources = ", ".join(sorted({compiler for run in runs for compiler in run["compiled_by"]}))
         figures = f"{median(times):.4f} | {min(times):.4f} to {max(times):.4f} | {process:.2f}"
         print(f"| {WAYS[way]} | {cache} | {figures} | {sources} |")
 
@@ -109,12 +110,12 @@ def main() -> None:
     if sys.argv[1:2] == ["--child"]:
         time_operations(sys.argv[2])
         return
-    parser = argparse.ArgumentParser(usage=__doc__.removeprefix("Usage: "))
-    parser.add_argument("python")
-    parser.add_argument("with_cupy", nargs="?")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("python", help="a Python that has gpubuild's PyCUDA")
+    parser.add_argument("with_cupy", nargs="?", help="a Python that has CuPy (default: the same Python)")
     parser.add_argument("--rounds", type=int, default=5)
-    given = parser.parse_args()
-    sys.exit(0 if compare(given.python, given.with_cupy or given.python, given.rounds) else 1)
+    arguments = parser.parse_args()
+    sys.exit(0 if compare(arguments.python, arguments.with_cupy or arguments.python, arguments.rounds) else 1)
 
 
 if __name__ == "__main__":

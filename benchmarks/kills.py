@@ -1,6 +1,7 @@
-"""SIGKILLs real installs, uninstalls and rollbacks at timed points, and checks what one rollback then gives.
+"""Kills real installs, uninstalls and rollbacks at timed points, and checks the result of one rollback.
 
-The old copy is a real PyCUDA without GL, and the new one has GL. The end must always be the old one, whole.
+The old copy is a real PyCUDA without GL, and the new copy has GL. After SIGKILL and one rollback, the
+environment must always have the complete old copy.
 """
 
 import argparse
@@ -22,22 +23,22 @@ COMMANDS = ("install", "uninstall", "rollback")
 
 
 def contents(root: Path) -> dict[Path, object]:
-    """PyCUDA's files by their bytes, and the others by their size and time."""
-    found: dict[Path, object] = {}
+    """Return a snapshot of a folder: hashes for PyCUDA's files, and size and time for the other files."""
+    snapshot: dict[Path, object] = {}
     for folder, folders, files in os.walk(root):
         folders[:] = [name for name in folders if Path(folder, name) != root / "share"]
-        found[Path(folder)] = None
+        snapshot[Path(folder)] = None
         for path in (Path(folder, name) for name in files):
             status = path.lstat()
-            is_ours = "pycuda" in folder
-            found[path] = (
-                hashlib.sha1(path.read_bytes()).digest() if is_ours else (status.st_size, status.st_mtime)
+            is_pycuda = "pycuda" in folder
+            snapshot[path] = (
+                hashlib.sha1(path.read_bytes()).digest() if is_pycuda else (status.st_size, status.st_mtime)
             )
-    return found
+    return snapshot
 
 
 class Victim:
-    """An environment, and a copy of it as it is before each command."""
+    """An environment in which commands are killed, with snapshots of its old and new states."""
 
     def __init__(self, venv: Path, options: list[str]) -> None:
         self.venv, self.journal = venv, venv / "share/gpubuild/journal"
@@ -62,7 +63,7 @@ class Victim:
         return contents(self.package)
 
     def start(self, command: str) -> subprocess.Popen[bytes]:
-        """Returns once the command has begun to write to the journal."""
+        """Start the command, and return its process once it has begun to write to the journal."""
         if command == "rollback":
             self.restore_new()
         before = set(self.journal.glob("*/*"))
@@ -85,17 +86,26 @@ class Victim:
             sh("cp", "-a", part, self.venv / part.relative_to(saved))
 
     def delays(self, command: str, fractions: list[float]) -> list[float]:
-        """Half fall on the few milliseconds until the package's folder has moved, and half on the rest."""
+        """Time the command once, and convert each fraction to a delay in seconds.
+
+        Half of the delays fall in the few milliseconds until the package's folder has moved. The other half
+        fall in the rest of the command's run.
+        """
         child = self.start(command)
         started, inode = time.perf_counter(), self.inode()
         while child.poll() is None and self.inode() == inode:
             time.sleep(0.0002)
         moved = time.perf_counter() - started
         child.wait()
-        whole = time.perf_counter() - started
+        total = time.perf_counter() - started
         self.roll_back()
-        renames = min(moved * 1.5, whole / 2)
-        return [2 * f * renames if f < 0.5 else renames + (2 * f - 1) * (whole - renames) for f in fractions]
+        rename_window = min(moved * 1.5, total / 2)
+        return [
+            2 * fraction * rename_window
+            if fraction < 0.5
+            else rename_window + (2 * fraction - 1) * (total - rename_window)
+            for fraction in fractions
+        ]
 
     def inode(self) -> int | None:
         try:
@@ -108,7 +118,10 @@ class Victim:
         subprocess.run(self.commands["rollback"], capture_output=True, env=os.environ | offline)
 
     def kill(self, command: str, delay: float) -> tuple[str, str, str, str] | None:
-        """None if the command had ended already."""
+        """Kill the command after the delay, roll back, and return a row of the results table.
+
+        Return None if the command had already finished and the rollback succeeded.
+        """
         child = self.start(command)
         time.sleep(delay)
         child.kill()
@@ -116,10 +129,12 @@ class Victim:
         state = next((path.name for path in self.entries() if path.name.isalpha()), "none")
         seen = self.binary_and_sources()
         known = {"absent": {}, "old": self.old_package, "new": self.new_package}
-        then = next((name for name, files in known.items() if seen == files), "MIXED")
+        after_kill = next((name for name, files in known.items() if seen == files), "MIXED")
         self.roll_back()
-        after = "whole" if contents(self.venv) == self.old and not self.entries() else "LOST"
-        return (command, state, then, after) if was_killed or after == "LOST" else None
+        after_rollback = "whole" if contents(self.venv) == self.old and not self.entries() else "LOST"
+        return (
+            (command, state, after_kill, after_rollback) if was_killed or after_rollback == "LOST" else None
+        )
 
 
 def work(venv: Path, options: list[str], points: list[tuple[str, float]]) -> list[tuple[str, ...]]:
@@ -151,13 +166,13 @@ def main() -> None:
         built = json.loads(sh(*GPUBUILD, "status", "--python", first, "--json"))["packages"]
         options += [
             "--cuda-root",
-            next(each["build"]["cuda_root"] for each in built if each["package"] == "pycuda"),
+            next(entry["build"]["cuda_root"] for entry in built if entry["package"] == "pycuda"),
         ]
-        started = [
+        futures = [
             pool.submit(work, Path(folder, f"venv-{number}"), options, points[number :: arguments.workers])
             for number in range(arguments.workers)
         ]
-        tally = collections.Counter(outcome for each in started for outcome in each.result())
+        tally = collections.Counter(outcome for future in futures for outcome in future.result())
 
     print(f"{describe_machine()}; {tally.total()} kills\n")
     print(

@@ -20,18 +20,19 @@ _SAMPLE_SECONDS = 0.25
 class Sample:
     wall: float
     cpu: float
-    # In MB, sampled: of all processes together, and of the first alone.
+    # Peak memory in MB, from periodic samples. `memory` covers all of the command's processes together, and
+    # `own_memory` covers only the first process.
     memory: float
     own_memory: float
 
 
 def sh(*command: object, env: dict[str, str] | None = None) -> str:
-    done = subprocess.run(
+    result = subprocess.run(
         list(map(str, command)), capture_output=True, text=True, env=os.environ | (env or {})
     )
-    if done.returncode:
-        sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
+    if result.returncode:
+        sys.exit(f"{command} failed:\n{result.stdout}{result.stderr}")
+    return result.stdout
 
 
 def measure(*command: object, env: dict[str, str] | None = None) -> Sample:
@@ -39,7 +40,7 @@ def measure(*command: object, env: dict[str, str] | None = None) -> Sample:
 
     def watch(pid: int) -> None:
         while not finished.wait(_SAMPLE_SECONDS):
-            peaks[0] = max(peaks[0], sum(_megabytes(each, "VmRSS") for each in _family(pid)))
+            peaks[0] = max(peaks[0], sum(_megabytes(member, "VmRSS") for member in _process_tree(pid)))
             peaks[1] = max(peaks[1], _megabytes(pid, "VmHWM") or _megabytes(pid, "VmRSS"))
 
     with tempfile.TemporaryFile() as output:
@@ -60,7 +61,10 @@ def measure(*command: object, env: dict[str, str] | None = None) -> Sample:
 
 def median(samples: list[Sample]) -> Sample:
     return Sample(
-        *(statistics.median(values) for values in zip(*(vars(s).values() for s in samples), strict=True))
+        *(
+            statistics.median(values)
+            for values in zip(*(vars(sample).values() for sample in samples), strict=True)
+        )
     )
 
 
@@ -71,8 +75,8 @@ def describe_machine() -> str:
     return f"{cores}; {compiler}; Python {platform.python_version()}"
 
 
-def _family(root: int) -> list[int]:
-    parents = {int(path.name): _field(int(path.name), "PPid") for path in Path("/proc").glob("[0-9]*")}
+def _process_tree(root: int) -> list[int]:
+    parents = {int(path.name): _status_field(int(path.name), "PPid") for path in Path("/proc").glob("[0-9]*")}
     family = [root]
     for member in family:
         family += [pid for pid, parent in parents.items() if parent == member]
@@ -80,10 +84,10 @@ def _family(root: int) -> list[int]:
 
 
 def _megabytes(pid: int, name: str) -> float:
-    return _field(pid, name) / 1024
+    return _status_field(pid, name) / 1024
 
 
-def _field(pid: int, name: str) -> int:
+def _status_field(pid: int, name: str) -> int:
     try:
         found = re.search(rf"^{name}:\s*([0-9]+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)
     except OSError:

@@ -1,4 +1,4 @@
-# An example for GitHub Actions: build on any runner, test on one with a GPU.
+# An example workflow for GitHub Actions. It builds on any runner, and tests on a runner with a GPU.
 name: pycuda
 on: push
 jobs:

@@ -1,1 +1,1 @@
-"""Our changes to upstream sources, in one folder for each package."""
+"""gpubuild's changes to upstream sources, with one folder for each package."""

@@ -32,13 +32,13 @@ PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
 class Project:
     name: str
     version: str
-    # Of the source archive, which has the tests.
+    # The hash of the source archive, which contains the tests.
     sha256: str
-    # What the project and its tests import, besides PyCUDA and scikit-cuda.
+    # The packages that the project and its tests import, besides PyCUDA and scikit-cuda.
     requirements: tuple[str, ...]
     pytest_arguments: tuple[str, ...]
     runs_in_parallel: bool = True
-    # The project's own defects: a pattern for the failure's text, and the reason.
+    # Failures caused by the project's own bugs. Maps a pattern for the failure's text to the reason.
     own_failures: dict[str, str] = field(default_factory=dict)
 
 
@@ -59,7 +59,7 @@ PROJECTS = (
         "cuvarbase",
         "0.2.5",
         "d6f5252d1991825c0430ac6c5934e255e7bda15a58431a653e1b97d3c1cd10a0",
-        # It imports pkg_resources, which later releases of setuptools lack.
+        # cuvarbase imports pkg_resources, which later releases of setuptools do not have.
         ("future", "scipy", "nfft", "astropy", "setuptools<81"),
         ("cuvarbase/tests",),
         # Each process sizes its buffers by the GPU's free memory.
@@ -96,12 +96,14 @@ def prepare(folder: Path, projects: list[Project]) -> Path:
     if not venv.exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     python = find_target(venv).python
-    # These come first, since they limit the version of NumPy.
-    wanted = [text for project in projects for text in project.requirements]
-    subprocess.run([python, "-m", "pip", "install", "-q", "pytest", "pytest-xdist", *wanted], check=True)
+    # Install the projects' requirements first, because they limit the version of NumPy.
+    requirements = [requirement for project in projects for requirement in project.requirements]
+    subprocess.run(
+        [python, "-m", "pip", "install", "-q", "pytest", "pytest-xdist", *requirements], check=True
+    )
     for package, options in (("pycuda", {}), ("scikit-cuda", {"linalg": False})):
         if not api.install(api.Request(package, options, python=python, test="smoke", require_gpu=True)).ok:
-            sys.exit(f"{package} fails its smoke checks, or there is no GPU: see `gpubuild doctor`")
+            sys.exit(f"{package} failed its smoke checks, or there is no GPU. Run `gpubuild doctor`")
     pins = [f"{project.name}=={project.version}" for project in projects]
     subprocess.run([python, "-m", "pip", "install", "-q", "--no-deps", *pins], check=True)
     return python
@@ -115,7 +117,9 @@ def fetch_source(project: Project, python: Path, scratch: Path) -> Path:
         return unpack(archive, scratch / "source")
 
 
-def run_suite(project: Project, mode: str, python: Path, folder: Path, more: list[str]) -> dict[str, Result]:
+def run_suite(
+    project: Project, mode: str, python: Path, folder: Path, extra_arguments: list[str]
+) -> dict[str, Result]:
     report = folder / f"{project.name}-{mode}.xml"
     report.unlink(missing_ok=True)
     workers = ["-n", "auto", "--dist", "worksteal"] if project.runs_in_parallel else []
@@ -127,10 +131,10 @@ def run_suite(project: Project, mode: str, python: Path, folder: Path, more: lis
         f"--junitxml={report}",
         *workers,
         *project.pytest_arguments,
-        *more,
+        *extra_arguments,
     ]
     with tempfile.TemporaryDirectory() as scratch, report.with_suffix(".log").open("w") as log:
-        # XDG_CACHE_HOME holds PyCUDA's kernels, and what katsdpsigproc has tuned.
+        # XDG_CACHE_HOME holds PyCUDA's kernel cache and katsdpsigproc's tuning results.
         variables = {"GPUBUILD_KERNELS": mode, "XDG_CACHE_HOME": scratch, "OMP_NUM_THREADS": "1"}
         tree = fetch_source(project, python, Path(scratch))
         subprocess.run(command, cwd=tree, env=os.environ | variables, stdout=log, stderr=log, check=False)
@@ -149,14 +153,14 @@ def read_report(report: Path) -> dict[str, Result]:
 
 def find_problems(project: Project, by_mode: dict[str, dict[str, Result]]) -> list[str]:
     problems = []
-    with_nvcc = [name for name, result in by_mode.get("nvcc", {}).items() if result.outcome == PASSED]
+    passed_with_nvcc = [name for name, result in by_mode.get("nvcc", {}).items() if result.outcome == PASSED]
     for mode, results in by_mode.items():
         passed = {name for name, result in results.items() if result.outcome == PASSED}
         if not passed:
             problems.append(f"{project.name}, {mode}: no test passed")
             continue
         problems += [
-            f"{name} passes with nvcc, but not in {mode}" for name in with_nvcc if name not in passed
+            f"{name} passes with nvcc, but not in {mode}" for name in passed_with_nvcc if name not in passed
         ]
         problems += [
             f"{name} fails in {mode}: {result.text.splitlines()[0]}"
@@ -168,18 +172,20 @@ def find_problems(project: Project, by_mode: dict[str, dict[str, Result]]) -> li
 
 def own_defect(project: Project, result: Result) -> str | None:
     return next(
-        (why for pattern, why in project.own_failures.items() if re.search(pattern, result.text)), None
+        (reason for pattern, reason in project.own_failures.items() if re.search(pattern, result.text)), None
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other arguments are passed to pytest.")
-    parser.add_argument("--folder", type=Path, default=Path(".downstream"), help="for the venv and the logs")
+    parser.add_argument(
+        "--folder", type=Path, default=Path(".downstream"), help="where to put the venv and the logs"
+    )
     parser.add_argument("--project", action="append", choices=[project.name for project in PROJECTS])
     parser.add_argument("--mode", action="append", choices=MODES)
-    given, for_pytest = parser.parse_known_args()
-    projects = [project for project in PROJECTS if project.name in (given.project or [project.name])]
-    folder = given.folder.absolute()
+    arguments, pytest_arguments = parser.parse_known_args()
+    projects = [project for project in PROJECTS if project.name in (arguments.project or [project.name])]
+    folder = arguments.folder.absolute()
     try:
         python = prepare(folder, projects)
     except (api.GpubuildError, subprocess.CalledProcessError) as error:
@@ -189,15 +195,19 @@ def main() -> None:
     problems, defects = [], collections.Counter()
     for project in projects:
         by_mode = {}
-        for mode in given.mode or MODES:
+        for mode in arguments.mode or MODES:
             started = time.monotonic()
-            results = by_mode[mode] = run_suite(project, mode, python, folder, for_pytest)
+            results = by_mode[mode] = run_suite(project, mode, python, folder, pytest_arguments)
             counts = collections.Counter(result.outcome for result in results.values())
             figures = [counts[PASSED], counts[FAILED], counts[SKIPPED], round(time.monotonic() - started)]
             print(f"| {project.name} {project.version} | {mode} |", *(f"{n} |" for n in figures), flush=True)
-        defects.update(own_defect(project, r) for r in results.values() if r.outcome == FAILED)
+        defects.update(own_defect(project, result) for result in results.values() if result.outcome == FAILED)
         problems += find_problems(project, by_mode)
-    print(*(f"{count} failed because {why}" for why, count in defects.items() if why), *problems, sep="\n")
+    print(
+        *(f"{count} failed because {reason}" for reason, count in defects.items() if reason),
+        *problems,
+        sep="\n",
+    )
     sys.exit(f"{len(problems)} problems; the logs are in {folder}" if problems else 0)
 
 

@@ -49,10 +49,10 @@ def prepare(project: Project, folder: Path) -> Path:
     return find_target(folder / "env").python
 
 
-def run_suite(project: Project, folder: Path, more: list[str]) -> dict[str, Result]:
+def run_suite(project: Project, folder: Path, extra_arguments: list[str]) -> dict[str, Result]:
     python, report = prepare(project, folder), folder / "results.xml"
     report.unlink(missing_ok=True)
-    # The projects' own settings for pytest need old plug-ins, or an older pytest.
+    # Ignore the projects' own pytest settings, which need old plug-ins or an older pytest.
     command = [
         python,
         "-m",
@@ -63,7 +63,7 @@ def run_suite(project: Project, folder: Path, more: list[str]) -> dict[str, Resu
         "--rootdir=.",
         f"--junitxml={report}",
         *project.pytest_arguments,
-        *more,
+        *extra_arguments,
     ]
     variables = {"THEANO_FLAGS": f"base_compiledir={folder}/compiled", "KERAS_HOME": str(folder)}
     with tempfile.TemporaryDirectory() as scratch, report.with_suffix(".log").open("w") as log:
@@ -74,17 +74,21 @@ def run_suite(project: Project, folder: Path, more: list[str]) -> dict[str, Resu
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other arguments are passed to pytest.")
-    parser.add_argument("--folder", type=Path, default=Path(".downstream"), help="for the venvs and the logs")
+    parser.add_argument(
+        "--folder", type=Path, default=Path(".downstream"), help="where to put the venvs and the logs"
+    )
     parser.add_argument("--project", action="append", choices=sorted({project.name for project in PROJECTS}))
-    given, for_pytest = parser.parse_known_args()
+    arguments, pytest_arguments = parser.parse_known_args()
     print("| Project | Passed | Failed | Skipped |\n" + "| --- " * 4 + "|")
     problems, defects = [], collections.Counter()
     for project in PROJECTS:
-        if project.name not in (given.project or [project.name]):
+        if project.name not in (arguments.project or [project.name]):
             continue
         title = f"{project.name} {project.version}"
         try:
-            results = run_suite(project, given.folder.absolute() / title.replace(" ", "-"), for_pytest)
+            results = run_suite(
+                project, arguments.folder.absolute() / title.replace(" ", "-"), pytest_arguments
+            )
         except api.GpubuildError as error:
             sys.exit(f"the environment for {title} could not be prepared: {error}")
         counts = collections.Counter(result.outcome for result in results.values())
@@ -92,12 +96,18 @@ def main() -> None:
         failed = {name: result for name, result in results.items() if result.outcome == FAILED}
         defects.update(own_defect(project, result) for result in failed.values())
         problems += [
-            f"{name}: {r.text.splitlines()[0]}" for name, r in failed.items() if not own_defect(project, r)
+            f"{name}: {result.text.splitlines()[0]}"
+            for name, result in failed.items()
+            if not own_defect(project, result)
         ]
         if not counts[PASSED]:
             problems.append(f"{title}: no test passed")
-    print(*(f"{count} failed because {why}" for why, count in defects.items() if why), *problems, sep="\n")
-    sys.exit(f"{len(problems)} problems; the logs are in {given.folder}" if problems else 0)
+    print(
+        *(f"{count} failed because {reason}" for reason, count in defects.items() if reason),
+        *problems,
+        sep="\n",
+    )
+    sys.exit(f"{len(problems)} problems; the logs are in {arguments.folder}" if problems else 0)
 
 
 if __name__ == "__main__":

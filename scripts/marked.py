@@ -1,4 +1,4 @@
-"""The generated part of a page: what lies between <!-- NAME --> and <!-- /NAME -->."""
+"""Helpers for the generated part of a docs page, which lies between <!-- NAME --> and <!-- /NAME -->."""
 
 import re
 from collections.abc import Iterable, Sequence

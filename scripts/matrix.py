@@ -1,6 +1,6 @@
 """Builds a sample of PyCUDA's releases in several environments, and writes the table in the docs.
 
-Cells that this run leaves out keep what the table says.
+Cells that this run does not build keep their current values.
 """
 
 import argparse
@@ -46,7 +46,9 @@ def find_python(version: str, folder: Path) -> str:
     if found and subprocess.run([found, "-c", ""], capture_output=True).returncode == 0:
         return found
     if not shutil.which("micromamba"):
-        sys.exit(f"this needs python{version}, or micromamba to get it, on PATH")
+        sys.exit(
+            f"python{version} is not on PATH. Install it, or install micromamba so that it can be downloaded"
+        )
     prefix = folder / f"python-{version}"
     channel = ["--override-channels", "-c", "conda-forge"]
     subprocess.run(["micromamba", "create", "-qy", "-p", prefix, *channel, f"python={version}"], check=True)
@@ -89,33 +91,35 @@ def write_table(cells: dict[tuple[str, str], str]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--only", default="", help='a pattern for cells such as "2021.1; Python 3.7, NumPy 1, ..."'
+        "--only",
+        default="",
+        help='build only the cells that match this pattern, such as "2021.1; Python 3.7"',
     )
-    parser.add_argument("--at-once", type=int, default=1, help="how many builds run side by side")
+    parser.add_argument("--at-once", type=int, default=1, help="the number of builds to run in parallel")
     parser.add_argument("--page", type=Path, default=Path(__file__).parent.parent / "docs/compatibility.md")
     arguments = parser.parse_args()
-    wanted = [
-        (v, column)
+    selected = [
+        (version, column)
         for column in SAMPLE
-        for v in SAMPLE[column]
-        if re.search(arguments.only, f"{v}; {column}")
+        for version in SAMPLE[column]
+        if re.search(arguments.only, f"{version}; {column}")
     ]
     if not arguments.page.is_file():
         parser.error(f"there is no {arguments.page}")
-    if not wanted:
+    if not selected:
         parser.error("--only matches no cell of the sample")
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.at_once) as pool:
         folder = Path(scratch)
         pythons = {
-            version: find_python(version, folder) for version in {column.python for _, column in wanted}
+            version: find_python(version, folder) for version in {column.python for _, column in selected}
         }
-        results = list(pool.map(lambda cell: try_cell(*cell, pythons[cell[1].python], folder), wanted))
+        results = list(pool.map(lambda cell: try_cell(*cell, pythons[cell[1].python], folder), selected))
 
     page = arguments.page.read_text()
     cells = read_table("".join(TABLE.findall(page)))
-    for (version, column), result in zip(wanted, results, strict=True):
-        # A machine with no GPU can neither confirm nor deny that.
+    for (version, column), result in zip(selected, results, strict=True):
+        # A run without a GPU does not overwrite "ran on a GPU", because it cannot check that result.
         if not (result == LOADED and cells.get((version, str(column))) == ON_A_GPU):
             cells[version, str(column)] = result
     arguments.page.write_text(TABLE.sub(write_table(cells), page))

@@ -1,8 +1,10 @@
-"""Usage: record_release.py RELEASE FOLDER
+"""Runs a release, such as 0.3.0, and records its behaviour in tests/contract/released/RELEASE.
 
-Runs a release, such as 0.3.0, to write tests/contract/released/RELEASE. It works in FOLDER, whose path ends
-up in the records. A stand-in plays scikit-cuda in the recorded environments, so that they hold nobody else's
-files. The other records come from real builds, which download several gigabytes.
+Usage: record_release.py RELEASE FOLDER
+
+FOLDER is the working folder, and its path ends up in the records. The recorded environments use a fake
+scikit-cuda, so that they contain no third-party files. The other records come from real builds, which
+download several gigabytes.
 """
 
 import json
@@ -44,13 +46,15 @@ def record_environment(folder: Path, program: list[str], conda_records: dict[str
     write_tree(
         venv.site, {"numpy/_core/include/numpy/arrayobject.h": "", "skcuda/__init__.py": "old = True\n"}
     )
-    write_tree(venv.root, {f"conda-meta/{name}.json": json.dumps(r) for name, r in conda_records.items()})
+    write_tree(
+        venv.root, {f"conda-meta/{name}.json": json.dumps(record) for name, record in conda_records.items()}
+    )
     modules = ("__init__", "fft", "misc", "linalg", "special", "integrate", "cusparse")
     files = {"setup.py": SETUP, "tests/test_nothing.py": "", **{f"skcuda/{name}.py": "" for name in modules}}
     source, toolkit = write_tree(folder / "source", files), stand_in_toolkit_for_all(folder / "cuda")
     options = ["--python", venv, "--source", source, "--cuda-root", toolkit, "--no-linalg", "--test", "none"]
     gpubuild("scikit-cuda", *options, program=program, env={"GPUBUILD_CACHE_DIR": folder / "cache"})
-    # As on any other machine, the toolkit that the records name is absent from now on.
+    # Delete the toolkit that the records name, because it will not exist on any other machine either.
     shutil.rmtree(toolkit)
     return as_record(venv.root, venv.site, venv.root / "share", venv.root / "conda-meta")
 
@@ -73,7 +77,7 @@ def theano_toolkit_record(folder: Path, program: list[str]) -> object:
 
 
 def portable_records(folder: Path, program: list[str], package: str) -> dict[str, object]:
-    """Make a portable wheel, and return the two records in it by file name."""
+    """Build a portable wheel, and return its gpubuild.json and _toolkit.json, keyed by file name."""
     made = gpubuild("wheel", package, "--cuda", "13.0", "--out", folder / package, "--json", program=program)
     with zipfile.ZipFile(made.json["wheel"]) as wheel:
         names = [name for name in wheel.namelist() if name.endswith(("/gpubuild.json", "/_toolkit.json"))]
@@ -95,7 +99,7 @@ def main() -> None:
     situations = {}
     for number, name in enumerate(SITUATIONS):
         result = run_situation(release, name, folder / str(number), program=program)
-        errors = [each["code"] for each in result.json["findings"] if each["severity"] == "error"]
+        errors = [finding["code"] for finding in result.json["findings"] if finding["severity"] == "error"]
         situations[name] = {"exit": result.status, "errors": errors, "keys": sorted(shape(result.json))}
     helps = {name: gpubuild(*name.split(), "--help", program=program).stdout for name in COMMANDS}
     list_api = "from gpubuild import api; print(*api.__all__)"

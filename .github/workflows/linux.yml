@@ -1,4 +1,4 @@
-# Lints and tests each change on the oldest and the newest supported Python, and runs every test weekly.
+# Lints and tests each change on the oldest and the newest supported Python, and runs `make test-all` weekly.
 name: linux
 on:
   push:
@@ -19,7 +19,7 @@ jobs:
         python: ["3.10", "3.14"]
     steps:
       - uses: actions/checkout@v4
-        # The contract tests take earlier releases from the history.
+        # The contract tests read earlier releases from the Git history.
         with: { fetch-depth: 0 }
       - uses: actions/setup-python@v5
         with: { python-version: "${{ matrix.python }}" }

@@ -1,4 +1,4 @@
-# The tests that `make test-windows` runs under Wine, on a real Windows. Start it by hand.
+# Runs the tests of `make test-windows` on real Windows instead of Wine. Start this workflow by hand.
 name: windows
 on: workflow_dispatch
 jobs:

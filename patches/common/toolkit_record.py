@@ -6,7 +6,7 @@ environment can be moved. A value is null if the toolkit has no such part.
     nvcc, nvrtc, host_compiler     programs and libraries for compiling at run time
     compiler_flags                 what the host compiler needs when it links
     include, library_folder        the toolkit's headers, and its device runtime
-    libraries                      the other libraries of CUDA that the package loads
+    libraries                      the other CUDA libraries that the package loads
 
 A portable wheel records no path. Its `libraries` are file names, and `nvidia_wheels` is the major CUDA
 version of the NVIDIA wheels that it depends on, or null if it uses the machine's own CUDA.
@@ -20,13 +20,14 @@ import os
 import sys
 from typing import Any, Iterator
 
-# As the system does, `..` is taken from where a link leads: a venv's lib64 is a link to lib.
+# Symbolic links are resolved first, so that `..` in a recorded path means what it does to the operating
+# system. This matters because a venv's lib64 is a link to lib.
 PACKAGE_FOLDER = os.path.dirname(os.path.realpath(__file__))
 _ANY_VERSION = -1
 
 
 def read(file: str) -> dict[str, Any]:
-    """Return the record in today's format. It is empty if the file is absent or damaged."""
+    """Return the record in the current format, or {} if the file is missing or damaged."""
     try:
         with open(file, "rb") as opened:
             stored = dict(json.load(opened))
@@ -36,7 +37,7 @@ def read(file: str) -> dict[str, Any]:
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """Rename the keys that scikit-cuda and Theano had in format 1. PyCUDA's have not changed."""
+    """Rename the keys that scikit-cuda and Theano used in format 1. PyCUDA's keys have not changed."""
     record = dict(stored)
     if "cuda_include" in stored:
         record.update(include=stored["cuda_include"] or None, host_compiler=stored["compiler"] or None)
@@ -62,16 +63,16 @@ def path(key: str) -> str:
 
 
 def installed_without(key: str) -> bool:
-    """Return whether the record says that its toolkit lacks that part."""
+    """Return whether the record says that the toolkit lacks the part named by `key`."""
     return key in RECORD and RECORD[key] is None
 
 
 def wheel_folders(major: int | None = None) -> Iterator[str]:
-    """Yield the folders of NVIDIA's wheels for that CUDA, or for any. They may be anywhere on sys.path."""
+    """Yield the folders of NVIDIA's wheels on sys.path, for one major CUDA version or for all versions."""
     for site in dict.fromkeys((os.path.dirname(PACKAGE_FOLDER), *map(os.path.realpath, sys.path))):
         for folder in sorted(glob.glob(os.path.join(glob.escape(site), "nvidia", "*"))):
             name = os.path.basename(folder)
-            # From CUDA 13, the wheels share a folder such as cu13. cuDNN always has its own.
+            # Since CUDA 13, the wheels share one folder, such as cu13. cuDNN always has its own folder.
             is_shared = name[:2] == "cu" and name[2:].isdigit()
             if (
                 major in (None, _ANY_VERSION)
@@ -99,6 +100,8 @@ def library_files(*prefixes: str) -> list[str]:
     files = []
     for recorded in RECORD.get("libraries", ()):
         if os.path.basename(recorded).startswith(prefixes):
-            files += [absolute(recorded)] if os.path.dirname(recorded) else []
-            files += [f for sub in ("lib", "bin", "bin/*") for f in in_declared_wheels(f"{sub}/{recorded}")]
+            if os.path.dirname(recorded):
+                files.append(absolute(recorded))
+            for subfolder in ("lib", "bin", "bin/*"):
+                files += in_declared_wheels(f"{subfolder}/{recorded}")
     return list(filter(os.path.isfile, files))

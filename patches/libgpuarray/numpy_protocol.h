@@ -2,8 +2,9 @@
    pygpu/gpuarray.c, which Cython generated.
 
    Each function below replaces a generated one. The macro after it renames the generated function wherever
-   its name is followed by arguments: in its declaration and its definition. GpuArray's tables of methods
-   have the bare name, so they get the replacement. Unlike a patch, this works with every Cython 0.29. */
+   its name is followed by arguments: in its declaration and its definition. GpuArray's method tables use
+   the name without arguments, so they point to the replacement. Unlike a patch, this approach works with the
+   output of every Cython 0.29 release. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
@@ -35,7 +36,8 @@ static PyObject *__pyx_pw_5pygpu_8gpuarray_8GpuArray_15__array__(PyObject *self,
 
 /* bool(GpuArray)
 
-   An empty array is false up to NumPy 2.1, and raises ValueError since 2.2. So NumPy is asked. */
+   An empty array is false up to NumPy 2.1, and raises ValueError since 2.2. So an empty GpuArray is
+   converted to a NumPy array, and the installed NumPy decides. */
 static int __pyx_pw_5pygpu_8gpuarray_8GpuArray_49__nonzero__(PyObject *self) {
   PyObject *size = PyObject_GetAttrString(self, "size"), *array;
   int truth = size ? PyObject_IsTrue(size) : -1;

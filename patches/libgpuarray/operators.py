@@ -1,10 +1,10 @@
-"""Gives ndgpuarray's operators the results of the NumPy that is installed. gpubuild adds this to pygpu.
+"""Makes ndgpuarray's operators give the same results as NumPy. gpubuild adds this module to pygpu.
 
 Upstream's operators use C's rules, which differ from NumPy's: -7 // 2 is -3, -7 % 2 is -1, a signed -1 is
 greater than an unsigned 1, and a sum of booleans is a boolean. They also turn a Python number into a 64-bit
 value, so that with NumPy 2 a float32 array plus 2 is a float64 array.
 
-NumPy decides each result's dtype here: the same operator is first applied to small arrays on the host.
+The installed NumPy decides each result's dtype: the operator is first applied to small arrays on the host.
 """
 
 from __future__ import annotations
@@ -22,8 +22,8 @@ from .gpuarray import GpuArray
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%"}
 _COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}
 
-# Each of these sets `quotient` and `rest` from `x` and `y`, all of type T. The quotient is rounded down, and
-# the rest has the sign of y.
+# Each of these C snippets sets `quotient` and `rest` (the remainder) from `x` and `y`, all of type T. The
+# quotient is rounded down, and the remainder has the sign of y.
 _UNSIGNED_DIVISION = "T quotient = y ? x / y : 0, rest = y ? x % y : 0;"
 _SIGNED_DIVISION = """
 T quotient = 0, rest = 0;
@@ -35,7 +35,7 @@ if (y == -1) {
   if (rest != 0 && (rest < 0) != (y < 0)) { quotient -= 1; rest += y; }
 }
 """
-# floor(x / y) would not do: 1 / 0.1 rounds up to 10, but 1 // 0.1 is 9.
+# floor(x / y) would be wrong: 1 / 0.1 rounds up to 10, but 1 // 0.1 is 9.
 _FLOAT_DIVISION = """
 T rest = fmod(x, y), quotient = x / y;
 if (y != 0) {
@@ -51,7 +51,7 @@ Method = Callable[..., Any]
 
 
 def with_numpy_rules(cls: type) -> type:
-    """Replace the class's operators. Operands that are not real numbers still go to upstream's."""
+    """Replace the class's operators. Upstream's operators still handle operands that are not real numbers."""
     for name in _ARITHMETIC:
         _replace(cls, f"__{name}__", functools.partial(_arithmetic, name))
         _replace(cls, f"__r{name}__", _reflected(functools.partial(_arithmetic, name)))
@@ -97,10 +97,10 @@ def _is_real(operand: Any) -> bool:
 
 def _arithmetic(name: str, left: Any, right: Any) -> GpuArray:
     dtype = _result_dtype(name, left, right)
-    model = left if isinstance(left, GpuArray) else right
+    template = left if isinstance(left, GpuArray) else right
     code = _arithmetic_code(name, dtype, "res")
     return elemwise2(
-        _scalar_as(left, dtype), "", _scalar_as(right, dtype), model, dtype, code, broadcast=True
+        _scalar_as(left, dtype), "", _scalar_as(right, dtype), template, dtype, code, broadcast=True
     )
 
 
@@ -123,7 +123,7 @@ def _compare(name: str, left: GpuArray, right: Any) -> GpuArray:
         right, c_type = _scalar_as(right, dtype), _c_type(dtype)
         code = f"res = ({c_type})a {symbol} ({c_type})b"
     else:
-        # No one type holds every int64 and every uint64, so the signs are compared first.
+        # No single type holds every int64 and every uint64, so the signs are compared first.
         code = f"res = (a < 0) == (b < 0) ? (ga_ulong)a {symbol} (ga_ulong)b : (b < 0) {symbol} (a < 0)"
     return elemwise2(left, "", right, left, numpy.dtype(bool), code, broadcast=True)
 
@@ -133,14 +133,17 @@ def _is_float(operand: Any) -> bool:
 
 
 def _exact_scalar(value: int) -> Any:
-    """Return the integer as a NumPy scalar. Beyond 64 bits it is infinite, which compares the same."""
+    """Return the integer as a NumPy scalar.
+
+    An integer that does not fit in 64 bits becomes an infinity, which gives the same result in comparisons.
+    """
     if -(2**63) <= value < 2**64:
         return numpy.int64(value) if value < 0 else numpy.uint64(value)
     return numpy.float64(numpy.inf if value > 0 else -numpy.inf)
 
 
 def _result_dtype(name: str, left: Any, right: Any) -> numpy.dtype:
-    """Return the dtype of NumPy's result. Raise what NumPy raises, as for an integer that does not fit."""
+    """Return the dtype of NumPy's result. NumPy's errors propagate, such as for an integer out of range."""
     with numpy.errstate(all="ignore"):
         return getattr(operator, name)(get_np_obj(left), get_np_obj(right)).dtype
 

@@ -1,7 +1,7 @@
 """Runs pygpu's tests, in parallel and without nose. gpubuild adds this module to pygpu.
 
-The tests are nose's kind: most are generators, which pytest refuses to collect, and nose itself no longer
-runs. Each worker is a process with a context of its own, so a crash or a hang costs one case.
+The tests were written for nose, which no longer runs. Most of them are generators, which pytest refuses to
+collect. Each worker is a process with its own GPU context, so a crash or a hang fails only one case.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable, Dict, Iterator, Sequence, Tuple
 
 Result = Dict[str, Any]
-# Its module, its name, and what runs it.
+# A test case: its module's name, its own name, and the function that runs it.
 Case = Tuple[str, str, Callable[[], object]]
 SECONDS_EACH = 600
 
@@ -40,17 +40,21 @@ def run(
     verbose: bool = False,
     also: Sequence[str] = (),
 ) -> list[Result]:
-    """`sample` takes only that many cases of each generator. `also` are further folders to import from."""
+    """Run the test cases on the device, and return a result for each case.
+
+    If `sample` is not 0, at most that many cases of each generator test run. `also` lists extra folders to
+    import from.
+    """
     device = device or os.environ.get("GPUARRAY_TEST_DEVICE") or os.environ.get("DEVICE") or _first_device()
     settings = [device, str(sample), *also]
     first = _Worker(settings, 0)
     pending, results = collections.deque(enumerate(first.names)), []
     lock = threading.Lock()
 
-    def drain(place: int) -> None:
-        worker = None if place else first
+    def drain(worker_number: int) -> None:
+        worker = None if worker_number else first
         while pending:
-            worker = worker if worker and worker.alive else _Worker(settings, place)
+            worker = worker if worker and worker.alive else _Worker(settings, worker_number)
             with lock:
                 if not pending:
                     break
@@ -73,7 +77,7 @@ def run(
         finally:
             pending.clear()
     counts = collections.Counter(result["result"] for result in results)
-    print(", ".join(f"{counts[kind]} {kind}" for kind in ("passed", "failed", "skipped")))
+    print(", ".join(f"{counts[outcome]} {outcome}" for outcome in ("passed", "failed", "skipped")))
     return results
 
 
@@ -91,32 +95,39 @@ def _first_device() -> str:
 
 
 class _Worker:
-    """The parent's side. It sends the number of a case, and gets a line of JSON back."""
+    """The parent's handle on a worker process. It sends a case's number, and reads back a line of JSON."""
 
-    def __init__(self, settings: Sequence[str], place: int) -> None:
-        # PoCL fails a build now and then when two processes write one kernel into its cache.
-        usual = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "pocl")
-        cache = os.path.join(os.environ.get("POCL_CACHE_DIR") or usual, f"pygpu-worker-{place}")
-        self._noise = tempfile.TemporaryFile()  # noqa: SIM115
+    def __init__(self, settings: Sequence[str], worker_number: int) -> None:
+        # PoCL sometimes fails to build a kernel that two processes write to its cache at the same time, so
+        # each worker gets its own cache.
+        default_cache = os.path.join(
+            os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "pocl"
+        )
+        cache = os.path.join(
+            os.environ.get("POCL_CACHE_DIR") or default_cache, f"pygpu-worker-{worker_number}"
+        )
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         command = [sys.executable, os.path.abspath(__file__), "--serve", *settings]
         self._child = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=self._noise,
+            stderr=self._stderr,
             env={**os.environ, "POCL_CACHE_DIR": cache},
         )
         self.alive = True
-        self.names = self._answer()
+        self.names = self._read_answer()
         if self.names is None:
-            raise RuntimeError(f"the tests could not start on {settings[0]}: {self._why_it_ended()}")
+            raise RuntimeError(
+                f"the tests could not start on {settings[0]}: {self._stop_and_describe_exit()}"
+            )
 
     def run(self, number: int) -> Result:
         assert self._child.stdin
         started = time.monotonic()
         self._child.stdin.write(b"%d\n" % number)
         self._child.stdin.flush()
-        result, detail = self._answer() or ("failed", self._why_it_ended())
+        result, detail = self._read_answer() or ("failed", self._stop_and_describe_exit())
         return {"result": result, "detail": detail, "seconds": time.monotonic() - started}
 
     def stop(self) -> None:
@@ -124,17 +135,19 @@ class _Worker:
         self._child.kill()
         self._child.communicate()
 
-    def _answer(self) -> Any:
+    def _read_answer(self) -> Any:
         assert self._child.stdout
-        self._in_time = select.select([self._child.stdout], [], [], SECONDS_EACH)[0]
-        line = self._child.stdout.readline() if self._in_time else b""
+        self._answered_in_time = select.select([self._child.stdout], [], [], SECONDS_EACH)[0]
+        line = self._child.stdout.readline() if self._answered_in_time else b""
         return json.loads(line) if line.endswith(b"\n") else None
 
-    def _why_it_ended(self) -> str:
+    def _stop_and_describe_exit(self) -> str:
         self.stop()
-        self._noise.seek(0)
-        ending = f"ended with status {self._child.returncode}" if self._in_time else "ran out of time"
-        return f"the worker {ending}\n" + self._noise.read()[-2000:].decode(errors="replace")
+        self._stderr.seek(0)
+        ending = (
+            f"ended with status {self._child.returncode}" if self._answered_in_time else "ran out of time"
+        )
+        return f"the worker {ending}\n" + self._stderr.read()[-2000:].decode(errors="replace")
 
 
 def _serve(device: str, sample: str, *also: str) -> None:
@@ -149,23 +162,23 @@ def _serve(device: str, sample: str, *also: str) -> None:
     for line in sys.stdin:
         _, name, call = cases[int(line)]
         importlib.import_module("numpy.random").seed(sum(name.encode()))
-        print(json.dumps(_attempt(call)), file=answers, flush=True)
+        print(json.dumps(_run_case(call)), file=answers, flush=True)
 
 
 def _provide_nose() -> None:
-    """All that the tests take from it."""
+    """Register a fake `nose` module with the two names that the tests import from it."""
     module = types.ModuleType("nose")
     vars(module).update(SkipTest=unittest.SkipTest, assert_raises=unittest.TestCase().assertRaises)
     sys.modules.update(dict.fromkeys(("nose", "nose.tools", "nose.plugins", "nose.plugins.skip"), module))
 
 
 def _collect(sample: int) -> Iterator[Case]:
-    for found in pkgutil.iter_modules(importlib.import_module("pygpu.tests").__path__):
-        if found.name.startswith("test_"):
+    for module in pkgutil.iter_modules(importlib.import_module("pygpu.tests").__path__):
+        if module.name.startswith("test_"):
             try:
-                yield from _cases_of(found.name, sample)
+                yield from _cases_of(module.name, sample)
             except Exception as error:
-                yield found.name, "collection", functools.partial(_raise, error)
+                yield module.name, "collection", functools.partial(_raise, error)
 
 
 def _cases_of(group: str, sample: int) -> Iterator[Case]:
@@ -188,7 +201,7 @@ def _cases_of(group: str, sample: int) -> Iterator[Case]:
 
 
 def _run_method(case: unittest.TestCase) -> None:
-    """In a suite, which sets its class up."""
+    """Run a unittest case, and raise if it fails or skips. A TestSuite is used so that setUpClass runs."""
     result = unittest.TestSuite([case]).run(unittest.TestResult())
     for _, details in result.errors + result.failures:
         raise AssertionError(f"{details.strip().splitlines()[-1]}\n{details}")
@@ -200,7 +213,7 @@ def _raise(error: Exception) -> None:
     raise error
 
 
-def _attempt(call: Callable[[], object]) -> tuple[str, str]:
+def _run_case(call: Callable[[], object]) -> tuple[str, str]:
     try:
         call()
     except unittest.SkipTest as reason:

@@ -1,5 +1,5 @@
-// The address and size of an object's bytes, as the buffer functions that Python 3.13 removed gave them.
-// They stay valid while the caller holds the object and the interpreter's lock. Returns 0, or -1 on error.
+// Get the address and size of an object's bytes. This replaces the buffer functions that Python 3.13 removed.
+// The results stay valid while the caller holds the object and the GIL. Returns 0, or -1 on error.
 #pragma once
 
 template <class Byte>

@@ -1,8 +1,11 @@
-"""Finds the CUDA toolkit with nothing exported in the shell. gpubuild adds this module to PyCUDA.
+"""Finds the CUDA toolkit without any environment variables. gpubuild adds this module to PyCUDA.
 
-Upstream runs whichever nvcc is on PATH, and leaves cuRAND to the loader, so a build works only in a shell
-that was set up for it. An install records its toolkit in _toolkit.json. Without that file, as for a wheel
-installed by pip, or once what it names is gone, CUDA_HOME, PATH and NVIDIA's wheels are tried.
+Upstream runs whichever nvcc is on PATH, and relies on the system's loader to find cuRAND. So upstream's
+PyCUDA works only in a shell that was set up for it.
+
+gpubuild records the toolkit in _toolkit.json when it installs PyCUDA. If no toolkit is recorded, as for a
+wheel installed by pip, or if the recorded files are gone, this module tries CUDA_HOME, PATH and NVIDIA's
+wheels.
 """
 
 from __future__ import annotations
@@ -32,9 +35,9 @@ _DLL_FOLDERS = ("bin/x64", "bin/x86_64", "bin")
 _LIBRARY_FOLDERS = (
     (*_DLL_FOLDERS, "lib/x64") if _WINDOWS else ("lib64", "lib", "targets/*/lib", "lib/*-linux-gnu")
 )
-_DRIVER_OF_WSL = "/usr/lib/wsl/lib/libcuda.so.1"
+_WSL_DRIVER = "/usr/lib/wsl/lib/libcuda.so.1"
 _MODES = ("auto", "nvrtc", "nvcc")
-# Before CUDA 13, NVIDIA's wheels have a folder each.
+# Before CUDA 13, each of NVIDIA's wheels has its own folder.
 _WHEELS_WITH_HEADERS = ("cuda_runtime", "cuda_nvcc", "cuda_cccl", "curand")
 
 
@@ -45,13 +48,13 @@ def kernel_mode() -> str:
     return str(mode)
 
 
-def _roots() -> Iterator[str]:
+def _toolkit_roots() -> Iterator[str]:
     yield from record.declared_folders()
     yield from filter(None, map(os.environ.get, ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")))
     on_path = shutil.which("nvcc")
     if on_path:
         yield os.path.dirname(os.path.dirname(os.path.realpath(on_path)))
-    # A wheel that declares none is for a machine whose own CUDA has to be used, as on a Jetson.
+    # A portable wheel that requires no NVIDIA wheels must use the machine's own CUDA, as on a Jetson.
     if "nvidia_wheels" in RECORD:
         yield "/usr/local/cuda"
     yield from record.wheel_folders()
@@ -59,12 +62,12 @@ def _roots() -> Iterator[str]:
 
 
 def _in_library_folders(name: str, roots: list[str] | None = None) -> Iterator[str]:
-    for root in _roots() if roots is None else roots:
+    for root in _toolkit_roots() if roots is None else roots:
         for folder in _LIBRARY_FOLDERS:
             yield from glob.glob(os.path.join(glob.escape(root), *folder.split("/"), name))
 
 
-def _loads(library: str, mode: int = 0) -> bool:
+def _try_load(library: str, mode: int = 0) -> bool:
     try:
         ctypes.CDLL(library, 0 if _WINDOWS else mode | os.RTLD_LAZY)
     except OSError:
@@ -75,19 +78,24 @@ def _loads(library: str, mode: int = 0) -> bool:
 def _is_loaded(name: str) -> bool:
     if _WINDOWS:
         return bool(ctypes.WinDLL("kernel32").GetModuleHandleW(name))
-    return _loads(name, os.RTLD_NOLOAD)
+    return _try_load(name, os.RTLD_NOLOAD)
 
 
 def load_libraries() -> None:
-    """Once a library is in the process, the loader gives it to the extension by name."""
+    """Load the CUDA libraries that PyCUDA's extension module needs.
+
+    The system's loader then resolves the extension's dependencies to these already loaded libraries.
+    """
     for path in map(record.absolute, RECORD.get("libraries", [_CURAND])):
         name = os.path.basename(path)
         if not _is_loaded(name):
             declared = _in_library_folders(name, record.declared_folders())
-            any(map(_loads, itertools.chain([path], declared, [name], _in_library_folders(name))))
-    if os.path.isfile(_DRIVER_OF_WSL) and not _loads(os.path.basename(_DRIVER_OF_WSL)):
-        _loads(_DRIVER_OF_WSL)
-    # Programs count on upstream's doing this, for the toolkit's other DLLs.
+            for candidate in itertools.chain([path], declared, [name], _in_library_folders(name)):
+                if _try_load(candidate):
+                    break
+    if os.path.isfile(_WSL_DRIVER) and not _try_load(os.path.basename(_WSL_DRIVER)):
+        _try_load(_WSL_DRIVER)
+    # Upstream adds these folders, and programs rely on that to load the toolkit's other DLLs.
     if hasattr(os, "add_dll_directory") and os.environ.get("CUDA_PATH"):
         for folder in _DLL_FOLDERS:
             with contextlib.suppress(OSError):
@@ -95,10 +103,11 @@ def load_libraries() -> None:
 
 
 def library_folder() -> str | None:
-    """The folder of the device runtime's archive."""
+    """Return the folder in which to look for the device runtime, libcudadevrt.a."""
     if os.path.isdir(record.path("library_folder")):
         return record.path("library_folder")
-    # CUDA 11's wheels have none, and that of some newer toolkit may be more than the driver can read.
+    # CUDA 11's wheels have no device runtime. Do not search other toolkits, because the driver may be unable
+    # to read a newer device runtime.
     if installed_without("nvcc") and os.path.isfile(record.path("nvrtc")):
         return os.path.dirname(record.path("nvrtc"))
     declared = record.declared_folders()
@@ -108,7 +117,10 @@ def library_folder() -> str | None:
 
 @functools.lru_cache(maxsize=None)
 def find_nvrtc(major: int) -> str | None:
-    """The file of NVRTC for that CUDA, since another may not suit the driver. It is not loaded here."""
+    """Return the path of the NVRTC library for a major CUDA version, without loading the library.
+
+    An NVRTC of another major version may not work with the driver.
+    """
     if os.path.isfile(record.path("nvrtc")):
         return record.path("nvrtc")
     if _WINDOWS:
@@ -116,8 +128,8 @@ def find_nvrtc(major: int) -> str | None:
     else:
         name, variable = "libnvrtc.so." + ("11.2" if major == 11 else str(major)), "LD_LIBRARY_PATH"
     folders = filter(None, os.environ.get(variable, "").split(os.pathsep))
-    on_loaders_path = (os.path.abspath(os.path.join(folder, name)) for folder in folders)
-    return next(filter(os.path.isfile, itertools.chain(_in_library_folders(name), on_loaders_path)), None)
+    on_search_path = (os.path.abspath(os.path.join(folder, name)) for folder in folders)
+    return next(filter(os.path.isfile, itertools.chain(_in_library_folders(name), on_search_path)), None)
 
 
 def nvrtc_builtins(nvrtc: str) -> list[str]:
@@ -127,7 +139,7 @@ def nvrtc_builtins(nvrtc: str) -> list[str]:
 
 @functools.lru_cache(maxsize=None)
 def include_folders(nvrtc: str) -> tuple[str, ...]:
-    """Where the toolkit's headers are: nvcc knows that by itself, and NVRTC does not."""
+    """Return the toolkit's include folders. nvcc finds them by itself, but NVRTC must be given them."""
     library_folder = os.path.dirname(nvrtc)
     root = os.path.dirname(library_folder)
     if os.path.basename(root) == "bin":
@@ -135,38 +147,39 @@ def include_folders(nvrtc: str) -> tuple[str, ...]:
     if nvrtc == record.path("nvrtc") and os.path.isdir(record.path("include")):
         folders = [record.path("include")]
     elif os.path.basename(root) == "cuda_nvrtc":
-        parts = [each for each in record.wheel_folders(12) if os.path.basename(each) in _WHEELS_WITH_HEADERS]
-        folders = [os.path.join(each, "include") for each in parts]
+        wheels = [path for path in record.wheel_folders(12) if os.path.basename(path) in _WHEELS_WITH_HEADERS]
+        folders = [os.path.join(wheel, "include") for wheel in wheels]
     elif root in record.declared_folders():
-        folders = [os.path.join(each, "include") for each in record.declared_folders()]
+        folders = [os.path.join(wheel, "include") for wheel in record.declared_folders()]
     else:
-        # In turn: NVIDIA's layout, a conda environment's, and Debian's.
+        # These patterns match NVIDIA's layout, a conda environment's layout and Debian's layout, in that
+        # order.
         patterns = ("include", "targets/*/include", "../include")
-        markers = (glob.glob(os.path.join(glob.escape(root), each, "cuda_fp16.h")) for each in patterns)
+        markers = (glob.glob(os.path.join(glob.escape(root), pattern, "cuda_fp16.h")) for pattern in patterns)
         folders = [os.path.dirname(marker) for found in markers for marker in found][:1]
     folders += [os.path.join(folder, "cccl") for folder in folders]
     return tuple(filter(os.path.isdir, folders))
 
 
 def find_nvcc() -> str | None:
-    in_roots = (os.path.join(root, "bin", _NVCC) for root in _roots())
+    in_roots = (os.path.join(root, "bin", _NVCC) for root in _toolkit_roots())
     return next(filter(os.path.isfile, itertools.chain([record.path("nvcc")], in_roots)), None)
 
 
 def is_recorded_nvcc() -> bool:
-    """Return whether nvcc is the one that gpubuild chose, from the same toolkit as NVRTC."""
+    """Return whether the nvcc that gpubuild recorded exists. It is from the same toolkit as NVRTC."""
     return os.path.isfile(record.path("nvcc"))
 
 
 def find_host_compiler() -> str | None:
-    """The one that nvcc runs, unless it is told otherwise."""
+    """Return the host compiler that nvcc runs unless the caller chooses another."""
     recorded = record.path("host_compiler")
     return recorded if os.path.isfile(recorded) else shutil.which("cl" if _WINDOWS else "gcc")
 
 
 def nvcc_command(nvcc: str, options: list[str]) -> tuple[str, list[str]]:
-    """The compiler to run and its options. A caller's own nvcc or host compiler is respected."""
-    options = ["-I" + _plain(option[2:]) if option.startswith("-I") else option for option in options]
+    """Return the nvcc to run and its options. The caller's own choice of nvcc or host compiler is kept."""
+    options = ["-I" + _path_for_nvcc(option[2:]) if option.startswith("-I") else option for option in options]
     if nvcc != "nvcc":
         return nvcc, options
     found = find_nvcc()
@@ -174,22 +187,27 @@ def nvcc_command(nvcc: str, options: list[str]) -> tuple[str, list[str]]:
         return nvcc, options
     host = record.path("host_compiler")
     flags = [*options, *(os.environ.get(name, "") for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"))]
-    chosen = "NVCC_CCBIN" in os.environ or re.search("-ccbin|--compiler-bindir", " ".join(flags))
-    if os.path.isfile(host) and not chosen:
-        options += ["-ccbin", os.path.join(_plain(os.path.dirname(host)), os.path.basename(host))]
-    return os.path.join(_plain(os.path.dirname(os.path.dirname(found))), "bin", _NVCC), options
+    has_chosen_host_compiler = "NVCC_CCBIN" in os.environ or re.search(
+        "-ccbin|--compiler-bindir", " ".join(flags)
+    )
+    if os.path.isfile(host) and not has_chosen_host_compiler:
+        options += ["-ccbin", os.path.join(_path_for_nvcc(os.path.dirname(host)), os.path.basename(host))]
+    return os.path.join(_path_for_nvcc(os.path.dirname(os.path.dirname(found))), "bin", _NVCC), options
 
 
-def _is_plain(path: str) -> bool:
+def _is_safe_for_nvcc(path: str) -> bool:
     return re.search(r"""[\s,:;'"`$\\()&|<>*?]""", path) is None
 
 
-def _plain(folder: str) -> str:
-    """A name for the folder that nvcc can take: it splits paths at commas, and hands them to a shell."""
-    if _WINDOWS or _is_plain(folder) or not (os.path.isabs(folder) and os.path.isdir(folder)):
+def _path_for_nvcc(folder: str) -> str:
+    """Return a path to the folder that nvcc can handle, creating a symbolic link if necessary.
+
+    nvcc splits paths at commas and passes them to a shell, so special characters break them.
+    """
+    if _WINDOWS or _is_safe_for_nvcc(folder) or not (os.path.isabs(folder) and os.path.isdir(folder)):
         return folder
-    place = tempfile.gettempdir() if _is_plain(tempfile.gettempdir()) else "/tmp"
-    private = os.path.join(place, f"pycuda-paths-{os.getuid()}")
+    temp_folder = tempfile.gettempdir() if _is_safe_for_nvcc(tempfile.gettempdir()) else "/tmp"
+    private = os.path.join(temp_folder, f"pycuda-paths-{os.getuid()}")
     with contextlib.suppress(FileExistsError):
         os.mkdir(private, 0o700)
     alias = os.path.join(private, f"{zlib.crc32(os.fsencode(folder)):08x}")
@@ -199,6 +217,6 @@ def _plain(folder: str) -> str:
             os.symlink(folder, alias)
         if os.readlink(alias) == folder:
             return alias
-    alias = os.path.join(tempfile.mkdtemp(dir=place), "folder")
+    alias = os.path.join(tempfile.mkdtemp(dir=temp_folder), "folder")
     os.symlink(folder, alias)
     return alias

@@ -1,4 +1,4 @@
-// Lets every wrapped function take an object with __index__, such as a NumPy integer, where it takes an int.
+// Lets every wrapped function accept an object with __index__, such as a NumPy integer, in place of an int.
 // gpubuild adds this header to PyCUDA.
 #pragma once
 
@@ -9,7 +9,8 @@ namespace pycuda
   template <class Number>
   struct index_converter
   {
-    // Every NumPy array has __index__, which fails unless the array is one integer. So it has to be called.
+    // Every NumPy array has __index__, but it fails unless the array is a single integer. So the only
+    // reliable check is to call __index__.
     static void *convertible(PyObject *object)
     {
       if (PyLong_Check(object) || !PyIndex_Check(object))

@@ -1,7 +1,8 @@
-"""Keeps compiled kernels, each with the state of the files that it may depend on. gpubuild adds this module.
+"""Caches compiled kernels. gpubuild adds this module to PyCUDA.
 
-The caller's files are compared by content, since times and sizes can stay the same across a change. An entry
-is one file, which appears whole or not at all, so processes share a cache with no lock.
+Each entry records the state of the files that the kernel may depend on. The caller's files are compared by
+content, because a file can change and keep its size and modification time. An entry is one file that is
+written atomically, so processes can share a cache without a lock.
 """
 
 from __future__ import annotations
@@ -16,12 +17,13 @@ _DIGEST_SIZE = hashlib.sha256().digest_size
 
 
 class Watched:
-    """The files that were read or looked for, and what each held."""
+    """The state of every file that was read or looked for while preparing a kernel."""
 
     def __init__(self) -> None:
         self.contents: dict[str, str | None] = {}
         self.real_folders: dict[str, str] = {}
-        # The hundreds of system headers that nvcc reads are compared by size and time, which is far quicker.
+        # nvcc reads hundreds of system headers. They are compared by size and modification time, which is
+        # much faster.
         self.identities: dict[str, list[Any] | None] = {}
         self._stamps: dict[str, list[Any] | None] = {}
 
@@ -38,13 +40,16 @@ class Watched:
         return self.real_folders.setdefault(folder, os.path.realpath(folder))
 
     def untouched(self) -> bool:
-        """Whether the compiler saw what was read here. The stamps tell of a change that was undone since."""
+        """Return whether no file has changed since it was read, so that the compiler saw the same contents.
+
+        The sizes and modification times also reveal a change that has since been undone.
+        """
         same_stamps = all(identity(path) == stamp for path, stamp in self._stamps.items())
-        return same_stamps and _still_hold(self.contents, self.real_folders, self.identities)
+        return same_stamps and _are_unchanged(self.contents, self.real_folders, self.identities)
 
 
 class Entry:
-    """The place in the cache for what `key` describes. Where `folder` is false, there is no cache."""
+    """The cache entry for `key`. If `folder` is None or False, caching is disabled."""
 
     def __init__(self, folder: Any, key: list[Any]) -> None:
         name = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:40]
@@ -56,28 +61,31 @@ class Entry:
         if hashlib.sha256(body).digest() != digest:
             return None
         states, _, binary = body.partition(b"\n")
-        return binary if _still_hold(*json.loads(states)) else None
+        return binary if _are_unchanged(*json.loads(states)) else None
 
     def store(self, binary: bytes, watched: Watched) -> None:
-        """A cache that cannot be written costs time, and is no error."""
+        """Store the binary, unless a watched file has changed. A failure to write the cache is ignored."""
         if not (self._path and watched.untouched()):
             return
         body = (
             json.dumps([watched.contents, watched.real_folders, watched.identities]).encode() + b"\n" + binary
         )
-        unfinished = f"{self._path}.{os.urandom(8).hex()}"
+        temporary = f"{self._path}.{os.urandom(8).hex()}"
         try:
             os.makedirs(os.path.dirname(self._path), exist_ok=True)
-            with open(unfinished, "xb") as file:
+            with open(temporary, "xb") as file:
                 file.write(hashlib.sha256(body).digest() + body)
-            os.replace(unfinished, self._path)
+            os.replace(temporary, self._path)
         except OSError:
             with contextlib.suppress(OSError):
-                os.unlink(unfinished)
+                os.unlink(temporary)
 
 
 def identity(path: str | None) -> list[Any] | None:
-    """Tells a file from its replacement without reading it: a compiler is too large to read."""
+    """Return the file's path, size and modification time, or None if the file does not exist.
+
+    These detect a replaced file without reading it. A compiler is too large to read on every use.
+    """
     try:
         status = os.stat(path or "")
     except (OSError, ValueError):
@@ -85,7 +93,7 @@ def identity(path: str | None) -> list[Any] | None:
     return [path, status.st_size, status.st_mtime_ns]
 
 
-def _still_hold(
+def _are_unchanged(
     contents: dict[str, str | None], real_folders: dict[str, str], identities: dict[str, Any]
 ) -> bool:
     return (

@@ -1,8 +1,9 @@
 """Finds every file that could change how a kernel compiles. gpubuild adds this module to PyCUDA.
 
-NVRTC cannot preprocess, and nvcc takes a process to do it. So this reads the directives itself, and errs on
-one side only: it follows every branch of every #if, and looks for each name in every folder. A place where
-a header is absent counts too, since a file that appears there may be the one included.
+NVRTC cannot return preprocessed text, and running nvcc's preprocessor starts a process. So this module reads
+the directives itself. It may find too many files but never too few: it follows every branch of every #if, and
+looks for each header in every folder. It also records the paths where a header was missing, because a file
+that is created there later may be included instead.
 """
 
 from __future__ import annotations
@@ -16,27 +17,30 @@ from pycuda._kernel_cache import Watched
 
 _COMMENT = r"/\*[^*]*\*+(?:[^/*][^*]*\*+)*/"
 _GAP = rf"(?:[ \t\f\v]|{_COMMENT})*"
-# Comments are not taken out first, since a mistake about where one starts would hide real directives. For
-# the same reason the rest of the line is only looked at, and is searched again.
+# Comments are not removed first, because a mistake about where a comment starts would hide real directives.
+# For the same reason, the rest of the line is matched with a lookahead, so it is also searched for
+# directives.
 _DIRECTIVE = re.compile(
     rf"(?:\n|\*/)[ \t\f\v]*(?:#|%:|\?\?=)(?={_GAP}(\w+){_GAP}((?:[^\n/]+|{_COMMENT}|/)*))"
 )
 _NAME = re.compile(r'"([^"\n]+)"|<([^>\n]+)>')
-# The toolkit wraps the operator in a macro, _CCCL_HAS_INCLUDE, whose uses this finds as well.
-_ASKS = re.compile(rf"\w*has_(?:include|embed)\w*(\s*\({_GAP})?", re.IGNORECASE)
+# This also matches _CCCL_HAS_INCLUDE, the macro in which the toolkit wraps __has_include.
+_HAS_INCLUDE = re.compile(rf"\w*has_(?:include|embed)\w*(\s*\({_GAP})?", re.IGNORECASE)
 _WRAPPER = re.compile(r"_\w*has_include\w*\((\w+)\)\s*(?:[01]|__has_include\w*\(\1\))\s*$", re.IGNORECASE)
 _IS_DEFINED = re.compile(r"defined\s*\(?\s*\w+")
 _INCLUDES = ("include", "include_next", "import", "embed")
 
 
 class Text(NamedTuple):
-    """A source file, as far as the preprocessor goes."""
+    """The headers that one source file refers to."""
 
     included: Sequence[str]
+    # The headers that the file tests for with __has_include.
     asked_about: Sequence[str]
-    # Whether it names a header in a way that only a preprocessor could follow, as through a macro.
+    # Whether the file names a header in a way that only a preprocessor can resolve, such as through a macro.
     unsure: bool
-    # Whether such a header is only asked about, so that no list of the files that were read can show it.
+    # Whether such a name is in a __has_include test. That header does not show up even in the preprocessor's
+    # list of the files that it read.
     asks_unsurely: bool
 
 
@@ -45,11 +49,11 @@ def read_text(data: bytes) -> Text:
     content = re.sub(r"\r\n?", "\n", data.decode("utf-8", "surrogateescape"))
     content = re.sub(r"(?:\\|\?\?/)[ \t]*\n", "", content.lstrip("\ufeff"))
     directives = _DIRECTIVE.findall("\n" + content)
-    # With such a mark after it, "#include" is a word in a comment. glibc has one.
+    # If punctuation follows "#include", it is only a word in a comment. glibc has such a comment.
     named = [rest for keyword, rest in directives if keyword in _INCLUDES and rest[:1] not in "',.;:)"]
     included = list(map(_NAME.match, named))
     asked = [name for keyword, rest in directives for name in _asked_about(keyword, rest)]
-    # Text with zeros in it is UTF-16, or no text.
+    # A file with zero bytes is UTF-16 or binary, so its directives cannot be read.
     asks_unsurely = None in asked or "\0" in content
     return Text(_names(included), _names(asked), asks_unsurely or None in included, asks_unsurely)
 
@@ -59,7 +63,7 @@ def _asked_about(keyword: str, rest: str) -> Iterator[re.Match[str] | None]:
         return
     takes_arguments = keyword == "define" and re.match(r"\w+\(", rest)
     rest = _IS_DEFINED.sub("", rest)
-    for found in _ASKS.finditer(rest):
+    for found in _HAS_INCLUDE.finditer(rest):
         yield _NAME.match(rest, found.end()) if found[1] and not takes_arguments else None
 
 
@@ -68,7 +72,10 @@ def _names(matches: Iterable[re.Match[str] | None]) -> list[str]:
 
 
 class Headers:
-    """All that some sources may include from these folders. `skip` tells the places not to look in."""
+    """Collects every header that some sources may include from the given folders.
+
+    A path is not searched if `skip(folder, name)` returns true.
+    """
 
     def __init__(
         self,
@@ -77,18 +84,20 @@ class Headers:
         watched: Watched | None = None,
     ) -> None:
         self.watched = watched or Watched()
-        # Each file that was found, by its path: as read, and as parsed.
+        # The bytes and the parsed form of each file that was found, by path.
         self.data: dict[str, bytes] = {}
         self.texts: dict[str, Text] = {}
-        # The names that stand for a file somewhere.
+        # The header names that were found in at least one folder.
         self.found: set[str] = set()
         self._folders = folders
         self._skip = skip
         self._tried: set[tuple[str, str]] = set()
 
     def follow(self, names: Iterable[str], beside: str = "") -> None:
-        """Read the named headers and all that they include. `beside` is the including file's folder."""
-        folders = [*self._folders, *([beside] if beside else [])]
+        """Read the named headers and everything they include. `beside` is the including file's folder."""
+        folders = list(self._folders)
+        if beside:
+            folders.append(beside)
         waiting = [(folder, name) for name in names for folder in folders]
         while waiting:
             folder, name = place = waiting.pop()
@@ -105,8 +114,8 @@ class Headers:
         self.data[path] = data
         self.texts[path] = text = read_text(data)
         folder = os.path.dirname(path)
-        # Headers that include each other through `.` or `..` have names without end.
+        # Resolve `.` and `..`. Otherwise, headers that include each other produce ever longer paths.
         if re.search(r"[/\\]\.\.?(?:[/\\]|$)", folder):
             folder = self.watched.resolve(folder)
         names = [*text.included, *text.asked_about]
-        return [(each, name) for name in names for each in (folder, *self._folders)]
+        return [(searched, name) for name in names for searched in (folder, *self._folders)]

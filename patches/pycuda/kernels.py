@@ -1,11 +1,13 @@
-"""Chooses who compiles a kernel: the cache, NVRTC or nvcc. gpubuild adds this module to PyCUDA.
+"""Gets a compiled kernel from the cache, NVRTC or nvcc. gpubuild adds this module to PyCUDA.
 
-auto   gives PyCUDA's own kernels to NVRTC, and any kernel with text from the caller to nvcc. If only one of
-       the two compilers works, it compiles every kernel.
-nvcc   compiles as upstream does.
-nvrtc  never runs nvcc.
+There are three modes:
 
-What is needed only to compile is imported late, which keeps it out of a start with a full cache.
+auto   NVRTC compiles PyCUDA's own kernels, and nvcc compiles any kernel that has text from the caller. If
+       only one of the two compilers works, it compiles every kernel.
+nvcc   nvcc compiles every kernel, as it does upstream.
+nvrtc  NVRTC compiles every kernel, and nvcc never runs.
+
+The modules that compile are imported only when needed, so a program whose kernels are cached starts faster.
 """
 
 from __future__ import annotations
@@ -21,14 +23,15 @@ from pycuda._kernel_cache import Entry, identity
 
 log = logging.getLogger("pycuda.kernels")
 
-# To be raised when the same request would now compile to something else.
+# Increase this number when a change makes the same request compile to a different binary.
 _CACHE_FORMAT = 2
 NVCC_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
 PREPROCESSOR_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 # These modules compile only text that PyCUDA wrote. Their functions take arrays and dtypes, and no C++.
-_WRITE_OWN_KERNELS = ("pycuda.gpuarray", "pycuda.cumath", "pycuda.curandom", "pycuda._take")
-# The packages whose frames may lie between such a module and this one. A generated wrapper has no name.
-_PASS_KERNELS_ON = ("pycuda", "pytools", "decorator", "")
+_OWN_KERNEL_MODULES = ("pycuda.gpuarray", "pycuda.cumath", "pycuda.curandom", "pycuda._take")
+# The packages whose stack frames may come between such a module and this module. The empty name matches a
+# generated wrapper function, which has no module name.
+_INTERMEDIATE_PACKAGES = ("pycuda", "pytools", "decorator", "")
 
 
 class Kernel(NamedTuple):
@@ -58,9 +61,9 @@ def compile_kernel(kernel: Kernel, cache_dir: Any) -> bytes:
 
     nvrtc = None if mode == "auto" and _toolkit.installed_without("nvrtc") else _find_nvrtc()
     nvcc = _usable_nvcc(kernel) if mode == "auto" else None
-    # NVRTC is the quicker, but only for PyCUDA's own kernels is it known to give the same results.
+    # NVRTC is faster, but it is known to give the same results as nvcc only for PyCUDA's own kernels.
     nvcc_first = nvcc is not None and not (nvrtc and _is_pycudas_own())
-    entry = Entry(cache_dir, [*_key(kernel, nvrtc, nvcc), nvcc_first])
+    entry = Entry(cache_dir, [*_cache_key(kernel, nvrtc, nvcc), nvcc_first])
     binary = entry.load()
     if binary is not None:
         log.debug("cache: nothing has changed")
@@ -82,7 +85,7 @@ def compile_kernel(kernel: Kernel, cache_dir: Any) -> bytes:
     except Refusal as caught:
         refusal = caught
     if nvcc is None and (nvrtc or mode == "nvrtc"):
-        raise _error(refusal, kernel)
+        raise _compile_error(refusal, kernel)
 
     from pycuda import _kernels_nvcc
 
@@ -93,17 +96,17 @@ def compile_kernel(kernel: Kernel, cache_dir: Any) -> bytes:
 def _is_pycudas_own() -> bool:
     """Return whether PyCUDA wrote all of the kernel that is being compiled, including its options.
 
-    ElementwiseKernel, ReductionKernel and the scans serve both PyCUDA and its callers. So the answer depends
-    on who called them, which the stack shows in the same way for every release of PyCUDA.
+    Both PyCUDA and its callers use ElementwiseKernel, ReductionKernel and the scans, so the answer depends on
+    who called them. Inspecting the stack finds that out in the same way for every release of PyCUDA.
     """
     if compiler.DEFAULT_NVCC_FLAGS or any(os.environ.get(name, "").strip() for name in NVCC_VARIABLES):
         return False
     frame: Any = sys._getframe()
     while frame is not None:
         module = frame.f_globals.get("__name__", "")
-        if module in _WRITE_OWN_KERNELS:
+        if module in _OWN_KERNEL_MODULES:
             return True
-        if module.partition(".")[0] not in _PASS_KERNELS_ON:
+        if module.partition(".")[0] not in _INTERMEDIATE_PACKAGES:
             break
         frame = frame.f_back
     return False
@@ -114,15 +117,18 @@ def _find_nvrtc() -> str | None:
 
 
 def _usable_nvcc(kernel: Kernel) -> str | None:
-    # A toolkit that has no nvcc is CUDA 11's. Some other nvcc would refuse the kernels that it is there for.
+    # Only a CUDA 11 toolkit is installed without nvcc. An nvcc from another toolkit would reject the kernels
+    # for which CUDA 11 was chosen.
     if _toolkit.installed_without("nvcc"):
         return None
     flags = " ".join([*kernel.options, *(os.environ.get(name, "") for name in NVCC_VARIABLES)])
-    chosen = "-ccbin" in flags or "--compiler-bindir" in flags or os.environ.get("NVCC_CCBIN")
-    return _toolkit.find_nvcc() if chosen or _toolkit.find_host_compiler() else None
+    has_chosen_host_compiler = (
+        "-ccbin" in flags or "--compiler-bindir" in flags or os.environ.get("NVCC_CCBIN")
+    )
+    return _toolkit.find_nvcc() if has_chosen_host_compiler or _toolkit.find_host_compiler() else None
 
 
-def _key(kernel: Kernel, nvrtc: str | None, nvcc: str | None) -> list[Any]:
+def _cache_key(kernel: Kernel, nvrtc: str | None, nvcc: str | None) -> list[Any]:
     return [
         _CACHE_FORMAT,
         [kernel.source, kernel.options, bool(kernel.keep), str(kernel.nvcc), kernel.target],
@@ -134,7 +140,7 @@ def _key(kernel: Kernel, nvrtc: str | None, nvcc: str | None) -> list[Any]:
 
 
 def driver_version() -> tuple[int, int] | None:
-    """Return the CUDA version that the driver supports, or None if a stub stands in for the driver."""
+    """Return the CUDA version that the driver supports, or None if the driver library is only a stub."""
     # PyCUDA's own wrapper would crash on a stub: it reads an error message that the stub never supplies.
     library, number = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1"), ctypes.c_int()
     if library.cuDriverGetVersion(ctypes.byref(number)) != 0 or not number.value:
@@ -142,11 +148,11 @@ def driver_version() -> tuple[int, int] | None:
     return number.value // 1000, number.value % 1000 // 10
 
 
-def _error(refusal: Refusal, kernel: Kernel) -> Exception:
+def _compile_error(refusal: Refusal, kernel: Kernel) -> Exception:
     message = (
         f"NVRTC compilation of kernel.cu failed: {refusal.reason}\n"
         "If the kernel needs nvcc, install PyCUDA with `gpubuild pycuda --kernels nvcc`, "
-        "or set GPUBUILD_KERNELS=nvcc where nvcc is installed."
+        "or set GPUBUILD_KERNELS=nvcc if nvcc is already installed."
     )
     command = ["nvrtc", f"--{kernel.target}", *kernel.options, "kernel.cu"]
     return driver.CompileError(message, command, stdout="", stderr=refusal.output or refusal.reason)

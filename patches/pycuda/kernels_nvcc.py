@@ -1,7 +1,7 @@
 """Compiles a kernel with nvcc, through upstream's own functions. gpubuild adds this module to PyCUDA.
 
-Only the cache differs from upstream's, which lets one process read a file that another has half written,
-and looks at headers only if the source has "#include", spelled just so.
+Only the cache differs from upstream. Upstream's cache lets one process read a file that another process is
+still writing, and checks headers only if the source contains the exact text "#include".
 """
 
 from __future__ import annotations
@@ -22,9 +22,9 @@ from pytools.prefork import ExecError, call_capture_output
 _NAMES_A_FILE = re.compile(r"(?<![\w/-])(--?(pre-)?include(?!-)|-imacros|-optf|--options-file|@)|has_include")
 _NAMES_A_FOLDER = re.compile(r"(?<![\w/-])(-I|--include-path|-isystem|--system-include|-iquote|-idirafter)")
 _HAS_OPTIONS_FILE = re.compile(r"(?<![\w/-])(-optf|--options-file|@)|has_include")
-# What GCC and clang say with -v and -E.
-_SEARCHED = re.compile(r"search starts here:\n((?: .*\n)*)")
-_NOT_THERE = re.compile(r'^ignoring nonexistent directory "(.*)"$', re.MULTILINE)
+# These patterns parse the output of GCC and clang with -v and -E.
+_SEARCHED_FOLDERS = re.compile(r"search starts here:\n((?: .*\n)*)")
+_MISSING_FOLDER = re.compile(r'^ignoring nonexistent directory "(.*)"$', re.MULTILINE)
 _FILE_READ = re.compile(r'^# [0-9]+ "([^<].*)"', re.MULTILINE)
 
 
@@ -33,7 +33,10 @@ class Unusable(Exception):
 
 
 def compile_if_usable(kernel: Kernel, entry: Entry, cache_dir: Any, has_alternative: bool) -> bytes:
-    """Compile the kernel. With `has_alternative`, raise Unusable if nvcc is at fault, and not the kernel."""
+    """Compile the kernel with nvcc.
+
+    If `has_alternative` is true, raise Unusable when the problem is nvcc itself rather than the kernel.
+    """
     if has_alternative:
         _require_matching_version(kernel)
     try:
@@ -45,21 +48,27 @@ def compile_if_usable(kernel: Kernel, entry: Entry, cache_dir: Any, has_alternat
 
 
 def _require_matching_version(kernel: Kernel) -> None:
-    """A portable wheel may find the nvcc of any toolkit, whose output the driver may not be able to load."""
+    """Raise Unusable if nvcc's CUDA version does not match PyCUDA or the driver.
+
+    A portable wheel may find an nvcc from any toolkit, and the driver may be unable to load its output.
+    """
     nvcc, _ = _toolkit.nvcc_command(kernel.nvcc, [])
     try:
-        found = re.search(r"release (\d+)\.(\d+)", compiler.get_nvcc_version(nvcc))
+        match = re.search(r"release (\d+)\.(\d+)", compiler.get_nvcc_version(nvcc))
     except (OSError, ExecError) as error:
         raise Unusable(error) from None
-    version, served = (int(found[1]), int(found[2])) if found else None, driver_version()
+    version, driver_cuda = (int(match[1]), int(match[2])) if match else None, driver_version()
     if version is None or version[0] != driver.get_version()[0]:
-        raise Unusable(f"{nvcc} is not of CUDA {driver.get_version()[0]}, which PyCUDA was built for")
-    if kernel.target == "ptx" and served and version > served and not _toolkit.is_recorded_nvcc():
+        raise Unusable(f"{nvcc} is not from CUDA {driver.get_version()[0]}, which PyCUDA was built for")
+    if kernel.target == "ptx" and driver_cuda and version > driver_cuda and not _toolkit.is_recorded_nvcc():
         raise Unusable(f"the driver cannot load PTX from {nvcc}")
 
 
 def _require_empty_kernel_compiles(kernel: Kernel) -> None:
-    """nvcc may refuse the host's compiler, or not know the GPU."""
+    """Raise Unusable if nvcc cannot compile an empty kernel.
+
+    That happens when nvcc rejects the host compiler, or does not support the GPU.
+    """
     pairs = zip(kernel.options, kernel.options[1:])
     options = [word for pair in pairs if pair[0] in ("-arch", "-ccbin", "--compiler-bindir") for word in pair]
     try:
@@ -71,7 +80,10 @@ def _require_empty_kernel_compiles(kernel: Kernel) -> None:
 
 
 def compile_as_upstream(kernel: Kernel, cache_dir: Any) -> bytes:
-    """The cache knows the kernel by its preprocessed text, which takes a process on every use."""
+    """Compile the kernel, and cache it by its preprocessed text as upstream does.
+
+    Preprocessing starts a process on every use, even when the kernel is cached.
+    """
     nvcc, options = _toolkit.nvcc_command(kernel.nvcc, kernel.options)
     text = _preprocessed(kernel.source, options, nvcc) if cache_dir else None
     if text is None:
@@ -88,7 +100,7 @@ def compile_as_upstream(kernel: Kernel, cache_dir: Any) -> bytes:
 
 
 def _compile_watching_headers(kernel: Kernel, entry: Entry, cache_dir: Any) -> bytes:
-    """Where the kernel's headers can be told, the next use of it starts no process."""
+    """Compile and cache the kernel. If all of its headers are known, its next use starts no process."""
     watched = _watch_headers(kernel) if cache_dir else None
     if watched is None:
         return compile_as_upstream(kernel, cache_dir)
@@ -113,7 +125,8 @@ def _preprocessed(source: str, options: list[str], nvcc: str) -> str | None:
     text = read_text(source.encode("utf-8", "surrogateescape"))
     if not (text.included or text.asked_about or text.unsure or _NAMES_A_FILE.search(_all_flags(options))):
         return source
-    # Upstream does not preprocess these, and some options allow compiling but not that.
+    # Upstream does not preprocess these kernels. Some options work for compiling but not for preprocessing,
+    # so a failure here is not an error.
     try:
         return str(compiler.preprocess_source(source, options, nvcc))
     except driver.CompileError:
@@ -134,24 +147,25 @@ def _watch_headers(kernel: Kernel) -> Watched | None:
 
     watched, system = Watched(), _system_folders()
 
-    def is_noted(folder: str, name: str) -> bool:
+    def note_if_system_header(folder: str, name: str) -> bool:
         path = os.path.join(folder, name)
-        is_systems = os.path.normpath(path).startswith(system)
-        if is_systems:
+        is_system_header = os.path.normpath(path).startswith(system)
+        if is_system_header:
             watched.note(path)
-        return is_systems
+        return is_system_header
 
-    headers = Headers(folders, is_noted, watched)
+    headers = Headers(folders, note_if_system_header, watched)
     headers.follow([*text.included, *text.asked_about, *files])
     texts = {file: headers.texts[file] for file in files if file in headers.texts}
     if any(header.asks_unsurely for header in texts.values()):
         return None
-    # No directive of the caller's names the other files. A new file in a caller's folder could hide one.
+    # The preprocessor also read files that no directive of the caller names. A new file in one of the
+    # caller's folders could shadow such a file, so watch those paths too.
     prefixes = [os.path.join(folder, "") for folder in folders]
     names = [file[len(prefix) :] for file in files for prefix in prefixes if file.startswith(prefix)]
-    callers = [prefix for prefix in prefixes if not os.path.normpath(f"{prefix}_").startswith(system)]
-    callers += [os.path.dirname(file) for file, header in texts.items() if header.unsure]
-    Headers(callers, is_noted, watched).follow(names)
+    caller_folders = [prefix for prefix in prefixes if not os.path.normpath(f"{prefix}_").startswith(system)]
+    caller_folders += [os.path.dirname(file) for file, header in texts.items() if header.unsure]
+    Headers(caller_folders, note_if_system_header, watched).follow(names)
     return watched
 
 
@@ -174,17 +188,21 @@ def _system_folders() -> tuple[str, ...]:
 
 
 def _ask_preprocessor(kernel: Kernel, source: bytes) -> tuple[list[str], set[str]]:
-    """The folders that it searches and the files that it reads, or nothing if it does not tell."""
+    """Return the folders that the preprocessor searches and the files that it reads.
+
+    Both are empty if they cannot be determined from the preprocessor's output.
+    """
     nvcc, options = _toolkit.nvcc_command(kernel.nvcc, kernel.options)
     with tempfile.TemporaryDirectory() as folder:
         with open(os.path.join(folder, "kernel.cu"), "wb") as file:
             file.write(source)
         command = [nvcc, "--preprocess", *options, "kernel.cu", "--compiler-options", "-v"]
-        status, output, remarks = call_capture_output(command, cwd=folder, error_on_nonzero=False)
-    said = os.fsdecode(remarks)
-    searched = [line[1:] for lines in _SEARCHED.findall(said) for line in lines.splitlines()]
+        status, output, stderr = call_capture_output(command, cwd=folder, error_on_nonzero=False)
+    messages = os.fsdecode(stderr)
+    searched = [line[1:] for lines in _SEARCHED_FOLDERS.findall(messages) for line in lines.splitlines()]
     files = set(_FILE_READ.findall(os.fsdecode(output))) - {"kernel.cu"}
-    # A relative name is from a folder that is gone, and a backslash starts an escape.
+    # A relative name refers to a temporary folder that has been deleted. A backslash starts an escape
+    # sequence. Neither kind of name can be used as a path.
     if status or not searched or any("\\" in file or not os.path.isabs(file) for file in files):
         return [], set()
-    return list(filter(os.path.isabs, [*searched, *_NOT_THERE.findall(said)])), files
+    return list(filter(os.path.isabs, [*searched, *_MISSING_FOLDER.findall(messages)])), files

@@ -21,12 +21,12 @@ from pycuda._nvrtc_source import Unsupported
 _DEFAULT_DEVICE = "--device-as-default-execution-space"
 _LIBCUXX_TYPES = "--define-macro=_PYCUDA_LIBCUXX_TYPES"
 _SHORT_FAST16 = "--define-macro=_PYCUDA_SHORT_FAST16"
-# NVRTC ignores an attribute that it does not know. These change no result, so that does no harm.
+# NVRTC ignores attributes that it does not know. Ignoring these attributes does not change any result.
 _HARMLESS_ATTRIBUTES = re.compile(
     r"(gnu::|clang::)?_*(always_inline|noinline|flatten|hot|cold|const|pure|likely|unlikely|unused|used"
     r"|maybe_unused|nodiscard|deprecated|fallthrough|noreturn|nonnull|returns_nonnull|visibility|artificial)_*"
 )
-# No option turns this line off in NVRTC 12.8 and 12.9, and it is not about the kernel.
+# NVRTC 12.8 and 12.9 print this warning, which is not about the kernel. No option disables it.
 _OLD_ARCHITECTURE = re.compile(r"nvrtc: warning: Architectures prior to .*\n?")
 
 
@@ -36,21 +36,21 @@ def compile(kernel: Kernel, library: str | None, entry: Entry) -> bytes:
     try:
         program = Program(kernel, library)
         nvrtc = _nvrtc_library.load(library)
-        binary, said = _Compilation(nvrtc, program, kernel.target).run()
+        binary, messages = _Compilation(nvrtc, program, kernel.target).run()
     except (Unsupported, OSError) as error:
         raise Refusal(str(error)) from None
 
     log.debug("nvrtc: %s", library)
-    said = "" if program.options.is_quiet else _OLD_ARCHITECTURE.sub("", said)
-    served = driver_version() if kernel.target == "ptx" else None
-    if served and nvrtc.version > served:
-        said += "\nthis driver, for CUDA {}.{}, cannot load PTX from NVRTC {}.{}".format(
-            *served, *nvrtc.version
+    messages = "" if program.options.is_quiet else _OLD_ARCHITECTURE.sub("", messages)
+    driver_cuda = driver_version() if kernel.target == "ptx" else None
+    if driver_cuda and nvrtc.version > driver_cuda:
+        messages += "\nthis driver, for CUDA {}.{}, cannot load PTX from NVRTC {}.{}".format(
+            *driver_cuda, *nvrtc.version
         )
-    if said.strip():
-        warnings.warn(f"The CUDA compiler succeeded, but said the following:\n{said}", stacklevel=5)
+    if messages.strip():
+        warnings.warn(f"The CUDA compiler succeeded, but said the following:\n{messages}", stacklevel=5)
     if kernel.keep:
-        _keep(kernel, binary)
+        _write_kept_files(kernel, binary)
     if program.can_be_cached:
         entry.store(binary, program.watched)
     return binary
@@ -63,52 +63,58 @@ class _Compilation:
         self._renames_calls_only = False
 
     def run(self) -> tuple[bytes, str]:
-        """Return the binary and the compiler's warnings. Try again where an error has a known cure."""
+        """Return the binary and the compiler's warnings. Retry after an error that has a known workaround."""
         while True:
-            binary, said = self._compile()
-            if binary and not _shows_renaming(binary, self._program.renamed_functions.values()):
-                self._require_known_attributes(said)
+            binary, messages = self._compile()
+            if binary and not _leaks_new_names(binary, self._program.renamed_functions.values()):
+                self._require_known_attributes(messages)
                 self._require_natural_alignments()
-                return binary, said
-            if not self._adapt(said, compiled=bool(binary)):
-                raise self._refusal(said, compiled=bool(binary))
+                return binary, messages
+            if not self._apply_workaround(messages, compiled=bool(binary)):
+                raise self._refusal(messages, compiled=bool(binary))
 
     def _compile(self, for_check: bool = False) -> _nvrtc_library.Outcome:
         with self._program.inputs(for_check) as inputs:
             return self._nvrtc.compile(*inputs, self._options, self._target)
 
-    def _adapt(self, said: str, compiled: bool) -> bool:
-        """Change the options or the text so that NVRTC accepts what nvcc does. Return whether any changed."""
-        cures = {
+    def _apply_workaround(self, messages: str, compiled: bool) -> bool:
+        """Apply a workaround for the error to the options or the text. Return whether anything changed."""
+        workarounds = {
             "-default-device": _DEFAULT_DEVICE,
             "invalid redeclaration of type name": _LIBCUXX_TYPES,
             'redeclaration of type name "int_fast16_t"': _SHORT_FAST16,
         }
-        new = [option for error, option in cures.items() if error in said and option not in self._options]
-        self._options += new
-        if _LIBCUXX_TYPES in new and sys.platform == "linux":
+        new_options = [
+            option
+            for error, option in workarounds.items()
+            if error in messages and option not in self._options
+        ]
+        self._options += new_options
+        if _LIBCUXX_TYPES in new_options and sys.platform == "linux":
             self._program.keep_own_wide_types()
-        names_a_function = any(name in said for name in self._program.renamed_functions.values())
-        about_renaming = compiled or names_a_function or self._program.pastes_names
-        if not new and about_renaming and not self._renames_calls_only:
+        names_a_function = any(name in messages for name in self._program.renamed_functions.values())
+        may_be_caused_by_renaming = compiled or names_a_function or self._program.pastes_names
+        if not new_options and may_be_caused_by_renaming and not self._renames_calls_only:
             self._renames_calls_only = True
             self._program.rename_calls_only()
             return True
-        return bool(new)
+        return bool(new_options)
 
-    def _refusal(self, said: str, compiled: bool) -> Refusal:
+    def _refusal(self, messages: str, compiled: bool) -> Refusal:
         if compiled:
             return Refusal("the kernel uses the name of a mathematical function for something else")
         guards = self._program.guards.items()
         reached = [
-            f"{place}: {why}" for place, why in guards if f"{place}: {_nvrtc_macros.DIVISION_BY_ZERO}" in said
+            f"{place}: {reason}"
+            for place, reason in guards
+            if f"{place}: {_nvrtc_macros.DIVISION_BY_ZERO}" in messages
         ]
         if reached:
-            return Refusal(reached[0], said)
-        return Refusal("NVRTC refused it", said)
+            return Refusal(reached[0], messages)
+        return Refusal("NVRTC reported errors", messages)
 
-    def _require_known_attributes(self, said: str) -> None:
-        for place, name in re.findall(r'(?m)^(.*\(\d+\)): warning.*: unknown attribute "(.+)"', said):
+    def _require_known_attributes(self, messages: str) -> None:
+        for place, name in re.findall(r'(?m)^(.*\(\d+\)): warning.*: unknown attribute "(.+)"', messages):
             if not _HARMLESS_ATTRIBUTES.fullmatch(name):
                 raise Refusal(f"{place}: NVRTC ignores the attribute {name}, which nvcc may obey")
 
@@ -118,32 +124,34 @@ class _Compilation:
             if found:
                 raise Refusal(
                     f"{found[1]}: this alignment is less than the type's own. nvcc ignores such an "
-                    "alignment, and NVRTC obeys it. Remove it"
+                    "alignment, but NVRTC applies it. Remove the alignment"
                 )
 
 
 def _options(program: Program, version: tuple[int, int]) -> list[str]:
     options = program.options.for_nvrtc(version)
-    # libcu++ defines INT_MAX and its like again, in other words.
+    # libcu++ redefines INT_MAX and similar macros with different text, which causes a warning.
     options.append("--diag-suppress=47")
     if sys.platform == "linux":
         options.append("--device-int128")
     if version < (12, 0):
-        # pycuda-helpers.hpp would draw a page of warnings that surface references are deprecated.
+        # pycuda-helpers.hpp would cause many warnings that surface references are deprecated.
         options.append("--diag-suppress=1215")
     if version >= (12, 9):
-        # NVRTC's own cache starts the driver, after which a forked child cannot use the GPU.
+        # NVRTC's own cache initializes the driver, after which a forked child cannot use the GPU.
         options.append("--no-cache")
-    # A kernel that names no wide type cannot tell which it is, and cuRAND's headers include libcu++.
+    # cuRAND's headers include libcu++, which defines int64_t and similar types differently. A kernel that
+    # uses none of those types is not affected, so it gets libcu++'s definitions from the start.
     if not program.names_wide_types:
         options.append(_LIBCUXX_TYPES)
     return options
 
 
-def _shows_renaming(binary: bytes, new_names: Iterable[str]) -> bool:
-    """Return whether a function's new name got into a symbol or a string, as by pasting `sin` into a name."""
+def _leaks_new_names(binary: bytes, new_names: Iterable[str]) -> bool:
+    """Return whether a function's new name leaked into a symbol or a string, as in `sin ## _kernel`."""
     for name in filter(binary.__contains__, map(str.encode, new_names)):
-        # The functions themselves, and the libraries' overloads of them, show in debugging information.
+        # The names of the functions themselves, and of the libraries' overloads, are expected in debugging
+        # information.
         expected = re.compile(
             rb"(_Z\d+)?%b([fd]*|I\w+_pycuda_both\w+)(_param_\d)?|_ZN(6pycuda|4cuda)\w+" % name
         )
@@ -152,7 +160,7 @@ def _shows_renaming(binary: bytes, new_names: Iterable[str]) -> bool:
     return False
 
 
-def _keep(kernel: Kernel, binary: bytes) -> None:
+def _write_kept_files(kernel: Kernel, binary: bytes) -> None:
     folder = tempfile.mkdtemp()
     for suffix, data in (("cu", kernel.source.encode("utf-8", "surrogateescape")), (kernel.target, binary)):
         pathlib.Path(folder, f"kernel.{suffix}").write_bytes(data)

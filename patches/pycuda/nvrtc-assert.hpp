@@ -1,5 +1,6 @@
-// assert.h for NVRTC, whose own assert heeds NDEBUG only as an option. The standard has each inclusion look
-// at it again, so there is no guard. gpubuild adds this header to PyCUDA.
+// assert.h for NVRTC, whose built-in assert respects NDEBUG only as a command-line option. The C standard
+// requires NDEBUG to be checked each time assert.h is included, so this header has no include guard. gpubuild
+// adds this header to PyCUDA.
 
 #undef assert
 #ifdef NDEBUG

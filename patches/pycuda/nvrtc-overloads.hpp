@@ -1,14 +1,15 @@
-// Where NVRTC's built-in overloads give other bits than nvcc's, these take their place. gpubuild adds this
-// header to PyCUDA.
+// Replaces the built-in overloads of NVRTC whose results differ from nvcc's. gpubuild adds this header to
+// PyCUDA.
 //
-// - NVRTC works out log(10.f) on the host, and nvcc leaves it to the device, which may round differently.
-//   Both work out log(10.0) on the host.
-// - NVRTC's pow(x, 2) multiplies in the type of x. With nvcc, mixed arguments are taken as doubles.
-// - NVRTC's isnan and its like give an int, and nvcc's a bool.
+// - NVRTC evaluates log(10.f) on the host. nvcc leaves it to the device, which may round differently.
+//   Both compilers evaluate log(10.0) on the host.
+// - NVRTC's pow(x, 2) multiplies in the type of x. nvcc converts mixed arguments to double.
+// - NVRTC's isnan and similar functions return int, but nvcc's return bool.
 //
-// A built-in declaration cannot be taken back, so each name becomes a macro. The optimizer works out a call
-// only if it knows the function's name. It knows log(double) as _Z3logd too, hence the names below; and a
-// float's overload of that name is one that it does not know.
+// A built-in declaration cannot be removed, so each name becomes a macro for a new name. The optimizer
+// evaluates a call at compile time only if it recognizes the function's name. It recognizes _Z3logd as
+// log(double), so the new names below have that form. It does not recognize the float overload of _Z3logd,
+// so that call is left to the device.
 
 #define _PYCUDA_ONE(name, own)                                                          \
   extern "C" __device__ inline double own(double _pycuda_a) { return name(_pycuda_a); } \
@@ -67,7 +68,8 @@ _PYCUDA_TEST(isnan, _pycuda_isnan)
 _PYCUDA_TEST(signbit, _pycuda_signbit)
 #define signbit _pycuda_signbit
 
-// Other types have no such member, which keeps the template away from a kernel's own overloads.
+// Only number types have the member _pycuda_real. So the pow template below does not match other types, and
+// does not compete with a kernel's own overloads.
 template <class _Pycuda> struct _pycuda_number {};
 #define _PYCUDA_NUMBER(type) template <> struct _pycuda_number<type> { typedef double _pycuda_real; };
 #define _PYCUDA_INTEGER(type) _PYCUDA_NUMBER(signed type) _PYCUDA_NUMBER(unsigned type)

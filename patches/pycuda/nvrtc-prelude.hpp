@@ -1,7 +1,8 @@
-// nvcc puts much of the C library before every kernel, and kernels rely on that without including it. NVRTC
-// has the functions but few of the macros and types. gpubuild adds this header, which NVRTC reads first.
+// nvcc includes much of the C library before every kernel, and kernels rely on that. NVRTC has the functions,
+// but few of the macros and types. gpubuild adds this header to PyCUDA, and NVRTC reads it first.
 //
-// Here and in its siblings, names of our own start with _pycuda, since a caller may define `real` with -D.
+// In all nvrtc-*.hpp headers, private names start with _pycuda, because a caller may define an ordinary name
+// such as `real` with -D.
 
 #include <nvrtc-limits.hpp>
 #include <nvrtc-math.hpp>
@@ -10,7 +11,7 @@ typedef signed char int8_t;
 typedef short int16_t;
 typedef int int32_t;
 
-// With NVRTC, libcu++ declares int64_t as long long, where Linux has long. One program cannot have both.
+// Under NVRTC, libcu++ declares int64_t as long long, but Linux uses long. One program cannot have both.
 #if defined(__LP64__) && !defined(_PYCUDA_LIBCUXX_TYPES)
 typedef long int64_t;
 #else
@@ -23,7 +24,7 @@ typedef unsigned short ushort, u_short;
 typedef unsigned int uint, u_int;
 typedef unsigned long ulong, u_long;
 typedef long ssize_t;
-// GCC's is as wide as a pointer, which matters to printf.
+// GCC's NULL is as wide as a pointer, which matters when it is passed to printf.
 #undef NULL
 #define NULL 0L
 #endif

@@ -1,5 +1,5 @@
-// stdint.h for NVRTC, which has none. nvrtc-prelude.hpp has the signed types, and says why there are two
-// sets of the wide ones. gpubuild adds this header to PyCUDA.
+// stdint.h for NVRTC, which has none. nvrtc-prelude.hpp defines the signed types, and explains why the 64-bit
+// types have two definitions. gpubuild adds this header to PyCUDA.
 #pragma once
 
 typedef unsigned char uint8_t;
@@ -14,7 +14,7 @@ typedef uint64_t uint_fast16_t, uint_fast32_t;
 #define UINT64_C(value) value##UL
 #else
 typedef unsigned long long uint64_t;
-// Only the later releases of libcu++ have these as Windows does.
+// Only later releases of libcu++ define these types as Windows does.
 #if defined(_WIN64) && !defined(_PYCUDA_SHORT_FAST16)
 typedef int32_t int_fast16_t;
 typedef uint32_t uint_fast16_t;

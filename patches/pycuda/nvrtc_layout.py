@@ -30,11 +30,11 @@ _ATTRIBUTES = _CUDA_ALIGN | {"__attribute__", "__attribute", "alignas"}
 _CLASS_KEYS = frozenset(["struct", "class", "union", "enum"])
 _PRAGMA_PACK = re.compile(r"[Pp]ragma\W+pack\s*\(([^)]*)")
 
-# The alignment check needs no generated code, so an error stops it before that slow step.
+# The alignment check does not need generated code, so an #error stops NVRTC before that slow step.
 CHECK_START = "#define _pycuda_aligned(n) )) alignas(n) __attribute__((\n"
 CHECK_END = "#error end of the alignment check\n"
 TOO_SMALL = "alignment cannot be set to less than"
-_MOVE_IT = "Write the attribute directly after the keyword, as in `struct __align__(16) Name {...}`"
+_MOVE_HINT = "Write the attribute directly after the keyword, as in `struct __align__(16) Name {...}`"
 
 
 def correct_layouts(sources: Sequence[Source], macros: Macros) -> bool:
@@ -44,8 +44,8 @@ def correct_layouts(sources: Sequence[Source], macros: Macros) -> bool:
     if not (pragmas or words & _LAYOUT_WORDS):
         return False
     packing = _Packing(
-        bars_aligned_members=bool(pragmas or ("template" in words and words & _PACKED)),
-        bars_bit_fields=any(re.search(r"\b(?!push\b|pop\b|1\b)\w", arguments) for arguments in pragmas),
+        forbids_aligned_members=bool(pragmas or ("template" in words and words & _PACKED)),
+        forbids_bit_fields=any(re.search(r"\b(?!push\b|pop\b|1\b)\w", arguments) for arguments in pragmas),
     )
     walks = [_Walk(source, macros, source.code, False, packing) for source in sources]
     walks += [
@@ -57,10 +57,10 @@ def correct_layouts(sources: Sequence[Source], macros: Macros) -> bool:
 
 
 class _Packing(NamedTuple):
-    """What the compilers would lay out differently, given the ways in which the kernel packs any struct."""
+    """The features that the two compilers lay out differently, given how the kernel packs its structs."""
 
-    bars_aligned_members: bool
-    bars_bit_fields: bool
+    forbids_aligned_members: bool
+    forbids_bit_fields: bool
 
 
 class _Block:
@@ -68,7 +68,7 @@ class _Block:
 
     def __init__(self, may_be_class: bool, key: Token | None = None) -> None:
         self.may_be_class = may_be_class
-        # The keyword `struct`, or its like, if it is certain that it belongs to these braces.
+        # The keyword (struct, class, union or enum) of this block, if it certainly belongs to these braces.
         self.key = key
         # The alignments of the class itself.
         self.alignments: list[Token] = []
@@ -118,14 +118,16 @@ class _Walk:
     def _attribute_end(self, tokens: Sequence[Token], start: int, expanding: frozenset[str]) -> int:
         """Return the index after the attribute at `start`, or `start` if there is no attribute.
 
-        A macro counts as an attribute if all its definitions hold attributes only, or nothing.
+        A macro counts as an attribute if each of its definitions is empty or contains only attributes.
         """
         word = tokens[start].word
         has_arguments = word_at(tokens, start + 1) == "("
         if word in _ATTRIBUTES and has_arguments:
             return after_parentheses(tokens, start + 1)
         definitions = () if word in expanding else self._macros.definitions.get(word, ())
-        if not definitions or not all(self._only_attributes(m.body, expanding | {word}) for m in definitions):
+        if not definitions or not all(
+            self._only_attributes(macro.body, expanding | {word}) for macro in definitions
+        ):
             return start
         is_call = has_arguments and any(macro.has_parameters for macro in definitions)
         return after_parentheses(tokens, start + 1) if is_call else start + 1
@@ -151,12 +153,12 @@ class _Walk:
             self._move_to_class(tokens, self._closed, "alignas" in words)
             self._add_alignments(self._closed.alignments, alignments)
         elif words & _LAYOUT_WORDS and self._is_macro_argument(start):
-            raise self._source.refusal(tokens[0], f"an attribute is passed to a macro. {_MOVE_IT}")
+            raise self._source.refusal(tokens[0], f"an attribute is passed to a macro. {_MOVE_HINT}")
         elif block.declaration and block.declaration[-1].word in _CLASS_KEYS:
             self._add_alignments(block.declared_alignments, alignments)
         elif block.may_be_class and alignments:
-            # The macro that is nothing but an attribute aligns no member by itself.
-            if self._packing.bars_aligned_members and end - start < len(self._tokens):
+            # A macro whose whole body is an attribute does not align any member by itself.
+            if self._packing.forbids_aligned_members and end - start < len(self._tokens):
                 raise self._source.refusal(
                     tokens[0], "a member has an alignment, and the kernel packs structs"
                 )
@@ -180,14 +182,15 @@ class _Walk:
             token.text = token.check_text = " "
 
     def _is_redefined(self, tokens: Sequence[Token], since_line: int) -> bool:
-        """Return whether a macro among the tokens is defined between that line and the tokens."""
+        """Return whether a macro among the tokens is defined between `since_line` and the tokens."""
         words = {word for token in tokens for word in self._macros.reach(token.word)}
         return any(
-            m.name.word in words and since_line < m.name.line < tokens[0].line for m in self._source.macros
+            macro.name.word in words and since_line < macro.name.line < tokens[0].line
+            for macro in self._source.macros
         )
 
     def _move_to_front_for_check(self, tokens: Sequence[Token], block: _Block) -> None:
-        """The front of a declaration is the one place where `alignas` is always allowed."""
+        """Move the tokens to the front of the declaration, the only place that always allows `alignas`."""
         if block.declaration and block.declaration[0].branch == tokens[0].branch:
             front = block.declaration[0]
             front.check_text = " ".join(map(_check_text, [*tokens, front]))
@@ -225,7 +228,11 @@ class _Walk:
         ):
             raise self._misplaced(token)
         self._plain_token(token)
-        bodies = [[t.word for t in m.body] for word in words for m in self._macros.definitions.get(word, ())]
+        bodies = [
+            [part.word for part in macro.body]
+            for word in words
+            for macro in self._macros.definitions.get(word, ())
+        ]
         if any(body.count("{") != body.count("}") for body in bodies):
             for block in self._blocks:
                 block.may_be_class, block.key = True, None
@@ -270,28 +277,28 @@ class _Walk:
             words[: words.index(":")]
         ):
             return
-        if block.declared_alignments or self._packing.bars_bit_fields:
+        if block.declared_alignments or self._packing.forbids_bit_fields:
             raise self._source.refusal(end, "NVRTC would misplace a bit-field that is aligned or packed")
 
     def _block_after(self, head: Sequence[Token], brace: Token) -> _Block:
         """Decide from the tokens before a brace whether it opens a class."""
-        key, is_hidden, angles = None, not head and self._blocks[-1].may_be_class, 0
+        key, is_hidden, angle_depth = None, not head and self._blocks[-1].may_be_class, 0
         # In the argument of a macro, only the argument counts.
         index = _last_open_parenthesis(head, len(head)) + 1
         while index < len(head):
             token, is_macro = head[index], head[index].word in self._macros.definitions
             index += 1
-            angles += {"<": 1, ">": -1}.get(token.word, 0)
+            angle_depth += {"<": 1, ">": -1}.get(token.word, 0)
             if token.word == "(" or (is_macro and word_at(head, index) == "("):
                 start = index if is_macro else index - 1
                 index = after_parentheses(head, start)
                 is_hidden = is_hidden or (is_macro and any(t.word in _CLASS_KEYS for t in head[start:index]))
-            if angles > 0:
+            if angle_depth > 0:
                 continue
             if token.word in _CLASS_KEYS:
                 key = token
             elif token.word == "=" or (token.word == "(" and word_at(head, start - 1) != "decltype"):
-                # An initializer, or a function that returns a struct.
+                # The brace opens an initializer, or the body of a function that returns a struct.
                 key, is_hidden = None, False
             elif is_macro and self._macros.reach(token.word) & _CLASS_KEYS:
                 key, is_hidden = None, True
@@ -299,7 +306,7 @@ class _Walk:
         return _Block(may_be_class=is_hidden or key is not None, key=key if is_certain else None)
 
     def _misplaced(self, token: Token) -> Exception:
-        reason = f"NVRTC would not apply the attribute after this closing brace to the struct. {_MOVE_IT}"
+        reason = f"NVRTC would not apply the attribute after this closing brace to the struct. {_MOVE_HINT}"
         return self._source.refusal(token, reason)
 
 

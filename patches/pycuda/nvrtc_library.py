@@ -1,4 +1,4 @@
-"""Calls NVRTC, the CUDA compiler that is a library, through ctypes. gpubuild adds this module to PyCUDA."""
+"""Calls NVRTC, NVIDIA's compiler library, through ctypes. gpubuild adds this module to PyCUDA."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ class Outcome(NamedTuple):
 
 @contextlib.contextmanager
 def _locale_restored() -> Iterator[None]:
-    """NVRTC up to 12.4 leaves the thread in the C locale, after which Python opens files as ASCII."""
+    """Restore the thread's locale when the block ends.
+
+    NVRTC up to 12.4 leaves the thread in the C locale, after which Python opens files as ASCII.
+    """
     if sys.platform == "win32":
         yield
         return
@@ -35,7 +38,8 @@ def _locale_restored() -> Iterator[None]:
 class Nvrtc:
     @_locale_restored()
     def __init__(self, path: str) -> None:
-        # NVRTC opens its built-ins by name, which works outside the loader's path only if they are loaded.
+        # NVRTC loads its builtins library by name. Outside the library search path, that works only if the
+        # library is already loaded.
         self._builtins = list(map(ctypes.CDLL, _toolkit.nvrtc_builtins(path)))
         self._library = ctypes.CDLL(path)
         self._library.nvrtcGetErrorString.restype = ctypes.c_char_p
@@ -52,14 +56,18 @@ class Nvrtc:
         options: Sequence[str],
         target: str,
     ) -> Outcome:
-        # NVRTC searches the folder in the program's name, which would be the current one. nvcc's is empty.
+        # NVRTC searches for headers in the folder part of the program's name, which defaults to the current
+        # folder. nvcc compiles in an empty folder, so use a path that contains no files.
         name = os.path.join(_path_bytes(os.path.abspath(__file__)), b"kernel.cu")
-        words = [*map(os.fsencode, options), *(b"--include-path=" + _path_bytes(each) for each in folders)]
+        arguments = [
+            *map(os.fsencode, options),
+            *(b"--include-path=" + _path_bytes(folder) for folder in folders),
+        ]
         program = ctypes.c_void_p()
         included = len(headers), _strings(headers.values()), _strings(headers)
         self._call("nvrtcCreateProgram", ctypes.byref(program), source, name, *included)
         try:
-            status = self._library.nvrtcCompileProgram(program, len(words), _strings(words))
+            status = self._library.nvrtcCompileProgram(program, len(arguments), _strings(arguments))
             log = (
                 self._fetch(program, "ProgramLog")
                 .replace(name, b"kernel.cu")
@@ -68,28 +76,29 @@ class Nvrtc:
             )
             if status:
                 # NVRTC does not say which architecture it refused.
-                for option in filter(lambda each: each.startswith("--gpu-architecture="), options):
-                    log = log.replace("--gpu-architecture (-arch)", option)
-                return Outcome(None, log or self._meaning(status))
+                for option in options:
+                    if option.startswith("--gpu-architecture="):
+                        log = log.replace("--gpu-architecture (-arch)", option)
+                return Outcome(None, log or self._error_string(status))
             if target == "ptx":
                 return Outcome(self._fetch(program, "PTX").rstrip(b"\0"), log)
             return Outcome(self._fetch(program, "CUBIN"), log)
         finally:
             self._library.nvrtcDestroyProgram(ctypes.byref(program))
 
-    def _fetch(self, program: ctypes.c_void_p, what: str) -> bytes:
+    def _fetch(self, program: ctypes.c_void_p, output_name: str) -> bytes:
         size = ctypes.c_size_t()
-        self._call(f"nvrtcGet{what}Size", program, ctypes.byref(size))
+        self._call(f"nvrtcGet{output_name}Size", program, ctypes.byref(size))
         buffer = ctypes.create_string_buffer(size.value)
-        self._call(f"nvrtcGet{what}", program, buffer)
+        self._call(f"nvrtcGet{output_name}", program, buffer)
         return buffer.raw
 
     def _call(self, function: str, *arguments: Any) -> None:
         status = getattr(self._library, function)(*arguments)
         if status:
-            raise OSError(f"{function} failed: {self._meaning(status)}")
+            raise OSError(f"{function} failed: {self._error_string(status)}")
 
-    def _meaning(self, status: int) -> str:
+    def _error_string(self, status: int) -> str:
         return str(self._library.nvrtcGetErrorString(status).decode())
 
 
@@ -104,7 +113,11 @@ def _strings(texts: Iterable[str | bytes]) -> Any:
 
 
 def _path_bytes(path: str) -> bytes:
-    """On Windows NVRTC reads a path in the code page. A short name, where the disk keeps them, is ASCII."""
+    """Encode a path for NVRTC.
+
+    On Windows, NVRTC reads paths in the system code page. So a non-ASCII path is replaced with its short
+    name, which is ASCII, if the disk has short names.
+    """
     if sys.platform != "win32" or path.isascii():
         return os.fsencode(path)
     short = ctypes.create_unicode_buffer(32768)
@@ -113,5 +126,6 @@ def _path_bytes(path: str) -> bytes:
         return (short.value or path).encode("mbcs")
     except UnicodeEncodeError:
         raise OSError(
-            f"NVRTC cannot open {path}: move it to a path in the letters of your language"
+            f"NVRTC cannot open {path}: the path has characters outside the Windows code page. "
+            "Move it to a path with only ASCII characters"
         ) from None

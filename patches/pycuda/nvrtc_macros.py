@@ -1,11 +1,11 @@
-"""Makes the caller's #if directives go the same way in NVRTC as in nvcc. gpubuild adds this module to PyCUDA.
+"""Makes #if directives take the same branch in NVRTC as in nvcc. gpubuild adds this module to PyCUDA.
 
 nvcc preprocesses with the host's compiler and C library, which define hundreds of macros. NVRTC has none of
-them, and takes an unknown name in an #if for zero, with no error.
+them, and silently treats an unknown name in an #if as zero.
 
-- A macro whose value follows from the platform, such as __BYTE_ORDER__, is given that value.
-- A macro that depends on the host's compiler, such as __GNUC__, has no right value here. If the preprocessor
-  reaches a test of one, the test divides by zero, and the kernel is refused.
+- A macro whose value depends only on the platform, such as __BYTE_ORDER__, is given that value.
+- A macro that depends on the host's compiler, such as __GNUC__, has no correct value under NVRTC. Each test
+  of such a macro is rewritten to divide by zero. If the preprocessor reaches the test, the kernel is refused.
 """
 
 from __future__ import annotations
@@ -23,12 +23,12 @@ from pycuda._nvrtc_source import Directive, Macros, Source, Token, after_parenth
 DIVISION_BY_ZERO = "error: division by zero"
 _IS_WINDOWS = sys.platform == "win32"
 _CONDITIONS = {"if": "", "elif": "", "ifdef": "if", "ifndef": "if !", "elifdef": "elif", "elifndef": "elif !"}
-# NVRTC defines these whatever the options are, and nvcc's preprocessor does not.
+# NVRTC always defines these macros, but nvcc's preprocessor does not.
 _ONLY_IN_NVRTC = (
     *("__USE_FAST_MATH__", "__CUDA_FTZ", "__CUDA_PREC_DIV", "__CUDA_PREC_SQRT", "__CUDANVVM__"),
     *("__EDG__", "__EDG_VERSION__", "__has_feature", "__has_extension"),
 )
-_OF_EVERY_HOST = r"""
+_COMMON_HOST_MACROS = r"""
     (cudaStream(Graph)?(FireAndForget\w*|TailLaunch)) | CUDA_DOUBLE_MATH_FUNCTIONS
     | __cpp_lib_\w+ | __COUNTER__
     | FP_(NAN|INFINITE|ZERO|SUBNORMAL|NORMAL|ILOGB0|ILOGBNAN|INT_\w+|LLOGB\w+|FAST_FMA\w*)
@@ -39,8 +39,8 @@ _OF_EVERY_HOST = r"""
     | (FILENAME|FOPEN|MB_CUR|MB_LEN|TMP)_MAX | BUFSIZ | CLOCKS_PER_SEC | L_tmpnam | TIME_UTC
     | SEEK_(SET|CUR|END|DATA|HOLE) | std(in|out|err) | bool | __bool_true_false_are_defined
 """
-_OF_WINDOWS = r"_MSC_\w+ | _MSVC_\w+ | _UCRT | _INC_\w+ | _CPP(RTTI|UNWIND) | _MT | _MAX_PATH"
-_OF_LINUX = r"""
+_WINDOWS_HOST_MACROS = r"_MSC_\w+ | _MSVC_\w+ | _UCRT | _INC_\w+ | _CPP(RTTI|UNWIND) | _MT | _MAX_PATH"
+_LINUX_HOST_MACROS = r"""
     _*(GNUC|GNUG|GNU_LIBRARY|GXX|GLIBC|GLIBCXX\d*)_\w* | __GCC_\w+ | __VERSION__
     | __OPTIMIZE__ | __NO_INLINE__ | __STRICT_ANSI__
     | __(FLT\d*X?|DBL|LDBL|DEC\d*|DECIMAL|ATOMIC|SEG|USE|SIZEOF|STDC|STDCPP|ARM)_[A-Z]\w*
@@ -62,7 +62,9 @@ _OF_LINUX = r"""
     | W(CONTINUED|EXITED|EXITSTATUS|IF[A-Z]+ED|NOHANG|NOWAIT|STOPPED|STOPSIG|TERMSIG|UNTRACED)
     | [bl]e\d+toh | hto[bl]e\d+ | (is|to)([a-z]+_l|ascii) | issubnormal | alloca | assert_perror | strn?dupa
 """
-_DEPENDS_ON_HOST = re.compile(f"{_OF_EVERY_HOST} | {_OF_WINDOWS if _IS_WINDOWS else _OF_LINUX}", re.VERBOSE)
+_DEPENDS_ON_HOST = re.compile(
+    f"{_COMMON_HOST_MACROS} | {_WINDOWS_HOST_MACROS if _IS_WINDOWS else _LINUX_HOST_MACROS}", re.VERBOSE
+)
 _SYSTEM_FOLDERS = ("/usr/include", "/usr/include/*-linux-gnu", "/usr/local/include")
 
 
@@ -93,8 +95,8 @@ def _platform_macros() -> dict[str, int | None]:
 def define_platform_macros(sources: Sequence[Source]) -> str:
     """Return the definitions of the platform macros that the caller uses.
 
-    They get private names, here and in the caller's text. The toolkit's headers must not see them, or they
-    would look for the host's headers.
+    The macros get private names, both in these definitions and in the caller's text. If the toolkit's headers
+    saw the real names, they would try to include the host's headers.
     """
     values = _platform_macros()
     used = rename(sources, {name: f"_pycuda_{name}" for name in values})
@@ -115,29 +117,39 @@ def rename(sources: Sequence[Source], new_names: Mapping[str, str]) -> list[str]
 
 def tested_or_undefined(sources: Sequence[Source]) -> set[str]:
     """Return the words that the caller's text treats as macros in an #if or an #undef."""
-    directives = [d for source in sources for d in source.directives]
-    return {t.word for d in directives if d.keyword.word in (*_CONDITIONS, "undef") for t in d.arguments}
+    directives = [directive for source in sources for directive in source.directives]
+    return {
+        token.word
+        for directive in directives
+        if directive.keyword.word in (*_CONDITIONS, "undef")
+        for token in directive.arguments
+    }
 
 
 def guard_conditions(
     sources: Sequence[Source], macros: Macros, headers: Container[str], stand_ins: Container[str]
 ) -> dict[str, str]:
-    """Make every test of something that depends on the host divide by zero.
+    """Rewrite each #if that depends on the host so that it divides by zero.
 
-    `headers` and `stand_ins` name the headers that NVRTC will find. Return the reason for each guard, by the
-    place that NVRTC's error would name, such as "kernel.cu(3)".
+    `headers` and `stand_ins` name the headers that NVRTC will find. Return the reason for each rewritten
+    condition, keyed by the location that NVRTC's error would show, such as "kernel.cu(3)".
     """
-    undefined = {word_at(d.arguments, 0) for s in sources for d in s.directives if d.keyword.word == "undef"}
-    settled = {*undefined, *_platform_macros()}
+    undefined = {
+        word_at(directive.arguments, 0)
+        for source in sources
+        for directive in source.directives
+        if directive.keyword.word == "undef"
+    }
+    known_macros = {*undefined, *_platform_macros()}
     reasons = {}
     for source in sources:
         for directive in source.directives:
             words = [token.word for token in directive.arguments]
             if directive.keyword.word == "pragma" and words[:1] == ["pop_macro"]:
                 directive.keyword.text = "error NVRTC does not support #pragma"
-            # An author who names NVRTC in the condition has decided what it should do.
+            # A condition that mentions __CUDACC_RTC__ was written with NVRTC in mind, so it is not changed.
             if directive.keyword.word in _CONDITIONS and words and "__CUDACC_RTC__" not in words:
-                subjects = _guard_macros(directive, macros, settled) + _guard_headers(
+                subjects = _guard_macros(directive, macros, known_macros) + _guard_headers(
                     directive, macros, headers, stand_ins
                 )
                 if subjects:
@@ -145,17 +157,17 @@ def guard_conditions(
     return reasons
 
 
-def _guard_macros(directive: Directive, macros: Macros, settled: Container[str]) -> list[str]:
+def _guard_macros(directive: Directive, macros: Macros, known_macros: Container[str]) -> list[str]:
     keyword, tokens = directive
     guarded = []
     for index, token in enumerate(tokens):
         is_operand = _CONDITIONS[keyword.word] or _follows_defined(tokens, index)
         candidates = [token.word] if is_operand else sorted(macros.reach(token.word))
-        names = [name for name in candidates if name not in settled and _DEPENDS_ON_HOST.fullmatch(name)]
+        names = [name for name in candidates if name not in known_macros and _DEPENDS_ON_HOST.fullmatch(name)]
         if not names:
             continue
         guarded += names
-        # The caller, or a header that stands in for the C library, may have defined the macro by now.
+        # The caller, or a replacement for a C library header, may have defined the macro by this point.
         guard = "1 / (" + " && ".join(f"defined {name}" for name in names) + ")"
         if _CONDITIONS[keyword.word]:
             keyword.text, token.text = _CONDITIONS[keyword.word], f"({guard})"
@@ -179,20 +191,20 @@ def _guard_headers(
     tokens, guarded = directive.arguments, []
     for index, token in enumerate(tokens):
         if "__has_include" in macros.reach(token.word) and word_at(tokens, index + 1) == "(":
-            question = tokens[index : after_parentheses(tokens, index + 1)]
-            names = header_names(question[2:-1], macros)
+            has_include = tokens[index : after_parentheses(tokens, index + 1)]
+            names = header_names(has_include[2:-1], macros)
             unknown = [name for name in names if name not in headers and name not in stand_ins]
             if any(map(_host_may_have, unknown)):
                 guarded += [f"<{name}>" for name in unknown]
-                _replace(question, "(1 / 0)")
+                _replace(has_include, "(1 / 0)")
             elif names and all(name in stand_ins for name in names):
-                # NVRTC 11.8 overlooks the headers that it was given in memory.
-                _replace(question, "1")
+                # In NVRTC 11.8, __has_include does not find headers that were passed in memory.
+                _replace(has_include, "1")
     return guarded
 
 
 def _host_may_have(header: str) -> bool:
-    """The C++ library's headers have no suffix."""
+    """Return whether the host may have the header. A name without a suffix may be a standard C++ header."""
     patterns = (os.path.join(folder, glob.escape(header)) for folder in _SYSTEM_FOLDERS)
     return "." not in header or any(map(glob.glob, patterns))
 

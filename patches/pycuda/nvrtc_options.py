@@ -1,6 +1,6 @@
-"""Turns nvcc's options into NVRTC's. gpubuild adds this module to PyCUDA.
+"""Translates nvcc's options into NVRTC's. gpubuild adds this module to PyCUDA.
 
-Only options known to mean the same to both are passed on, and any other is refused.
+An option is passed on only if it is known to mean the same to both compilers. Any other option is refused.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from pycuda._nvrtc_source import Unsupported
 
 
 def _spellings(*options: str) -> dict[str, str]:
-    """From each spelling to the first one, which NVRTC knows too."""
+    """Map every spelling of each option to its first spelling, which NVRTC also accepts."""
     return {spelling: option.split()[0] for option in options for spelling in option.split()}
 
 
@@ -52,14 +52,15 @@ _WITH_VALUE = {
         "--library-path -L",
     ),
 }
-# These shape host code, or linking, and a kernel has neither.
+# These options affect only host code or linking, and a kernel has neither.
 _NO_EFFECT = ("--optimize", "--library", "--library-path", "-m64", "-g", "--debug")
-_ABOUT_NVCC_ITSELF = re.compile(
+_NVCC_ONLY_OPTIONS = re.compile(
     r"--compiler-bindir|--?allow-unsupported-compiler|--?Wno-deprecated-gpu-targets"
 )
 # nvcc splits a list at each comma that is not in double quotes or after a backslash.
 _LIST_ITEM = re.compile(r'(?:\\.|"[^"]*"|[^,])+')
-# The warning about an unknown attribute, which must reach the check in _kernels_nvrtc.py.
+# The number of the warning about an unknown attribute. The check in _kernels_nvrtc.py needs this warning, so
+# the caller cannot suppress it.
 _UNKNOWN_ATTRIBUTE = "1097"
 
 
@@ -68,18 +69,18 @@ class Options:
         self.target = target
         self.folders: list[str] = []
         self.first_headers: list[str] = []
-        # -D and -U, as directives.
+        # The -D and -U options, as #define and #undef directives.
         self.definitions = ""
         self.is_quiet = False
         self._passed: list[str] = []
         self._settings: dict[str, str] = {}
         if target not in ("cubin", "ptx"):
-            raise Unsupported(f"it does not write a {target}")
-        for name, value in _pairs(options):
+            raise Unsupported(f"NVRTC cannot produce a {target}")
+        for name, value in _names_and_values(options):
             self._add(name, value)
 
     def for_nvrtc(self, version: tuple[int, int]) -> list[str]:
-        # nvcc takes the host compiler's dialect, which is this one from GCC 11 on.
+        # nvcc defaults to the host compiler's C++ standard, which is C++17 since GCC 11.
         settings = {"--std": "c++17", **self._settings}
         settings["--gpu-architecture"] = self._architecture(version)
         settings.pop("--gpu-code", None)
@@ -87,14 +88,14 @@ class Options:
 
     def _architecture(self, version: tuple[int, int]) -> str:
         code = self._settings.get("--gpu-code")
-        asked = self._settings.get("--gpu-architecture", "sm_75" if version >= (13, 0) else "sm_52")
-        kind, _, number = asked.partition("_")
+        requested = self._settings.get("--gpu-architecture", "sm_75" if version >= (13, 0) else "sm_52")
+        kind, _, number = requested.partition("_")
         if self.target == "ptx":
-            fits = code is None or (kind == "compute" and code == asked)
+            is_supported = code is None or (kind == "compute" and code == requested)
         else:
-            fits = (kind, code) in (("sm", None), ("compute", f"sm_{number}"))
-        if not (fits and kind in ("sm", "compute")):
-            raise Unsupported(f"it does not write a {self.target} for arch={asked} and code={code}")
+            is_supported = (kind, code) in (("sm", None), ("compute", f"sm_{number}"))
+        if not (is_supported and kind in ("sm", "compute")):
+            raise Unsupported(f"NVRTC cannot produce a {self.target} for arch={requested} and code={code}")
         return f"{'compute' if self.target == 'ptx' else 'sm'}_{number}"
 
     def _add(self, name: str, value: str) -> None:
@@ -107,7 +108,7 @@ class Options:
                 self._passed.append(name)
         elif name in ("--define-macro", "--undefine-macro"):
             for item in _LIST_ITEM.findall(value):
-                self._add_macro(name, _as_the_shell_reads(item))
+                self._add_macro(name, _shell_unescape(item))
         elif name == "--include-path":
             self.folders += [value] if os.path.isdir(value) else value.split(",")
         elif name == "--pre-include":
@@ -115,11 +116,11 @@ class Options:
         elif name in ("--ptxas-options", "--diag-suppress"):
             words = re.findall(r"[^,\s]+", value)
             self._passed += [f"{name}={word}" for word in words if word != _UNKNOWN_ATTRIBUTE]
-        elif not (name in _NO_EFFECT or _ABOUT_NVCC_ITSELF.fullmatch(name)):
-            raise Unsupported(f"it has no option {name}")
+        elif not (name in _NO_EFFECT or _NVCC_ONLY_OPTIONS.fullmatch(name)):
+            raise Unsupported(f"the option {name} is not supported with NVRTC")
 
     def _add_macro(self, option: str, text: str) -> None:
-        """The macro is defined in the kernel's text, where the corrections for NVRTC can see it."""
+        """Turn -D or -U into a directive in the kernel's text, where the corrections for NVRTC can see it."""
         head, equals, body = text.partition("=")
         name = head.partition("(")[0].strip()
         if option == "--undefine-macro":
@@ -131,16 +132,19 @@ class Options:
             self._passed.append(f"{option}={name}")
 
 
-def _as_the_shell_reads(definition: str) -> str:
-    """nvcc passes a definition to a shell, in double quotes, except on Windows."""
+def _shell_unescape(definition: str) -> str:
+    """Unescape a -D definition as a shell would.
+
+    Except on Windows, nvcc passes each definition to a shell in double quotes.
+    """
     if sys.platform == "win32":
         return definition
     if re.search(r"[$`\n]", definition):
-        raise Unsupported(f"nvcc would have a shell expand the definition {definition!r}")
+        raise Unsupported(f"nvcc would let a shell expand the definition {definition!r}, but NVRTC cannot")
     return re.sub(r"\\(.)", r"\1", definition)
 
 
-def _pairs(options: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _names_and_values(options: Sequence[str]) -> Iterator[tuple[str, str]]:
     words = iter(options)
     for word in words:
         name, equals, value = word.partition("=")

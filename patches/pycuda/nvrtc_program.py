@@ -21,10 +21,11 @@ from pycuda._kernels import NVCC_VARIABLES, PREPROCESSOR_VARIABLES, Kernel
 from pycuda._nvrtc_options import Options
 from pycuda._nvrtc_source import Macros, Source, Unsupported, header_names
 
-_OWN_FOLDER = os.path.join(os.path.dirname(os.path.realpath(__file__)), "cuda")
+_PYCUDA_HEADER_FOLDER = os.path.join(os.path.dirname(os.path.realpath(__file__)), "cuda")
 _OVERLOADS = "nvrtc-overloads.hpp"
 _FIRST_HEADERS = ("nvrtc-prelude.hpp", "nvrtc-limits.hpp", "nvrtc-math.hpp", _OVERLOADS)
-# Each of C's headers, with the file that stands in for it. The prelude already has all that the others give.
+# Maps each C header to the file that replaces it. None means that the prelude already provides everything
+# that the header would.
 _C_HEADERS = {
     **{name: f"nvrtc-{name}.hpp" for name in ("assert", "float", "inttypes", "stdint")},
     **dict.fromkeys(("limits", "math", "stdarg", "stdbool", "stddef", "stdio", "stdlib", "string", "time")),
@@ -54,18 +55,18 @@ class Program:
             raise Unsupported(f"the caller asked for {kernel.nvcc}")
         if "\0" in kernel.source:
             raise Unsupported("the source has a zero byte")
-        self.options = Options(_with_variables(kernel.options), kernel.target)
+        self.options = Options(_with_environment_flags(kernel.options), kernel.target)
         self.watched = Watched()
         self._find_folders(library)
         self._stand_ins = {name: self._own_header(file) if file else b"" for name, file in _STAND_INS.items()}
         overloads = re.findall(r"(?m)^#define ([a-z]\w*) (\w+)$", self._stand_ins[_OVERLOADS].decode())
-        # The functions that our header replaces, each with its new name.
+        # Maps each function that nvrtc-overloads.hpp replaces to its new name.
         self.renamed_functions = dict(overloads)
 
         self._definitions = Source("<options>", self.options.definitions)
         first = "".join(f'#include "{name}"\n' for name in self.options.first_headers)
         self._first, self._kernel = Source("<options>", first), Source("kernel.cu", kernel.source)
-        self._headers = Headers(self._folders, self._is_stood_in_for, self.watched)
+        self._headers = Headers(self._folders, self._has_replacement, self.watched)
         self._files: dict[str, Source] = {}
         self._read_headers()
 
@@ -106,25 +107,30 @@ class Program:
 
     @contextlib.contextmanager
     def inputs(self, for_check: bool = False) -> Iterator[Inputs]:
-        """Yield what NVRTC is to compile. With `for_check`, that is the text for the alignment check.
+        """Yield the inputs for NVRTC. With `for_check`, yield the inputs for the alignment check.
 
-        A header in memory hides every file of its name, even libcu++'s "cstddef" from the header beside it.
-        So a stand-in that has a namesake becomes a file. So do the caller's headers, if any was corrected.
+        An in-memory header shadows every file of the same name, even when a libcu++ header includes "cstddef"
+        from its own folder. So if a real header has the same name as a replacement header, the replacement is
+        written to a file instead. If any of the caller's headers was corrected, they are all written to files
+        too.
         """
-        shared = self._headers.found.intersection(_C_NAMES)
-        in_memory = {name: data for name, data in self._stand_ins.items() if name not in shared}
+        clashing = self._headers.found.intersection(_C_NAMES)
+        in_memory = {name: data for name, data in self._stand_ins.items() if name not in clashing}
         copies_headers = any(source.is_changed for source in self._files.values())
         with (
-            tempfile.TemporaryDirectory() if shared or copies_headers else contextlib.nullcontext("")
+            tempfile.TemporaryDirectory() if clashing or copies_headers else contextlib.nullcontext("")
         ) as scratch:
-            for name in shared:
+            for name in clashing:
                 pathlib.Path(scratch, name).write_bytes(self._stand_ins[name])
             folders = self._folders
             if copies_headers:
                 self._copy_headers(scratch, for_check)
-                folders = [_copy_of(f, scratch) if self._is_callers(f) else f for f in folders]
+                folders = [
+                    _copy_of(folder, scratch) if self._belongs_to_caller(folder) else folder
+                    for folder in folders
+                ]
             position = self._toolkit_position
-            folders = [*folders[:position], *([scratch] if shared else []), *folders[position:]]
+            folders = [*folders[:position], *([scratch] if clashing else []), *folders[position:]]
             yield Inputs(_encode(self._text(for_check)), in_memory, folders)
 
     @property
@@ -140,36 +146,41 @@ class Program:
     def _find_folders(self, library: str) -> None:
         """List the folders to search, in nvcc's order.
 
-        nvcc runs in a folder of its own, and finds nothing in a relative one. So those come last, and cannot
-        hide a header that nvcc would take. Folders are resolved through `watched`, so that the cache notices
-        when a relative name or a link leads somewhere else.
+        nvcc runs in a temporary folder, so it finds nothing in a relative folder. Relative folders therefore
+        come last, where they cannot shadow a header that nvcc would use. Folders are resolved through
+        `watched`, so that the cache notices when a relative path or a symbolic link points somewhere else.
         """
         given = [folder for folder in self.options.folders if os.path.isabs(folder)]
         relative = [folder for folder in self.options.folders if not os.path.isabs(folder)]
         toolkit = list(_toolkit.include_folders(library))
-        of_variables = [
-            f for name in PREPROCESSOR_VARIABLES for f in os.environ.get(name, "").split(os.pathsep)
+        from_environment = [
+            folder for name in PREPROCESSOR_VARIABLES for folder in os.environ.get(name, "").split(os.pathsep)
         ]
-        folders = [*given, *toolkit, *filter(os.path.isabs, of_variables), *relative]
+        folders = [*given, *toolkit, *filter(os.path.isabs, from_environment), *relative]
         self._folders = list(map(self.watched.resolve, folders))
         self._toolkit_position = len(given)
         self._toolkit = tuple(os.path.join(os.path.realpath(folder), "") for folder in toolkit)
 
-    def _is_callers(self, path: str) -> bool:
-        return not os.path.join(path, "").startswith((*self._toolkit, os.path.join(_OWN_FOLDER, "")))
+    def _belongs_to_caller(self, path: str) -> bool:
+        return not os.path.join(path, "").startswith(
+            (*self._toolkit, os.path.join(_PYCUDA_HEADER_FOLDER, ""))
+        )
 
-    def _is_stood_in_for(self, folder: str, name: str) -> bool:
-        """The toolkit's folder may be /usr/include, whose C headers NVRTC cannot read."""
+    def _has_replacement(self, folder: str, name: str) -> bool:
+        """Return whether a replacement header is used instead of this header in a toolkit folder.
+
+        The toolkit's folder may be /usr/include, whose C headers NVRTC cannot compile.
+        """
         return name in _STAND_INS and os.path.join(folder, "") in self._toolkit
 
     def _read_headers(self) -> None:
-        """Read every header that the caller's text could include, and parse those that are the caller's."""
+        """Read every header that the caller's text could include, and parse the caller's own headers."""
         for source in self._sources:
             text = read_text(_encode(source.original))
             self._headers.follow([*text.included, *text.asked_about])
         while True:
             for path in self._headers.texts:
-                if self._is_callers(path) and path not in self._files:
+                if self._belongs_to_caller(path) and path not in self._files:
                     self._files[path] = Source(
                         path, self._headers.data[path].decode("utf-8", "surrogateescape")
                     )
@@ -194,7 +205,8 @@ class Program:
     def _correct_macros(self, macros: Macros) -> None:
         sources = self._sources
         self._platform_macros = _nvrtc_macros.define_platform_macros(sources)
-        # For nvcc, functions such as `isnan` are not macros. Under their new names, that holds here too.
+        # With nvcc, functions such as `isnan` are not macros. Renaming them where the caller tests or
+        # undefines them gives the same behaviour here.
         tested = _nvrtc_macros.tested_or_undefined(sources)
         _nvrtc_macros.rename(
             sources, {old: new for old, new in self.renamed_functions.items() if old in tested}
@@ -215,7 +227,7 @@ class Program:
             pathlib.Path(copy).write_bytes(_encode(text))
 
     def _own_header(self, file: str) -> bytes:
-        data = self.watched.read(os.path.join(_OWN_FOLDER, file))
+        data = self.watched.read(os.path.join(_PYCUDA_HEADER_FOLDER, file))
         if data is None:
             raise Unsupported(f"PyCUDA's {file} is missing")
         return data
@@ -230,9 +242,9 @@ def _encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def _with_variables(options: list[str]) -> list[str]:
+def _with_environment_flags(options: list[str]) -> list[str]:
     try:
         before, after = (shlex.split(os.environ.get(name, "")) for name in NVCC_VARIABLES[:2])
     except ValueError as error:
-        raise Unsupported(f"the flags in {' or '.join(NVCC_VARIABLES[:2])}: {error}") from None
+        raise Unsupported(f"cannot parse the flags in {' or '.join(NVCC_VARIABLES[:2])}: {error}") from None
     return [*before, *options, *after]

@@ -35,12 +35,12 @@ class Token:
     __slots__ = ("branch", "check_text", "line", "text", "word")
 
     def __init__(self, word: str, line: int, branch: int) -> None:
-        # What the caller wrote, and what NVRTC will be given.
+        # `word` is what the caller wrote, and `text` is what NVRTC will be given.
         self.word = self.text = word
         # What NVRTC is given in the alignment check, if that differs. See _nvrtc_layout.py.
         self.check_text: str | None = None
         self.line = line
-        # Tokens with the same number are compiled together, or not at all.
+        # Identifies the #if branch. Tokens with the same number are either all compiled or all skipped.
         self.branch = branch
 
 
@@ -79,20 +79,21 @@ class Source:
 
     def render(self, for_check: bool = False) -> str:
         return "".join(
-            t.check_text if for_check and t.check_text is not None else t.text for t in self.tokens
+            token.check_text if for_check and token.check_text is not None else token.text
+            for token in self.tokens
         )
 
     def refusal(self, token: Token, reason: str) -> Unsupported:
         return Unsupported(f"{self.name}({token.line}): {reason}")
 
     def _read(self, text: str) -> None:
-        number, line, after_space = 1, [], set()
+        line_number, line, after_space = 1, [], set()
         for match in _TOKEN.finditer(text):
-            token = Token(match[0], number, self._branches[-1])
+            token = Token(match[0], line_number, self._branches[-1])
             self.tokens.append(token)
             if match["quoted"] and word_at(line, 1) != "include":
                 token.text = _portable_literal(token.word, is_narrow=not match["prefix"])
-            number += token.word.count("\n")
+            line_number += token.word.count("\n")
             if token.word == "\n":
                 self._add_line(line, after_space)
                 line, after_space = [], set()
@@ -144,7 +145,7 @@ class Macros:
             found, waiting = {word}, [word]
             while waiting:
                 new = {
-                    t.word for macro in self.definitions.get(waiting.pop(), ()) for t in macro.body
+                    token.word for macro in self.definitions.get(waiting.pop(), ()) for token in macro.body
                 } - found
                 found |= new
                 waiting += new
@@ -153,9 +154,9 @@ class Macros:
 
 
 def _portable_literal(literal: str, is_narrow: bool) -> str:
-    """Spell a string or a character so that NVRTC reads it as GCC does.
+    r"""Rewrite a string or character literal so that NVRTC reads it as GCC does.
 
-    NVRTC lacks the escape \\e, reads its source one byte at a time, and does not encode \\u as UTF-8.
+    NVRTC lacks the escape \e, reads its source one byte at a time, and does not encode \u as UTF-8.
     """
 
     def spell(found: re.Match[str]) -> str:
@@ -171,9 +172,11 @@ def _portable_literal(literal: str, is_narrow: bool) -> str:
 
 
 def header_names(tokens: Sequence[Token], macros: Macros) -> list[str]:
-    """Return the names that `<a.h>`, `"a.h"` or a macro for either could stand for, if that is clear."""
+    """Return the header names that `<a.h>`, `"a.h"` or a macro could stand for, or [] if they are unclear."""
     definitions = macros.definitions.get(tokens[0].word, ()) if len(tokens) == 1 else ()
-    texts = ["".join(token.word for token in body) for body in [m.body for m in definitions] or [tokens]]
+    texts = [
+        "".join(token.word for token in body) for body in [macro.body for macro in definitions] or [tokens]
+    ]
     return [text[1:-1] for text in texts] if all(re.fullmatch(r'".+"|<.+>', text) for text in texts) else []
 
 

@@ -1,6 +1,6 @@
-"""gpuarray's indexed copies, through plain loads. gpubuild adds this module to PyCUDA.
+"""Implements gpuarray's take functions without textures. gpubuild adds this module to PyCUDA.
 
-An index outside the source gives zero, as it did through a texture.
+An index outside the source array gives zero, as it did with a texture.
 """
 
 from __future__ import annotations
@@ -30,34 +30,56 @@ def multi_take_put(
     src_offsets: Sequence[int] | None = None,
 ) -> Any:
     if dest_indices.dtype != src_indices.dtype:
-        raise TypeError("the two arrays of indices differ in dtype")
+        raise TypeError("dest_indices and src_indices must have the same dtype")
     if dest_indices.shape != src_indices.shape:
-        raise ValueError("the two arrays of indices differ in shape")
+        raise ValueError("dest_indices and src_indices must have the same shape")
     return _copy(arrays, dest_indices, src_indices, dest_shape, out, stream, src_offsets)
 
 
-def _copy(arrays: Sequence[Any], to: Any, at: Any, shape: Any, out: Any, stream: Any, offsets: Any) -> Any:
+def _copy(
+    arrays: Sequence[Any],
+    dest_indices: Any,
+    src_indices: Any,
+    shape: Any,
+    out: Any,
+    stream: Any,
+    offsets: Any,
+) -> Any:
     from pycuda.gpuarray import GPUArray
 
     if out is None:
         out = [GPUArray(shape, array.dtype, array.allocator) for array in arrays]
     if offsets is None:
         offsets = [0] * len(arrays)
-    if len(at.shape) != 1:
+    if len(src_indices.shape) != 1:
         raise ValueError("indices must have one dimension")
     if not len(arrays) == len(out) == len(offsets):
         raise ValueError("there must be one output, and one offset, for each array")
     if any(source.dtype != target.dtype for source, target in zip(arrays, out)):
-        raise TypeError("an output differs in dtype from its array")
-    if to is None and any(target.size < at.size for target in out):
+        raise TypeError("each output must have the same dtype as its source array")
+    if dest_indices is None and any(target.size < src_indices.size for target in out):
         raise ValueError("an output is shorter than the indices")
-    if not all(array.flags.forc for array in (*arrays, *out, at, at if to is None else to)):
+    if not all(
+        array.flags.forc
+        for array in (*arrays, *out, src_indices, src_indices if dest_indices is None else dest_indices)
+    ):
         raise RuntimeError("the arrays must be contiguous")
 
-    for source, target, offset in zip(arrays, out, offsets) if at.size else ():
-        pointers = [array.gpudata or 0 for array in (target, at if to is None else to, source, at)]
-        kernel = _kernel(source.dtype, at.dtype, to is not None)
-        kernel.prepared_async_call(at._grid, at._block, stream, *pointers, int(offset), source.size, at.size)
+    for source, target, offset in zip(arrays, out, offsets) if src_indices.size else ():
+        pointers = [
+            array.gpudata or 0
+            for array in (target, src_indices if dest_indices is None else dest_indices, source, src_indices)
+        ]
+        kernel = _kernel(source.dtype, src_indices.dtype, dest_indices is not None)
+        kernel.prepared_async_call(
+            src_indices._grid,
+            src_indices._block,
+            stream,
+            *pointers,
+            int(offset),
+            source.size,
+            src_indices.size,
+        )
     return out
 
 

@@ -1,6 +1,7 @@
-"""As tests/conftest.py, this gives upstream's tests what Python, NumPy and SciPy have since removed.
+"""Restores the names that upstream's tests need and that Python, NumPy and SciPy have removed.
 
-It also lists those that fail. Those that ask for `lib="cula"` skip themselves; each has a twin for cuSOLVER.
+gpubuild adds this file as tests/conftest.py. It also marks the tests that are known to fail. Tests that pass
+`lib="cula"` skip themselves, and each of them has an equivalent test for cuSOLVER.
 """
 
 from __future__ import annotations
@@ -14,19 +15,21 @@ import pytest
 import scipy.integrate
 from pycuda import driver, tools
 
-_ILL_CONDITIONED = "single precision gives this ill-conditioned inverse to 1.2e-4, and the test asks for more"
+_ILL_CONDITIONED = (
+    "in single precision this ill-conditioned inverse is off by 1.2e-4, more than the test allows"
+)
 KNOWN_FAILURES = {
     "test_inv_cusolver_float32": (AssertionError, _ILL_CONDITIONED),
     "test_inv_cusolver_complex64": (AssertionError, _ILL_CONDITIONED),
     "test_pca_k_bigger_than_array_dims_and_getset": (
         driver.LogicError,
-        "it gives PCA a transposed slice, which PyCUDA cannot copy; PCA asks for a Fortran-contiguous array",
+        "the test passes a transposed slice, which PyCUDA cannot copy; PCA needs a Fortran-contiguous array",
     ),
 }
-# They skip themselves without CULA, which they no longer need.
-_PORTED = ("test_rsvd", "test_rdmd", "test_cdmd", "test_dmd")
+# These tests skip themselves without CULA, but they no longer need it.
+_NO_LONGER_NEED_CULA = ("test_rsvd", "test_rdmd", "test_cdmd", "test_dmd")
 
-# The tests import it and never call it.
+# The tests import unittest.makeSuite but never call it.
 vars(unittest).setdefault("makeSuite", None)
 vars(numpy).setdefault("trapz", vars(numpy).get("trapezoid"))
 
@@ -41,7 +44,10 @@ _shared: list[Any] = []
 
 
 def _shared_context() -> Any:
-    """Each class of tests would make its own and never free it, which fills the GPU."""
+    """Return the context that all tests share.
+
+    Otherwise each test class creates its own context and never frees it, which fills the GPU's memory.
+    """
     if _shared:
         _shared[0].push()
     else:
@@ -53,7 +59,11 @@ tools.make_default_context = _shared_context
 
 
 def _simps(values: Any, even: str = "avg") -> Any:
-    """An even count of samples leaves one interval over, at either end, for the trapezoid rule."""
+    """Integrate like the old scipy.integrate.simps.
+
+    With an even number of samples, one interval is left over at the start or the end. That interval uses the
+    trapezoid rule.
+    """
     simpson = scipy.integrate.simpson
     if len(values) % 2:
         return simpson(values)
@@ -68,7 +78,7 @@ if hasattr(scipy.integrate, "simpson"):
 @pytest.hookimpl(tryfirst=True)
 def pytest_pycollect_makeitem(obj: Any) -> None:
     for name, test in list(vars(obj).items()) if isinstance(obj, type) else ():
-        if name.startswith(_PORTED) and getattr(test, "__unittest_skip__", False):
+        if name.startswith(_NO_LONGER_NEED_CULA) and getattr(test, "__unittest_skip__", False):
             setattr(obj, name, test.__wrapped__)
 
 
@@ -80,5 +90,5 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
 
 
 @pytest.fixture(autouse=True)
-def _same_numbers_in_any_order() -> None:
+def _seed_random_numbers() -> None:
     numpy.random.seed(23)

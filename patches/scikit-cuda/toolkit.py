@@ -1,4 +1,4 @@
-"""Finds CUDA's libraries with nothing exported. gpubuild adds this module to scikit-cuda."""
+"""Finds CUDA's libraries without any environment variables. gpubuild adds this module to scikit-cuda."""
 
 from __future__ import annotations
 
@@ -11,22 +11,30 @@ from typing import Any
 
 from . import _toolkit_record
 
-# What each library asks the loader for, which looks beside it only in some of NVIDIA's layouts.
-_NEEDS = {"cusparse": ("nvJitLink",), "cusolver": ("nvJitLink", "cusparse")}
+# The libraries that each library depends on. They are loaded first, because the system's loader finds them by
+# itself only in some of NVIDIA's folder layouts.
+_DEPENDENCIES = {"cusparse": ("nvJitLink",), "cusolver": ("nvJitLink", "cusparse")}
 
 
 def library_names(name: str) -> list[str]:
-    """What the install recorded, or the wheels that it declared; then the names that CUDA 11 to 13 use."""
-    own = _toolkit_record.library_files(f"lib{name}.so", f"{name}64_")
-    for path in own[:1]:
-        _load_needs(name, os.path.dirname(path))
+    """Return the paths and file names to try for a CUDA library, best first.
+
+    The files that were recorded at install time, or that are in the required NVIDIA wheels, come first. The
+    file names that CUDA 11 to 13 use come next.
+    """
+    recorded = _toolkit_record.library_files(f"lib{name}.so", f"{name}64_")
+    for path in recorded[:1]:
+        _load_dependencies(name, os.path.dirname(path))
     if sys.platform == "win32":
-        return [*own, *(f"{name}64_{number}.dll" for number in ("13", "12", "11", "110", "10"))]
-    return [*own, *(f"lib{name}.so.{number}" for number in ("13", "12", "11", "11.0", "10"))]
+        return [*recorded, *(f"{name}64_{number}.dll" for number in ("13", "12", "11", "110", "10"))]
+    return [*recorded, *(f"lib{name}.so.{number}" for number in ("13", "12", "11", "11.0", "10"))]
 
 
 class Library:
-    """One in which a function that CUDA has removed can be declared, and fails when it is called."""
+    """A loaded library that lets a module declare functions that CUDA has removed.
+
+    Such a function raises NotImplementedError when it is called.
+    """
 
     def __init__(self, library: ctypes.CDLL) -> None:
         self._library = library
@@ -41,17 +49,19 @@ class Library:
 
     def __getattr__(self, name: str) -> Any:
         is_removed = name.startswith("cu") and not self.has(name)
-        found = (lambda *_: self.require(name)) if is_removed else getattr(self._library, name)
-        setattr(self, name, found)
-        return found
+        attribute = (lambda *_: self.require(name)) if is_removed else getattr(self._library, name)
+        setattr(self, name, attribute)
+        return attribute
 
 
-def _load_needs(name: str, folder: str) -> None:
-    component, kind = os.path.split(glob.escape(folder))
-    for needed in _NEEDS.get(name, ()):
+def _load_dependencies(name: str, folder: str) -> None:
+    component, subfolder = os.path.split(glob.escape(folder))
+    for needed in _DEPENDENCIES.get(name, ()):
         # Before CUDA 13, each of NVIDIA's wheels has a folder of its own.
         places = [component, os.path.join(os.path.dirname(component), needed.lower())]
-        file = f"{needed}*.dll" if sys.platform == "win32" else f"lib{needed}.so.*"
-        for path in [path for place in places for path in glob.glob(os.path.join(place, kind, file))][:1]:
+        pattern = f"{needed}*.dll" if sys.platform == "win32" else f"lib{needed}.so.*"
+        for path in [path for place in places for path in glob.glob(os.path.join(place, subfolder, pattern))][
+            :1
+        ]:
             with contextlib.suppress(OSError):
                 ctypes.CDLL(path)

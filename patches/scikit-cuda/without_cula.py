@@ -1,7 +1,8 @@
-"""What rlinalg and linalg.dmd asked of CULA, which runs on no current CUDA. gpubuild adds this module.
+"""Replaces the CULA functions that rlinalg and linalg.dmd use. gpubuild adds this module to scikit-cuda.
 
-Matrices are in Fortran's order. The large factorisations are cuSOLVER's. The eigenvalues of the small
-k by k matrix, and the least squares for the amplitudes, are NumPy's.
+CULA does not run on any current CUDA. Here cuSOLVER computes the large factorisations. NumPy computes the
+eigenvalues of the small k by k matrix, and the least-squares solution for the amplitudes. Matrices are in
+Fortran order.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from . import cublas as _cublas
 from . import cusolver, misc
 from . import linalg as _linalg
 
-_LETTERS = {"float32": "S", "float64": "D", "complex64": "C", "complex128": "Z"}
+_BLAS_PREFIXES = {"float32": "S", "float64": "D", "complex64": "C", "complex128": "Z"}
 
 
 def _empty(shape: Any, dtype: Any) -> Any:
@@ -31,8 +32,8 @@ def _address(array: Any) -> int:
 def _adjoint(
     dtype: str, rows: int, columns: int, source: Any, step: int, result: Any, result_step: int
 ) -> None:
-    """`rows` and `columns` are the result's."""
-    geam, source = getattr(_cublas, f"cublas{_LETTERS[dtype]}geam"), int(source)
+    """Write the conjugate transpose of `source` to `result`. `rows` and `columns` are the result's shape."""
+    geam, source = getattr(_cublas, f"cublas{_BLAS_PREFIXES[dtype]}geam"), int(source)
     terms = (1.0, source, step, 0.0, source, step)
     geam(misc._global_cublas_handle, "c", "c", rows, columns, *terms, int(result), result_step)
 
@@ -48,14 +49,15 @@ def _gesvd(dtype: str, jobu: str, jobvt: str, m: int, n: int, *arrays: int) -> N
     a, lda, s, u, ldu, vt, ldvt = map(int, arrays)
     m, n = int(m), int(n)
     if m < n:
-        # cuSOLVER takes only tall matrices. The callers ask for the thin factors.
+        # cuSOLVER accepts only tall matrices, so factorise the conjugate transpose. The callers need only the
+        # thin factors.
         tall, left, right = _empty((n, m), dtype), _empty((n, m), dtype), _empty((m, m), dtype)
         _adjoint(dtype, n, m, a, lda, tall.gpudata, n)
         _gesvd(dtype, "S", "S", n, m, _address(tall), n, s, _address(left), n, _address(right), m)
         _adjoint(dtype, m, m, right.gpudata, m, u, ldu)
         _adjoint(dtype, m, n, left.gpudata, n, vt, ldvt)
         return
-    handle, name = misc._global_cusolver_handle, f"cusolverDn{_LETTERS[dtype]}gesvd"
+    handle, name = misc._global_cusolver_handle, f"cusolverDn{_BLAS_PREFIXES[dtype]}gesvd"
     size = getattr(cusolver, f"{name}_bufferSize")(handle, m, n)
     work, status = _empty(size, dtype), _empty(1, "int32")
     getattr(cusolver, name)(
@@ -66,21 +68,25 @@ def _gesvd(dtype: str, jobu: str, jobvt: str, m: int, n: int, *arrays: int) -> N
 
 
 def _gels(dtype: str, _: str, m: int, n: int, count: int, a: Any, lda: int, b: Any, ldb: int) -> None:
-    """For one right-hand side."""
-    matrix, wanted = numpy.empty((n, lda), dtype), numpy.empty(m, dtype)
+    """Solve a least-squares problem. Only one right-hand side is supported."""
+    matrix, right_side = numpy.empty((n, lda), dtype), numpy.empty(m, dtype)
     driver.memcpy_dtoh(matrix, int(a))
-    driver.memcpy_dtoh(wanted, int(b))
-    driver.memcpy_htod(int(b), numpy.linalg.lstsq(matrix.T[:m], wanted, rcond=None)[0].astype(dtype))
+    driver.memcpy_dtoh(right_side, int(b))
+    driver.memcpy_htod(int(b), numpy.linalg.lstsq(matrix.T[:m], right_side, rcond=None)[0].astype(dtype))
 
 
 def _gemm(dtype: str, handle: Any, *arguments: Any) -> None:
-    """The callers write a product over its first factor, which cuBLAS gets wrong for many columns."""
+    """Multiply two matrices, and allow the result to overwrite the first factor.
+
+    The callers do that, but cuBLAS then gives wrong results when there are many columns. So the first factor
+    is copied.
+    """
     transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc = arguments
     if int(a) == int(c):
         factor = _empty((int(lda), int(k)), dtype)
         driver.memcpy_dtod(factor.gpudata, int(a), factor.nbytes)
         a = factor.gpudata
-    gemm = getattr(_cublas, f"cublas{_LETTERS[dtype]}gemm")
+    gemm = getattr(_cublas, f"cublas{_BLAS_PREFIXES[dtype]}gemm")
     gemm(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
 
@@ -88,12 +94,16 @@ def _qr(matrix: Any, mode: str, lib: str) -> Any:
     if mode == "economic":
         return _linalg.qr(matrix, mode)
     q, r = _linalg.qr(matrix, mode)
-    # The caller takes R for contiguous.
+    # The caller assumes that R is contiguous.
     return q, gpuarray.to_gpu(numpy.asfortranarray(r.get()))
 
 
 def eig(matrix: Any, *_: str, lib: str = "") -> tuple[Any, Any]:
-    """As LAPACK gives them: for a real matrix, real parts, and a pair's vector in two columns."""
+    """Return the eigenvectors and eigenvalues in LAPACK's format.
+
+    For a real matrix, only the real parts of the eigenvalues are returned. The eigenvector of a complex
+    conjugate pair takes two columns: its real part and its imaginary part.
+    """
     values, vectors = numpy.linalg.eig(matrix.get())
     if matrix.dtype.kind == "f":
         values, vectors = values.real, numpy.where(values.imag < 0, -vectors.imag, vectors.real)
@@ -103,7 +113,9 @@ def eig(matrix: Any, *_: str, lib: str = "") -> tuple[Any, Any]:
 
 
 def _for_each_type(name: str, function: Any) -> dict[str, Any]:
-    return {name.format(letter): functools.partial(function, dtype) for dtype, letter in _LETTERS.items()}
+    return {
+        name.format(letter): functools.partial(function, dtype) for dtype, letter in _BLAS_PREFIXES.items()
+    }
 
 
 cula = types.SimpleNamespace(

@@ -1,4 +1,7 @@
-"""Has pytest run a part of Theano's own tests of the GPU, which are nose's kind and take hours in all."""
+"""Runs a selection of Theano's own GPU tests under pytest.
+
+The tests were written for nose, and the full set takes hours.
+"""
 
 from __future__ import annotations
 
@@ -16,8 +19,9 @@ import pytest
 
 DEVICE = os.environ["GPUARRAY_TEST_DEVICE"]
 PACKAGE = "theano.gpuarray.tests"
-# By module, patterns for the whole names of the tests that are taken: each kind of operation, by those of
-# its tests that compile in under a minute. The slowest come first, so that no worker ends alone.
+# For each test module, patterns that match the full names of the selected tests. They cover each kind of
+# operation, using tests that compile in under a minute. The slowest come first, so that the workers finish at
+# about the same time.
 ON_CUDA = {
     "dnn": [
         "test_(pooling|pooling_opt|pooling_empty_batch|batched_conv_small|conv_guess_once_with_dtypes|version)",
@@ -49,7 +53,8 @@ ON_CUDA = {
 }
 ON_OPENCL = {"type": ["test_(deep_copy|view|rebroadcast|shape|specify_shape)"]}
 
-# The tests choose the device for themselves, and workers would wait for one folder of modules.
+# The tests select the device themselves. Each worker gets its own compile folder, because workers would have
+# to wait for each other in a shared folder.
 os.environ["THEANORC"] = os.devnull
 os.environ["THEANO_FLAGS"] = (
     f"device=cpu,init_gpu_device={DEVICE},floatX=float32,"
@@ -63,34 +68,36 @@ vars(numpy.testing).setdefault(
 )
 
 
-def _names() -> Iterator[str]:
-    for short, patterns in (ON_CUDA if DEVICE.startswith("cuda") else ON_OPENCL).items():
-        module = importlib.import_module(f"{PACKAGE}.test_{short}")
+def _selected_test_names() -> Iterator[str]:
+    for module_name, patterns in (ON_CUDA if DEVICE.startswith("cuda") else ON_OPENCL).items():
+        module = importlib.import_module(f"{PACKAGE}.test_{module_name}")
         names = []
         for name, value in vars(module).items():
             if getattr(value, "__module__", None) != module.__name__ or not getattr(value, "__test__", True):
                 continue
             if inspect.isclass(value) and (issubclass(value, unittest.TestCase) or "test" in name.lower()):
                 names += [
-                    f"{name}.{each}"
-                    for each in dir(value)
-                    if each.startswith("test") and getattr(value, each)
+                    f"{name}.{method}"
+                    for method in dir(value)
+                    if method.startswith("test") and getattr(value, method)
                 ]
             elif inspect.isfunction(value) and name.startswith("test"):
                 names.append(name)
-        yield from (f"test_{short}:{name}" for name in names if re.fullmatch("|".join(patterns), name))
+        yield from (f"test_{module_name}:{name}" for name in names if re.fullmatch("|".join(patterns), name))
 
 
-@pytest.mark.parametrize("name", list(_names()))
+@pytest.mark.parametrize("name", list(_selected_test_names()))
 def test(name: str) -> None:
-    """A test that yields many cases counts as one."""
+    """Run one of Theano's tests with nose. A test that yields many cases counts as one test."""
     loader = importlib.import_module("nose.loader").TestLoader()
     result = unittest.TestResult()
     loader.loadTestsFromName(f"{PACKAGE}.{name}").run(result)
-    faults = [text for _, text in result.errors + result.failures if "SkipTest" not in text.splitlines()[-1]]
-    if faults:
-        pytest.fail(f"{len(faults)} of {result.testsRun} cases failed\n{faults[0]}", pytrace=False)
-    skipped = [str(why).strip().rpartition("\n")[2] for _, why in result.skipped + result.errors]
+    failures = [
+        text for _, text in result.errors + result.failures if "SkipTest" not in text.splitlines()[-1]
+    ]
+    if failures:
+        pytest.fail(f"{len(failures)} of {result.testsRun} cases failed\n{failures[0]}", pytrace=False)
+    skipped = [str(reason).strip().rpartition("\n")[2] for _, reason in result.skipped + result.errors]
     assert result.testsRun or skipped, "nose found nothing to run"
     if len(skipped) >= result.testsRun:
         pytest.skip(skipped[0])

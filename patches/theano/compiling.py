@@ -1,7 +1,7 @@
-"""Shortens Theano's wait for the C++ compiler. gpubuild adds this module.
+"""Reduces the time that Theano spends in the C++ compiler. gpubuild adds this module to Theano.
 
-It remembers the start-up checks, precompiles the headers that every module starts with, and compiles a
-function's missing modules side by side. Everything is kept in Theano's compile folder.
+It caches the start-up checks, precompiles the headers that every module starts with, and compiles a
+function's missing modules in parallel. All of its files are in Theano's compile folder.
 """
 
 from __future__ import annotations
@@ -25,16 +25,16 @@ import theano
 
 _COMMON_INCLUDES = '#include <Python.h>\n#include <iostream>\n#include "theano_mod_helper.h"\n'
 _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH")
-# These change when a library is installed on the system.
+# The modification times of these paths change when a library is installed on the system.
 _SYSTEM_PATHS = ("/etc/ld.so.cache", "/usr/include", "/usr/local/include", "/usr/local/lib")
 # These operations only move values, so their Python code gives exactly what their C code would.
 _MOVING_OPERATIONS = {
     *("Alloc", "DimShuffle", "MakeVector", "Rebroadcast", "Reshape", "ScalarFromTensor"),
     *("Shape", "Shape_i", "Subtensor", "TensorFromScalar"),
 }
-# A compiler takes up to about 300 MB for one module.
-_MOST_COMPILERS = 8
-# Each precompiled header takes about 35 MB.
+# One compiler process uses up to about 300 MB of memory.
+_MAX_COMPILERS = 8
+# Each precompiled header takes about 35 MB of disk, so a header is deleted if it is unused for this long.
 _UNUSED_HEADER_SECONDS = 7 * 24 * 3600
 
 _header_lock = threading.Lock()
@@ -42,12 +42,12 @@ _linking = threading.local()
 
 
 def own_version(op: object) -> tuple[Any, ...]:
-    """Return a cache version for one of Theano's own operations, or () for any other.
+    """Return a cache version for one of Theano's own operations, or () for any other operation.
 
-    The C code of Theano's operations changes only when Theano is installed again. A user's may change at any
-    time, so it is still compiled in every process.
+    The C code of Theano's operations changes only when Theano is reinstalled. A user's operation may change
+    at any time, so it is still compiled in every process.
     """
-    return (theano.__version__, *_state_of(__file__)) if _is_theanos(op) else ()
+    return (theano.__version__, *_size_and_mtime(__file__)) if _is_builtin_op(op) else ()
 
 
 def cudnn_version() -> tuple[Any, ...]:
@@ -55,28 +55,32 @@ def cudnn_version() -> tuple[Any, ...]:
     folder = theano.config.dnn.include_path
     if not os.path.isfile(os.path.join(folder, "cudnn.h")):
         return ()
-    return tuple(_state_of(os.path.join(folder, name)) for name in ("cudnn.h", "cudnn_version.h"))
+    return tuple(_size_and_mtime(os.path.join(folder, name)) for name in ("cudnn.h", "cudnn_version.h"))
 
 
 def folds_in_python(op: object) -> bool:
-    return _is_theanos(op) and type(op).__name__ in _MOVING_OPERATIONS
+    """Return whether constant folding can run the operation in Python, which avoids compiling it."""
+    return _is_builtin_op(op) and type(op).__name__ in _MOVING_OPERATIONS
 
 
 def remembered(check: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap `_try_compile_tmp`. A check runs again when the compiler or a folder that it searches changes."""
+    """Wrap `_try_compile_tmp` so that its successful results are cached on disk.
+
+    A check runs again when the compiler changes, or when a folder that the compiler searches changes.
+    """
 
     @functools.wraps(check)
     def wrapper(
-        cls: Any, source: Any, tmp_prefix: str = "", flags: Sequence[str] = (), *more: Any, **named: Any
+        cls: Any, source: Any, tmp_prefix: str = "", flags: Sequence[str] = (), *args: Any, **kwargs: Any
     ) -> Any:
         flags = list(flags)
         folders = [flag[2:] for flag in flags if flag.startswith(("-I", "-L"))]
-        key = _digest(source, flags, more, sorted(named.items()), _surroundings(folders))
+        key = _digest(source, flags, args, sorted(kwargs.items()), _compiler_environment(folders))
         file = os.path.join(_folder(), f"check-{key}.pickle")
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError), open(file, "rb") as stream:
             return pickle.load(stream)
-        result = check(cls, source, tmp_prefix, flags, *more, **named)
-        # A failure may have a temporary cause, such as a full disk, so it is not remembered.
+        result = check(cls, source, tmp_prefix, flags, *args, **kwargs)
+        # A failure may have a temporary cause, such as a full disk, so it is not cached.
         if _has_passed(result):
             with contextlib.suppress(OSError), open(file, "wb") as stream:
                 pickle.dump(result, stream)
@@ -86,12 +90,14 @@ def remembered(check: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def header_flags(source: str, flags: Sequence[str], include_folders: Sequence[str]) -> list[str]:
-    """Return the flags that load the source's first headers precompiled, or none if that is not possible."""
+    """Return the flags that load the common headers in precompiled form, or [] if that is not possible."""
     if not source.startswith(_COMMON_INCLUDES) or "-include" in flags:
         return []
     flags = [flag for flag in flags if not flag.startswith(("-Wl,", "-L", "-l"))]
     python_header = [os.path.join(folder, "Python.h") for folder in include_folders]
-    key = _digest(flags, [(path, _state_of(path)) for path in (theano.config.cxx, __file__, *python_header)])
+    key = _digest(
+        flags, [(path, _size_and_mtime(path)) for path in (theano.config.cxx, __file__, *python_header)]
+    )
     header = os.path.join(_folder(), f"common-{key}.h")
     with _header_lock, contextlib.suppress(OSError):
         if not os.path.exists(header):
@@ -102,7 +108,7 @@ def header_flags(source: str, flags: Sequence[str], include_folders: Sequence[st
 
 
 def linking(nodes: Sequence[Any], storage_map: Any, compute_map: Any) -> Iterator[Any]:
-    """Yield the nodes. While the caller makes their thunks, `prebuilt` compiles their modules together."""
+    """Yield the nodes, and let `prebuilt` compile their modules in parallel while the caller makes thunks."""
     outer = getattr(_linking, "batch", None)
     _linking.batch = batch = _Batch(nodes, storage_map, compute_map)
     try:
@@ -113,7 +119,7 @@ def linking(nodes: Sequence[Any], storage_map: Any, compute_map: Any) -> Iterato
 
 
 def prebuilt(linker: Any, location: str) -> Any:
-    """Move the linker's module into `location` and import it. Return None if it was not compiled ahead."""
+    """Move the linker's module into `location` and import it. Return None if the batch did not compile it."""
     batch = getattr(_linking, "batch", None)
     folder = batch and batch.take(linker)
     if not folder:
@@ -125,7 +131,7 @@ def prebuilt(linker: Any, location: str) -> Any:
 
 
 class _Batch:
-    """The modules of one function. Nothing is started until one of them is found to be missing."""
+    """Compiles the modules of one Theano function in parallel, starting at the first cache miss."""
 
     def __init__(self, nodes: Sequence[Any], storage_map: Any, compute_map: Any) -> None:
         self._nodes, self._maps = list(nodes), {"storage_map": storage_map, "compute_map": compute_map}
@@ -148,10 +154,11 @@ class _Batch:
         nodes, self._nodes = self._nodes, []
         scratch = self._cleanup.enter_context(tempfile.TemporaryDirectory(dir=_folder()))
         pool = self._cleanup.enter_context(
-            ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_COMPILERS))
+            ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MAX_COMPILERS))
         )
         for node in nodes:
-            # An operation may have no C code, or refuse this node. Theano handles that when it gets there.
+            # An operation may have no C code, or may reject this node. Theano handles that when it reaches
+            # the node.
             with contextlib.suppress(Exception):
                 linker = self._linker_if_missing(node)
                 arguments = linker and _compile_arguments(linker)
@@ -161,22 +168,22 @@ class _Batch:
                     )
 
     def _linker_if_missing(self, node: Any) -> Any:
-        """Return a linker like the one that `Op.make_thunk` makes, unless the cache has its module."""
+        """Return the linker that `Op.make_thunk` would create, or None if there is nothing to compile."""
         gof = theano.gof
-        if not _is_theanos(node.op) or type(node.op).make_thunk is not gof.Op.make_thunk:
+        if not _is_builtin_op(node.op) or type(node.op).make_thunk is not gof.Op.make_thunk:
             return None
-        has_halves = any(
+        has_float16 = any(
             getattr(value.type, "dtype", "") == "float16" for value in node.inputs + node.outputs
         )
-        if has_halves and not getattr(node.op, "_f16_ok", False):
+        if has_float16 and not getattr(node.op, "_f16_ok", False):
             return None
         node.op.prepare_node(node, impl="c", **self._maps)
         linker = gof.cc.CLinker().accept(gof.FunctionGraph(node.inputs, node.outputs), no_recycling=[])
         key, cache = linker.cmodule_key(), gof.cc.get_module_cache()
         if key in cache.entry_from_key:
             return None
-        for copy in linker.node_order:
-            copy.op.prepare_node(copy, self._maps["storage_map"], None, "c")
+        for cloned_node in linker.node_order:
+            cloned_node.op.prepare_node(cloned_node, self._maps["storage_map"], None, "c")
         is_cached = gof.cmodule.get_module_hash(linker.get_src_code(), key) in cache.module_hash_to_key_data
         return None if is_cached else linker
 
@@ -200,7 +207,10 @@ def _compile(compiler: Any, arguments: dict[str, Any], scratch: str) -> str:
 
 
 def _precompile(header: str, flags: Sequence[str]) -> None:
-    """Write the header and its compiled form. If compiling fails, the header alone records the attempt."""
+    """Write the header and its precompiled form.
+
+    If precompiling fails, the header is still written, so that later runs do not try again.
+    """
     with tempfile.TemporaryDirectory(dir=_folder()) as scratch:
         draft = os.path.join(scratch, "common.h")
         with open(draft, "w") as stream:
@@ -229,8 +239,8 @@ def _has_passed(result: Any) -> bool:
     return all(part is not False for part in (result if isinstance(result, tuple) else (result,)))
 
 
-def _surroundings(folders: Sequence[str]) -> list[Any]:
-    """Return what a compiler's result depends on, apart from its command line."""
+def _compiler_environment(folders: Sequence[str]) -> list[Any]:
+    """Return everything that affects a compiler's result, except its command line."""
     variables = [os.environ.get(name, "") for name in _SEARCH_VARIABLES]
     searched = [folder for value in variables for folder in value.split(os.pathsep)]
     paths = [theano.config.cxx, *folders, *searched, *_SYSTEM_PATHS]
@@ -238,11 +248,11 @@ def _surroundings(folders: Sequence[str]) -> list[Any]:
         platform.node(),
         theano.config.gcc.cxxflags,
         variables,
-        [(path, _state_of(path)) for path in paths],
+        [(path, _size_and_mtime(path)) for path in paths],
     ]
 
 
-def _state_of(path: str) -> tuple[int, ...]:
+def _size_and_mtime(path: str) -> tuple[int, ...]:
     try:
         status = os.stat(path)
     except OSError:
@@ -250,7 +260,7 @@ def _state_of(path: str) -> tuple[int, ...]:
     return (status.st_size, status.st_mtime_ns)
 
 
-def _is_theanos(op: object) -> bool:
+def _is_builtin_op(op: object) -> bool:
     return type(op).__module__.startswith("theano.")
 
 

@@ -1,4 +1,5 @@
-/* The three functions that guess a convolution's algorithm, which cuDNN 8 removed, made of those that rank them. */
+/* cuDNN 8 removed the three functions that guess a convolution's algorithm. This header implements them with
+   the _v7 functions, which rank the algorithms. */
 
 enum {
   CUDNN_CONVOLUTION_FWD_SPECIFY_WORKSPACE_LIMIT,
@@ -11,10 +12,10 @@ static cudnnStatus_t best_within_limit(
     cudnnStatus_t (*rank)(cudnnHandle_t, First, Second, cudnnConvolutionDescriptor_t, Result, int, int *, Ranked *),
     cudnnHandle_t handle, First first, Second second, cudnnConvolutionDescriptor_t convolution, Result result,
     int, size_t limit, Algorithm *best) {
-  const int most = 32;
-  Ranked ranked[most];
+  const int max_algorithms = 32;
+  Ranked ranked[max_algorithms];
   int count = 0;
-  cudnnStatus_t status = rank(handle, first, second, convolution, result, most, &count, ranked);
+  cudnnStatus_t status = rank(handle, first, second, convolution, result, max_algorithms, &count, ranked);
   if (status != CUDNN_STATUS_SUCCESS) return status;
   for (int place = 0; place < count; place++) {
     if (ranked[place].status == CUDNN_STATUS_SUCCESS && ranked[place].memory <= limit) {

@@ -1,4 +1,4 @@
-"""What Theano takes where the user has set nothing. gpubuild adds this module."""
+"""Provides Theano's defaults for settings that the user has not set. gpubuild adds this module to Theano."""
 
 from __future__ import annotations
 
@@ -18,8 +18,11 @@ from theano import _toolkit_record as record
 
 
 def device() -> str:
-    """Return "cuda" if there is an NVIDIA GPU, or else "cpu". Many operations fail on OpenCL."""
-    # Theano refuses a GPU to a child of a process that has one.
+    """Return "cuda" if there is an NVIDIA GPU, or else "cpu".
+
+    OpenCL is never the default, because many operations fail on it.
+    """
+    # Theano does not let a process use a GPU if its parent process already uses one.
     if _is_set("device", "init_gpu_device", "contexts") or os.environ.get("THEANO_GPU_IS_ALREADY_ACTIVE"):
         return "cpu"
     try:
@@ -33,8 +36,8 @@ def device() -> str:
 
 
 def dnn_enabled() -> str:
-    is_named = _is_set("dnn.base_path", "dnn.include_path", "dnn.library_path", "cuda.root")
-    return "auto" if is_named or not _is_without_cudnn() else "False"
+    has_user_paths = _is_set("dnn.base_path", "dnn.include_path", "dnn.library_path", "cuda.root")
+    return "auto" if has_user_paths or not _is_without_cudnn() else "False"
 
 
 def compiler() -> str:
@@ -42,14 +45,18 @@ def compiler() -> str:
 
 
 def compiler_flags(program: str) -> list[str]:
-    """They are part of each compiled module's key."""
-    own = record.RECORD["compiler_flags"] if program and program == compiler() else []
-    return [*own, f"-DGPUARRAY_BUILD_{_libgpuarray_identity()}"]
+    """Return extra flags for the compiler `program`. They become part of each module's cache key."""
+    recorded = record.RECORD["compiler_flags"] if program and program == compiler() else []
+    return [*recorded, f"-DGPUARRAY_BUILD_{_libgpuarray_identity()}"]
 
 
 def python_include() -> str:
-    usual, own = sysconfig.get_path("include"), os.path.join(record.PACKAGE_FOLDER, "_python_include")
-    return own if os.path.isdir(own) and not os.path.isfile(os.path.join(usual, "Python.h")) else usual
+    standard, bundled = sysconfig.get_path("include"), os.path.join(record.PACKAGE_FOLDER, "_python_include")
+    return (
+        bundled
+        if os.path.isdir(bundled) and not os.path.isfile(os.path.join(standard, "Python.h"))
+        else standard
+    )
 
 
 def cuda_root() -> str:
@@ -57,23 +64,27 @@ def cuda_root() -> str:
 
 
 def cuda_includes(chosen: str) -> list[str]:
-    """Before CUDA 13, each of NVIDIA's wheels has a folder of its own."""
+    """Return the CUDA include folders, given the configured folder `chosen`.
+
+    Before CUDA 13, each of NVIDIA's wheels has its own include folder, so there may be several.
+    """
     in_wheels = record.in_declared_wheels("include") if chosen == _cuda_include() else []
     others = [
         folder for folder in in_wheels if pathlib.Path(folder).parent.name in ("cuda_nvcc", "cuda_cccl")
     ]
-    # The compiler searches it already, and would lose the order of its own folders.
+    # The compiler already searches /usr/include. Passing it again would change the order of the compiler's
+    # own folders.
     return [chosen, *others] if chosen not in ("", "/usr/include") else []
 
 
 def cudnn_folder(kind: str) -> str:
-    """`kind` is "include" or "lib"."""
+    """Return cuDNN's "include" or "lib" folder, or "" if no cuDNN library is recorded."""
     library = next(iter(record.library_files("libcudnn")), "")
     if not library:
         return ""
     folder = os.path.dirname(library)
-    beside = os.path.join(os.path.dirname(folder), "include")
-    return folder if kind == "lib" else beside if os.path.isdir(beside) else _cuda_include()
+    include = os.path.join(os.path.dirname(folder), "include")
+    return folder if kind == "lib" else include if os.path.isdir(include) else _cuda_include()
 
 
 def cudnn_in(folder: str) -> str:
@@ -82,7 +93,7 @@ def cudnn_in(folder: str) -> str:
 
 
 def link_name(library: str, folders: Sequence[str]) -> str:
-    """What follows -l."""
+    """Return the text to put after -l. For cuDNN this is a file name, since libcudnn.so may not exist."""
     file = next(filter(None, map(cudnn_in, folders)), "") if library == "cudnn" else ""
     return f":{os.path.basename(file)}" if file else library
 
@@ -111,11 +122,15 @@ def _is_set(*keys: str) -> bool:
 
 @functools.lru_cache(maxsize=None)
 def _libgpuarray_identity() -> str:
-    """Of the library, bindings and headers, wherever gpubuild or conda puts them."""
-    found, digest = importlib.util.find_spec("pygpu"), hashlib.sha256()
-    if found and found.origin:
-        package, prefix = pathlib.Path(found.origin).parent, pathlib.Path(sys.prefix)
-        own = [path for pattern in (".libs/libgpuarray*", "*.so", "**/*.h") for path in package.glob(pattern)]
-        for file in sorted([*own, *prefix.glob("lib/libgpuarray.so"), *prefix.glob("include/gpuarray/*.h")]):
+    """Return a hash of libgpuarray's library, bindings and headers, whether from gpubuild or conda."""
+    spec, digest = importlib.util.find_spec("pygpu"), hashlib.sha256()
+    if spec and spec.origin:
+        package, prefix = pathlib.Path(spec.origin).parent, pathlib.Path(sys.prefix)
+        bundled = [
+            path for pattern in (".libs/libgpuarray*", "*.so", "**/*.h") for path in package.glob(pattern)
+        ]
+        for file in sorted(
+            [*bundled, *prefix.glob("lib/libgpuarray.so"), *prefix.glob("include/gpuarray/*.h")]
+        ):
             digest.update(file.read_bytes() if file.is_file() else b"")
     return digest.hexdigest()[:16]

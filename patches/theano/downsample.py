@@ -1,4 +1,4 @@
-"""Pooling under the names of Theano 0.7, which Lasagne 0.1 imports. gpubuild adds this module."""
+"""Provides pooling under its Theano 0.7 names, which Lasagne 0.1 imports. gpubuild adds this module."""
 
 from theano.tensor.signal import pool
 from theano.tensor.signal.pool import max_pool_2d_same_size
@@ -11,7 +11,7 @@ def max_pool_2d(input, ds, ignore_border=False, st=None, padding=(0, 0), mode="m
 
 
 class DownsampleFactorMax:
-    """Pools a tensor when it is called. Unlike today's operation, it holds the window's shape itself."""
+    """Pools a tensor when called. Unlike Theano 1.0's Pool, this class stores the window's shape."""
 
     def __init__(self, ds, ignore_border=False, st=None, padding=(0, 0), mode="max"):
         self.ds, self.st, self.padding = ds, st or ds, padding

@@ -10,7 +10,7 @@ import sys
 
 
 class _BeforeKeras:
-    """An import hook that finds nothing. It only runs `_choose_backend` when Keras is first looked for."""
+    """An import hook that runs `_choose_backend` before Keras is imported. It never finds a module itself."""
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:
@@ -24,7 +24,9 @@ def _choose_backend() -> None:
 
     keras = PathFinder.find_spec("keras")
     folders = (keras and keras.submodule_search_locations) or []
-    supports_theano = any(os.path.exists(os.path.join(f, "backend", "theano_backend.py")) for f in folders)
+    supports_theano = any(
+        os.path.exists(os.path.join(folder, "backend", "theano_backend.py")) for folder in folders
+    )
     if supports_theano and _configured_backend() == "tensorflow" and not find_spec("tensorflow"):
         os.environ["KERAS_BACKEND"] = "theano"
 

@@ -7,7 +7,8 @@ from typing import Any, Callable
 
 import scipy
 
-# A program may use scipy.stats after only `import scipy` and `import theano`. SciPy allows that since 1.9.
+# A program may use scipy.stats after only `import scipy` and `import theano`. SciPy 1.9 and later import
+# submodules on first use, but an older SciPy needs them imported here.
 if "__getattr__" not in vars(scipy):
     importlib.import_module("scipy.signal")
     importlib.import_module("scipy.stats")
@@ -16,8 +17,8 @@ if "__getattr__" not in vars(scipy):
 def _from_signal(module: str, name: str) -> Callable[..., Any]:
     def call(*arguments: Any, **options: Any) -> Any:
         # SciPy 1.8 put an underscore before the module's name.
-        found = getattr(scipy.signal, f"_{module}", None) or getattr(scipy.signal, module)
-        return getattr(found, name)(*arguments, **options)
+        submodule = getattr(scipy.signal, f"_{module}", None) or getattr(scipy.signal, module)
+        return getattr(submodule, name)(*arguments, **options)
 
     return call
 

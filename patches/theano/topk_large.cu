@@ -1,6 +1,6 @@
-// gpubuild's kernel for topk along an axis that is longer than a block. It replaces Theano's, which reached
-// barriers with only a part of the block, reused shared memory before every thread had read it, and overflowed
-// that memory with 8-byte types. Theano fills in the words that start with a dollar sign.
+// gpubuild's kernel for topk along an axis that is longer than a block. Theano's kernel had three bugs: only
+// some threads of a block reached its barriers, it reused shared memory before every thread had read it, and
+// it overflowed shared memory with 8-byte types. Theano substitutes the words that start with a dollar sign.
 //
 // One block handles one slice. It finds the key of the k-th element a byte at a time, from the top byte down.
 // Then it copies the elements with a larger key, followed by as many with an equal key as are still needed.
@@ -13,8 +13,8 @@ static __device__ inline radix_t rank_key(INPUT_TYPE value, bool wants_largest) 
     return (wants_largest ? sort_key(value) : ~sort_key(value)) & used_bits;
 }
 
-// Give each thread that has `wants` its own position, starting at `next`, and advance `next` past them.
-// Every thread of the block must call this.
+// Give each thread whose `wants` is true its own position, starting at `next`, and advance `next` past those
+// positions. Every thread of the block must call this function.
 static __device__ inline size_t claim_position(bool wants, size_t &next) {
     __shared__ int sums[32];
     const size_t position = next + binary_cumsum_exclusive(threadIdx.x, threadIdx.x / GA_WARP_SIZE, sums, wants);
@@ -32,7 +32,7 @@ extern "C" __global__ void __launch_bounds__(1024) $kname(
     size_t gid = blockIdx.x, gidx;
     $set_slice
 
-    // The result has `equal_wanted` of the elements whose keys equal `kth_key` in the `known_bits`.
+    // The result still needs `equal_wanted` elements whose keys match `kth_key` in the bits of `known_bits`.
     radix_t kth_key = 0, known_bits = 0;
     size_t equal_wanted = wanted;
     for (int shift = bitsof(INPUT_TYPE) - 8; shift >= 0; shift -= 8) {
