@@ -1,4 +1,4 @@
-"""gpubuild from Python. No call prints anything, or shares state with another. See docs/api.md."""
+"""The Python API of gpubuild. No call prints anything or shares state with another. See docs/api.md."""
 
 from gpubuild.commands.build import download, install, plan
 from gpubuild.commands.cache import cache_folder, list_cache, prune_backups, prune_cache

@@ -36,12 +36,12 @@ _COMMANDS = (
 
 
 class Registry:
-    """A recipe is loaded when it is first asked for. One that does not load harms no other."""
+    """The available recipes, each loaded on first use. A broken recipe does not affect the others."""
 
     def __init__(self) -> None:
         folders = Path(importlib.import_module(GROUP).__path__[0]).glob("*/recipe.py")
         self.built_in = sorted(path.parent.name.replace("_", "-") for path in folders)
-        # A warning for each plug-in that `all` has left out.
+        # A warning for each plug-in that the last call of `all` skipped.
         self.problems: list[Finding] = []
         self._loaded: dict[str, Recipe] = {}
 
@@ -53,7 +53,7 @@ class Registry:
         return [*self.built_in, *self._plug_ins]
 
     def summary(self, name: str) -> str:
-        """For a list of commands, and so without loading the recipe."""
+        """Return the recipe's one-line description for the list of commands, without loading the recipe."""
         if name in self.built_in:
             return importlib.import_module(_package_of(name)).__doc__ or ""
         provider = self._plug_ins[name].dist
@@ -70,8 +70,12 @@ class Registry:
         return self._loaded[name]
 
     def all(self) -> list[Recipe]:
+        """Return every usable recipe, and record a warning in `problems` for each unusable plug-in."""
         recipes = []
-        self.problems = [_as_warning(_broken(each, "its name is taken")) for each in self._clashing]
+        self.problems = [
+            _as_warning(_broken_recipe_error(entry_point, "its name is taken by another recipe or a command"))
+            for entry_point in self._clashing
+        ]
         for name in self.names:
             try:
                 recipes.append(self.get(name))
@@ -80,15 +84,15 @@ class Registry:
         return recipes
 
     def with_needs(self, recipe: Recipe) -> list[Recipe]:
-        """Itself, and all that it needs, however indirectly."""
+        """Return the recipe and all the recipes that it needs, directly or indirectly."""
         found = [recipe]
-        for each in found:
-            names = dict.fromkeys(need.name for need in each.needs)
+        for dependent in found:
+            names = dict.fromkeys(need.name for need in dependent.needs)
             found += [needed for needed in map(self.get, names) if needed not in found]
         return found
 
     def hint(self, word: str, known: list[str]) -> str:
-        """A package may be better known by the name that it is imported by."""
+        """Suggest a known name for the word, which may be misspelled or be a package's import name."""
         owners = [recipe.name for recipe in self.all() if word in recipe.modules]
         return spelling_hint(owners[0] if owners else word, known)
 
@@ -96,19 +100,20 @@ class Registry:
     def _entry_points(self) -> list[EntryPoint]:
         import importlib.metadata
 
-        return sorted(importlib.metadata.entry_points(group=GROUP), key=lambda each: each.name)
+        entry_points = importlib.metadata.entry_points(group=GROUP)
+        return sorted(entry_points, key=lambda entry_point: entry_point.name)
 
     @functools.cached_property
     def _plug_ins(self) -> dict[str, EntryPoint]:
-        free: dict[str, EntryPoint] = {}
-        for each in self._entry_points:
-            if each.name not in (*self.built_in, *_COMMANDS):
-                free.setdefault(each.name, each)
-        return free
+        plug_ins: dict[str, EntryPoint] = {}
+        for entry_point in self._entry_points:
+            if entry_point.name not in (*self.built_in, *_COMMANDS):
+                plug_ins.setdefault(entry_point.name, entry_point)
+        return plug_ins
 
     @property
     def _clashing(self) -> list[EntryPoint]:
-        return [each for each in self._entry_points if self._plug_ins.get(each.name) is not each]
+        return [entry for entry in self._entry_points if self._plug_ins.get(entry.name) is not entry]
 
     def _load(self, name: str) -> Recipe:
         if name in self.built_in:
@@ -117,22 +122,22 @@ class Registry:
         entry_point = self._plug_ins[name]
         try:
             recipe: Recipe = entry_point.load()()
-            fault = self._fault_in(recipe, name)
+            problem = self._problem_with(recipe, name)
         except (Exception, SystemExit) as error:
-            fault = f"{type(error).__name__}: {error}"
-        if fault:
-            raise _broken(entry_point, fault)
+            problem = f"{type(error).__name__}: {error}"
+        if problem:
+            raise _broken_recipe_error(entry_point, problem)
         return recipe
 
-    def _fault_in(self, recipe: object, name: str) -> str | None:
+    def _problem_with(self, recipe: object, name: str) -> str | None:
         from gpubuild.recipe import Needs, Recipe
 
         if not isinstance(recipe, Recipe):
             return "it is not a subclass of gpubuild.recipe.Recipe"
         if recipe.name != name or not recipe.releases:
-            return f"it must have the name {name}, and a release"
-        if taken := set(recipe.options.declared()) & {each.name for each in fields(Request)}:
-            return f"its option {min(taken)} is one of gpubuild's own"
+            return f"it must have the name {name} and at least one release"
+        if taken := set(recipe.options.declared()) & {field.name for field in fields(Request)}:
+            return f"its option {min(taken)} has the same name as one of gpubuild's own options"
         if not all(isinstance(need, Needs) for need in recipe.needs):
             return "its `needs` must be Needs(NAME) rows"
         toolkit = recipe.toolkit if isinstance(recipe.toolkit, tuple) else (recipe.toolkit,)
@@ -159,12 +164,12 @@ def _package_of(name: str) -> str:
     return f"{GROUP}.{name.replace('-', '_')}"
 
 
-def _broken(entry_point: EntryPoint, fault: str) -> UnsupportedError:
+def _broken_recipe_error(entry_point: EntryPoint, problem: str) -> UnsupportedError:
     provider = entry_point.dist.name if entry_point.dist else entry_point.value
     return UnsupportedError(
         Code.RECIPE_BROKEN,
         f"the recipe {entry_point.name}, from {provider}, cannot be used",
-        fault,
+        problem,
         f"upgrade or uninstall {provider}, in the environment that gpubuild is installed in",
     )
 

@@ -1,4 +1,4 @@
-"""What a recipe's `build` is given."""
+"""Implements the context of a recipe's `build` hook. recipe/contexts.py describes its members."""
 
 from __future__ import annotations
 
@@ -34,7 +34,10 @@ class BuildContextImpl(PlanContextImpl):
         plan = self._job.plan.supplement
         if plan is None or plan.source.release is None:
             title = self._job.plan.recipe.title
-            raise self.failure(f"this build needs files of a release, and {title} {self.version} is not one")
+            summary = (
+                f"this build needs files from a release, but {title} {self.version} is not a known release"
+            )
+            raise self.failure(summary)
         folder = self.scratch / "supplement"
         tree = release_tree(plan.recipe, plan.source.release, self._fetcher, folder, self._job.step)
         apply_patches(plan, tree, self._job.step)

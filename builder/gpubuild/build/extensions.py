@@ -20,13 +20,13 @@ from gpubuild.platforms.toolchain import Compiler, preprocessor_flags, rpath_fla
 from gpubuild.recipe.project import Extension, Project
 from gpubuild.runtime import probing
 
-# From the folder in which compilers run.
+# The path of the source tree, relative to the folder in which the compiler runs.
 _TO_TREE = "../source"
 
 
 def project_of_setup_py(job: BuildJob) -> Project:
     declared = job.ask(probing.PROBES / "setup_arguments.py")
-    extensions = [Extension(**each) for each in declared["extensions"]]
+    extensions = [Extension(**fields) for fields in declared["extensions"]]
     return Project(declared["metadata"], declared["files"], extensions, declared["requirements"])
 
 
@@ -61,7 +61,10 @@ def declared_requirements(job: BuildJob, project: Project) -> list[str]:
 def units_of(
     extension: Extension, project: Project, compiler: Compiler, folder: Path, to_tree: str
 ) -> list[str]:
-    """What to compile, in order, by paths from the folder. Units that join several sources are put there."""
+    """Return the files to compile, slowest first, as paths relative to `folder`.
+
+    For each group of joined sources, write one file into `folder` that includes them all.
+    """
     sources = sorted(posixpath.join(to_tree, source.replace("\\", "/")) for source in extension.sources)
     for number, pattern in enumerate(project.joined_sources if compiler.can_join_sources else ()):
         if together := [source for source in sources if re.search(pattern, source)]:
@@ -83,7 +86,7 @@ def _write_target(
 ) -> dict[str, str]:
     package, _, name = extension.name.rpartition(".")
     includes, libraries = (
-        [os.path.join(_TO_TREE, each) for each in folders]
+        [os.path.join(_TO_TREE, path) for path in folders]
         for folders in ([*extension.include_dirs, *job.includes], extension.library_dirs)
     )
     compile_flags = [*flags, *preprocessor_flags(extension.macros, includes)]

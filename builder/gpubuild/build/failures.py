@@ -1,4 +1,4 @@
-"""Passes the output of a failed step through the catalogue of known faults."""
+"""Looks up the output of a failed step in the catalogue of known errors."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from gpubuild.runtime.monitor import Step
 
 
 def explained(failure: BuildError, output: str, plan: Plan, step: Step) -> BuildError:
-    """The same failure under the name of its cause, if that is known."""
+    """Return the failure with the code, evidence and remedy of its cause, or unchanged if that is unknown."""
     catalogue = load_catalogue({recipe.name: recipe.folder for recipe in Registry().all()})
-    cause = cause_in(catalogue, output, again := plan.rebuild_request)
+    cause = cause_in(catalogue, output, rebuild := plan.rebuild_request)
     if cause is None:
         return failure
-    # To run this build is no advice for one who just did.
-    remedy = failure.finding.remedy if str(again) in cause.remedy else cause.remedy
+    # Do not advise the user to run the same build that has just failed.
+    remedy = failure.finding.remedy if str(rebuild) in cause.remedy else cause.remedy
     summary = f"{failure.finding.summary}: {cause.summary}"
     return BuildError(cause.code, summary, step.with_log(cause.evidence), remedy)

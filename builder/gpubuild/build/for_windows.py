@@ -1,6 +1,6 @@
 """Compiles a package's extensions for Windows, on any system, and packs the wheel.
 
-CMake cannot take Zig's clang for a compiler, so the units are run from here. Nothing goes through a shell.
+CMake cannot use Zig's clang as a compiler, so this module runs the compiler itself, without a shell.
 """
 
 from __future__ import annotations
@@ -65,7 +65,11 @@ def _libraries(job: BuildJob, compiler: MinGw, extension: Extension) -> list[str
 
 
 def _driver_library(job: BuildJob, compiler: MinGw) -> Path:
-    """CUDA 13's own cuda.lib is code for Microsoft's compiler, and hides which functions are called."""
+    """Make an import library for the driver.
+
+    The cuda.lib of CUDA 13 is not used, because it contains code for Microsoft's compiler, and it hides which
+    driver functions an extension calls.
+    """
     library = job.tree / INPUTS / "driver.lib"
     if not library.exists():
         assert job.toolkit.include

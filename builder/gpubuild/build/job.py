@@ -1,4 +1,4 @@
-"""One compilation: its folders, its environment, and the running of a build backend."""
+"""One compilation: its folders, its environment variables, and the programs that it runs."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from gpubuild.recipe.project import CUDA_INCLUDE, CUDA_LIBRARIES, INPUTS, NUMPY_
 from gpubuild.runtime import probing, process
 from gpubuild.runtime.monitor import Step
 
-# These would make the binary depend on the shell that it was built from. Recipes have options for flags.
+# These variables would make the binary depend on the user's shell. Recipes have options for passing flags.
 _IGNORED_VARIABLES = (
     *("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED", "LDCXXSHARED", "LD_RUN_PATH"),
     *("CMAKE_", "SKBUILD_", "NINJA_", "MAKEFLAGS", "DESTDIR", "_PYTHON_SYSCONFIGDATA_NAME"),
@@ -35,7 +35,7 @@ _IGNORED_VARIABLES = (
 _MULTIARCH_INCLUDE = f"{INPUTS}/multiarch-include"
 _TIMEOUT = 4 * 3600
 _NINJA_PROGRESS = re.compile(r"\[([0-9]+)/([0-9]+)\] ")
-# The last form is a failure in the C test framework `check`.
+# The last alternative matches a failure in the C test framework `check`.
 _ERROR_LINE = re.compile(
     r"\berror\b[: ]|\w+Error: |CMake Error|cannot find -l|undefined reference|:[0-9]+:[EF]:"
 )
@@ -47,10 +47,10 @@ class BuildJob:
     plan: Plan
     toolkit: CudaToolkit
     tools: Tools
-    # The folder of the NumPy that the result will run with, if it uses one.
+    # The folder of the NumPy that the package will run with, or None if the package does not use NumPy.
     numpy: Path | None
     python_include: Path
-    # Scratch space, with the source in it.
+    # A scratch folder, which contains the source tree.
     folder: Path
     output: Path
     step: Step
@@ -66,8 +66,8 @@ class BuildJob:
 
     @property
     def includes(self) -> list[str]:
-        """NumPy's headers and Python's, from the source tree."""
-        numpy = [f"{NUMPY_LAYER}/numpy/{each.parent.name}/include" for each in numpy_includes(self.numpy)]
+        """The header folders of NumPy and Python, relative to the source tree."""
+        numpy = [f"{NUMPY_LAYER}/numpy/{folder.parent.name}/include" for folder in numpy_includes(self.numpy)]
         return [*numpy, PYTHON_INCLUDE, *([_MULTIARCH_INCLUDE] if self._multiarch_includes else [])]
 
     @property
@@ -95,14 +95,14 @@ class BuildJob:
         if system.is_windows:
             return
         libraries = self.tree / CUDA_LIBRARIES
-        # One symbol that is really used makes the linker record the driver library as needed.
+        # The stub needs one symbol that the code really uses, so that the linker records the dependency.
         make_driver_stub(libraries / link_name("cuda"), ["cuInit"], system, self.compiler, self.step)
-        # NVIDIA's wheels have only versioned names, which the linker does not look for.
+        # The libraries in NVIDIA's wheels have only versioned names, which the linker does not look for.
         for library in self.toolkit.libraries:
             (libraries / link_name(library_of(library))).symlink_to(library)
 
     def attempt(self, command: process.Command, env: Mapping[str, str] | None = None) -> process.Completed:
-        """Run a program in the source tree, with the build tools, and a `python` that has them, on PATH."""
+        """Run a program in the source tree. PATH has the build tools and a `python` that can import them."""
         variables = self._with_tools() | dict(env or {})
         return process.run(command, timeout=_TIMEOUT, env=variables, cwd=self.tree, log=self._follow)
 
@@ -131,12 +131,12 @@ class BuildJob:
     def run_backend(
         self, project: Path, settings: Mapping[str, str] | None = None, env: Mapping[str, str] | None = None
     ) -> None:
-        """Have the project's own build backend put a wheel in `output`."""
+        """Run the project's own build backend, which writes a wheel to `output`."""
         from pyproject_hooks import BuildBackendWarning
 
         from build import BuildBackendException, ProjectBuilder
 
-        # The backend's warnings are for upstream's authors.
+        # The backend's warnings are meant for the package's authors, not for gpubuild's users.
         warnings.filterwarnings("ignore", category=BuildBackendWarning)
 
         python = self.plan.target.python
@@ -158,7 +158,7 @@ class BuildJob:
             raise error.exception from None
 
     def _with_tools(self) -> dict[str, str]:
-        """Variables under which any Python that the build starts has the build tools."""
+        """Return environment variables that let any Python started by the build import the build tools."""
         programs = self.folder / "bin"
         if not programs.exists():
             programs.mkdir()
@@ -185,7 +185,7 @@ class BuildJob:
             "CMAKE_BUILD_PARALLEL_LEVEL": str(self.plan.jobs),
             "CMAKE_GENERATOR": "Ninja",
             "CCACHE_BASEDIR": str(self.folder),
-            # Compilers then speak English, in which their errors are recognised.
+            # This makes compilers report errors in English, so that gpubuild can recognise them.
             "LANGUAGE": "C",
         }
 
@@ -198,7 +198,7 @@ class BuildJob:
 
     def failure(self, result: process.Completed, what: str) -> BuildError:
         result.raise_if_disk_full(self.folder)
-        # CMake's heading says where, and the indented lines below it say what.
+        # CMake puts an error's location in a heading and its text in indented lines. Join them into one line.
         output = _CMAKE_ERROR.sub(lambda error: " ".join(error[0].split()) + "\n", result.output + "\n")
         errors = [line[:400] for line in output.splitlines() if _ERROR_LINE.search(line) and len(line) < 2000]
         evidence = self.step.with_log("\n".join(errors[:4]) or result.tail())
@@ -206,7 +206,7 @@ class BuildJob:
             "virtual memory exhausted|LLVM ERROR: out of", result.output
         ):
             gigabytes = self.plan.recipe.job_memory[0]
-            remedy = f"free some memory (one job needs about {gigabytes} GB), and use --jobs 1"
+            remedy = f"free some memory (one job needs about {gigabytes} GB), and use `--jobs 1`"
             return BuildError(Code.OUT_OF_MEMORY, "the compiler ran out of memory", evidence, remedy)
         remedy = self.plan.variant.options.build_remedy()
         failure = BuildError(Code.BUILD_FAILED, f"{self.plan.title} {what}", evidence, remedy)
@@ -214,5 +214,5 @@ class BuildJob:
 
 
 def numpy_includes(numpy: Path | None) -> list[Path]:
-    """The one folder of its headers, or none."""
+    """Return a list with NumPy's header folder, or an empty list if there is no such folder."""
     return sorted(numpy.glob("*core/include"))[:1] if numpy else []

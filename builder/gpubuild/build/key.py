@@ -1,4 +1,4 @@
-"""The name of a wheel in the cache: a hash of all that shapes it, and of no path."""
+"""Computes a wheel's cache key: a hash of everything that affects the wheel, without any paths."""
 
 from __future__ import annotations
 
@@ -18,18 +18,19 @@ from gpubuild.recipe import Recipe
 from gpubuild.registry import GROUP
 from gpubuild.runtime import probing
 
-# The compiler reads these itself, and some installations cannot compile without them.
+# The compiler reads these variables itself, and some installations cannot compile without them.
 COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 # The modules of this folder that only examine or repack a finished wheel.
 _ENGINE_EXCLUDED = ("verification.py", "prober.py", "failures.py", "portable.py", "__pycache__")
-# The parts of a built-in recipe that only examine a finished wheel. A plug-in may use any name for anything.
+# The parts of a built-in recipe that only examine a finished wheel. Nothing is excluded for a plug-in,
+# because a plug-in may use these names for anything.
 _BUILT_IN_EXCLUDED = ("rules.toml", "probes", "doctor", "doctor.py", "verify.py", "test.py", "__pycache__")
 
 
 def wheel_family(plan: Plan, toolkit: CudaToolkit) -> str:
-    """The start of a key. Wheels of one family differ only in the NumPy and the compiler that made them."""
+    """Return the first part of a wheel's key. Wheels that share it differ only in NumPy and the compiler."""
     system, needs = plan.machine.system, plan.survey.needs
-    # Where a package compiles against CUDA, a library with no header is only loaded at run time.
+    # If a package compiles against CUDA, a library without headers is not linked, only loaded at run time.
     linked = [
         name
         for part in map(PARTS.__getitem__, needs.parts)
@@ -46,7 +47,9 @@ def wheel_family(plan: Plan, toolkit: CudaToolkit) -> str:
             fs.file_sha256(toolkit.include / "cuda.h") if toolkit.include and needs.headers else "",
             *(path.name for path in map(toolkit.library, linked) if path),
         ],
-        "variables": "portable" if plan.portable else {n: os.environ.get(n, "") for n in COMPILER_VARIABLES},
+        "variables": "portable"
+        if plan.portable
+        else {name: os.environ.get(name, "") for name in COMPILER_VARIABLES},
         "system": [system.libc, system.label],
     }
     if plan.recipe.compiles_at_run_time:
@@ -60,7 +63,7 @@ def wheel_key(family: str, made_by: Mapping[str, str]) -> str:
 
 
 def _build_code(plan: Plan) -> list[Path]:
-    """Return the files and folders of the recipe and of gpubuild that can shape the wheel."""
+    """Return the files and folders of the recipe and of gpubuild that can affect the wheel."""
     recipe = plan.recipe
     patches = [*plan.variant.patches, *(plan.supplement.variant.patches if plan.supplement else ())]
     modules = [base.__module__ for base in type(recipe).__mro__ if base not in Recipe.__mro__]
@@ -75,7 +78,7 @@ def _build_code(plan: Plan) -> list[Path]:
 
 
 def _recipe_code(module_name: str) -> list[Path]:
-    """Return the code around a module that defines a recipe: for a plug-in, its whole top-level package."""
+    """Return the code that belongs to a recipe's module. For a plug-in, this is its top-level package."""
     if module_name.startswith(f"{GROUP}."):
         folder = Path(str(sys.modules[module_name].__file__)).parent
         return [path for path in fs.children(folder) if path.name not in _BUILT_IN_EXCLUDED]

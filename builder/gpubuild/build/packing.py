@@ -1,4 +1,4 @@
-"""Writes a wheel, with the same bytes every time."""
+"""Writes reproducible wheels: the same content always gives the same bytes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _UNIX = 3
 
 
 def write_wheel(path: Path, members: Mapping[str, bytes], programs: Collection[str] = ()) -> Path:
-    """RECORD is added."""
+    """Write a wheel with the members and a RECORD file. The members named in `programs` are executable."""
     info = "-".join(path.name.split("-")[:2]) + ".dist-info"
     members = dict(sorted(members.items(), key=lambda member: (member[0].startswith(info), member[0])))
     record = io.StringIO()
@@ -34,7 +34,7 @@ def write_wheel(path: Path, members: Mapping[str, bytes], programs: Collection[s
 
 
 def metadata_of(metadata: Mapping[str, str], requirements: Iterable[str], tag: str) -> dict[str, bytes]:
-    """The files of a dist-info folder. `metadata` is as a Project's."""
+    """Return the METADATA and WHEEL files of a dist-info folder. `metadata` is like `Project.metadata`."""
     fields = {
         "Name": "name",
         "Version": "version",
@@ -45,7 +45,7 @@ def metadata_of(metadata: Mapping[str, str], requirements: Iterable[str], tag: s
     lines = [
         f"{field}: {' '.join(metadata[key].split())}" for field, key in fields.items() if metadata.get(key)
     ]
-    lines += [f"Requires-Dist: {each}" for each in requirements]
+    lines += [f"Requires-Dist: {requirement}" for requirement in requirements]
     return {
         "METADATA": "\n".join(["Metadata-Version: 2.1", *lines, ""]).encode(),
         "WHEEL": f"Wheel-Version: 1.0\nGenerator: gpubuild\nRoot-Is-Purelib: false\nTag: {tag}\n".encode(),

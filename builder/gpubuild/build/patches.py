@@ -14,29 +14,32 @@ from gpubuild.runtime.monitor import Step
 
 
 def apply_patches(plan: Plan, tree: Path, step: Step) -> list[Finding]:
-    """Apply the plan's patches. One that does not apply is an error, or for a --source only a warning."""
+    """Apply the plan's patches, and return a warning for each skipped patch.
+
+    A patch that does not apply is an error for a release, but is only skipped for a `--source`.
+    """
     skipped = []
     for patch in plan.variant.patches:
         file = plan.recipe.patch_folder / patch.file
         if patch.adds:
             (tree / patch.adds).parent.mkdir(exist_ok=True)
             shutil.copyfile(file, tree / patch.adds)
-        elif misfit := apply_patch(file, tree):
+        elif problem := apply_patch(file, tree):
             summary = f"{patch.file} does not apply to this source"
             if plan.source.tree is None:
-                step.log(f"{summary}: {misfit}")
+                step.log(f"{summary}: {problem}")
                 remedy = "report this as a bug in gpubuild"
-                raise BuildError(Code.PATCH_FAILED, summary, step.with_log(misfit), remedy)
+                raise BuildError(Code.PATCH_FAILED, summary, step.with_log(problem), remedy)
             remedy = f"unless your source has that change already, make it by hand: see {file}"
-            skipped.append(Finding(Code.PATCH_SKIPPED, "warning", summary, misfit, remedy))
+            skipped.append(Finding(Code.PATCH_SKIPPED, "warning", summary, problem, remedy))
     return skipped
 
 
 def apply_patch(file: Path, tree: Path) -> str | None:
-    """Apply all of a unified diff, or none of it and say why.
+    """Apply a unified diff and return None. If any hunk does not apply, change nothing and return why.
 
-    A hunk goes wherever its old lines stand exactly once, whatever their numbers, so that one patch can
-    serve several releases.
+    A hunk applies if its old lines occur exactly once in the file. Line numbers are ignored, so that one
+    patch can work for several releases.
     """
     import patch_ng
 
@@ -55,7 +58,8 @@ def apply_patch(file: Path, tree: Path) -> str | None:
             new = b"\n" + b"".join(line[1:] for line in hunk.text if not line.startswith(b"-"))
             if text.count(old) != 1:
                 return (
-                    f"{name} has the lines that it changes near line {hunk.startsrc} {text.count(old)} times"
+                    f"{name} must contain the lines of the hunk at line {hunk.startsrc} exactly once, "
+                    f"but contains them {text.count(old)} times"
                 )
             text = text.replace(old, new)
         edited[path] = text[1:]

@@ -1,4 +1,4 @@
-"""Turns a built wheel into one that plain pip can install anywhere, with the same bytes every time."""
+"""Turns a built wheel into a reproducible wheel that plain pip can install on other machines."""
 
 from __future__ import annotations
 
@@ -28,13 +28,16 @@ _METADATA = email.policy.EmailPolicy(utf8=True, mangle_from_=False, max_line_len
 
 @dataclass(frozen=True)
 class Changes:
+    """The changes that `repack` makes to a wheel."""
+
     version: str
-    # The last part of its tag.
+    # The platform part of the wheel's tag.
     platform: str
-    # Each is joined with the wheel's own requirement of that name.
+    # Requirements to add. Each is merged with the wheel's own requirement of the same name.
     requirements: Sequence[str]
-    # By their names in site-packages, and in the dist-info folder.
+    # Files to add, by their paths in site-packages.
     files: Mapping[str, bytes]
+    # Files to add, by their paths in the dist-info folder.
     metadata_files: Mapping[str, bytes]
 
 
@@ -43,13 +46,13 @@ def repack(wheel: Path, changes: Changes, folder: Path) -> Path:
     old, new = f"{name}-{version}.", f"{name}-{changes.version}."
     with zipfile.ZipFile(wheel) as archive:
         entries = {
-            re.sub(f"^{re.escape(old)}", new, each.filename): each
-            for each in archive.infolist()
-            if not each.is_dir()
+            re.sub(f"^{re.escape(old)}", new, entry.filename): entry
+            for entry in archive.infolist()
+            if not entry.is_dir()
         }
-        members = {path: archive.read(each) for path, each in entries.items()}
+        members = {path: archive.read(entry) for path, entry in entries.items()}
     info = f"{new}dist-info"
-    tags = [f"{each}-{abi}-{changes.platform}" for each in python.split(".")]
+    tags = [f"{python_tag}-{abi}-{changes.platform}" for python_tag in python.split(".")]
     members |= {
         **changes.files,
         **{f"{info}/{path}": content for path, content in changes.metadata_files.items()},
@@ -68,12 +71,15 @@ def files_in(folder: Path, under: str) -> dict[str, bytes]:
 
 
 def platform_tag(wheel: Path, allowed: Collection[str], step: Step) -> str:
-    """The one that auditwheel finds, when it leaves out the `allowed` libraries. Any other is a fault."""
+    """Return the wheel's platform tag. For Linux, auditwheel determines the tag.
+
+    Raise BuildError if the wheel needs an external library that is not in `allowed`.
+    """
     if wheel.stem.endswith("-any"):
         return "any"
     if wheel.stem.endswith("-win_amd64"):
         return _windows_tag(wheel, allowed, step)
-    # With nowhere to look, it does not go on to what this machine's copies of those libraries need.
+    # An empty --ldpaths keeps auditwheel from following the dependencies of this machine's libraries.
     command = [sys.executable, "-m", "auditwheel", "show", "--json", "--ldpaths", "", str(wheel)]
     result = process.run(command, timeout=600, log=step.log)
     try:
@@ -84,8 +90,9 @@ def platform_tag(wheel: Path, allowed: Collection[str], step: Step) -> str:
     if outside:
         raise _not_portable("the wheel needs libraries that other machines may lack", ", ".join(outside))
     if not tag.startswith("manylinux"):
-        raise _not_portable("the wheel needs newer system libraries than manylinux has", step.with_log(tag))
-    step.summary = f"auditwheel finds it {tag}, apart from {', '.join(sorted(report['external_libs']))}"
+        summary = "the wheel needs newer system libraries than manylinux allows"
+        raise _not_portable(summary, step.with_log(tag))
+    step.summary = f"auditwheel rates it {tag}, apart from {', '.join(sorted(report['external_libs']))}"
     return str(tag)
 
 

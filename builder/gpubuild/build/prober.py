@@ -1,4 +1,4 @@
-"""Runs a recipe's probes on its package; where there is no driver, against a stub of it."""
+"""Runs a recipe's probes on its package, using a stub of the driver if the machine has no driver."""
 
 from __future__ import annotations
 
@@ -30,9 +30,9 @@ class Prober:
     scratch: Path
     # Folders to import from, ahead of the environment's own.
     sites: tuple[Path, ...] = ()
-    # The starts of the names of variables that a probe must not see.
+    # Prefixes of the environment variables to hide from a probe.
     hidden: tuple[str, ...] = ()
-    # Whether to hide PYTHONPATH and the user site too, which could stand in for an undeclared dependency.
+    # Whether to also hide PYTHONPATH and the user site, which could mask an undeclared dependency.
     alone: bool = False
 
     def ask(
@@ -50,7 +50,11 @@ class Prober:
         )
 
     def imports(self, *more: str, step: Step, timeout: float = 600) -> probing.Answers:
-        """Each in its own process, since one may load a library that another could not find by itself."""
+        """Import the recipe's modules and `more`. Return the answers of the first failure or the last import.
+
+        Each module gets its own process, because one module may load a library that another module could not
+        find by itself.
+        """
         for module in (*self.recipe.imports, *more):
             answers = self.ask(_IMPORT, module, step=step, timeout=timeout)
             if any(check.status != "passed" for check in answers.checks):
@@ -64,7 +68,7 @@ class Prober:
 
     @property
     def cannot_load(self) -> bool:
-        """Whether the package calls a driver that is not there, and no stub can be compiled."""
+        """Whether the package needs the driver, but the machine has no driver and no compiler for a stub."""
         return self.machine.compilers.default is None and bool(self._symbols_to_stub)
 
     @functools.cached_property

@@ -34,5 +34,5 @@ def _link(path: Path, command: process.Command, step: Step) -> None:
             Code.HOST_COMPILER_MISSING,
             f"{command[0]} cannot link a shared library",
             step.with_log(result.tail(3)),
-            "sudo apt install --reinstall g++ binutils libc6-dev, or point CXX at a compiler that works",
+            "sudo apt install --reinstall g++ binutils libc6-dev\nor set CXX to a compiler that works",
         )

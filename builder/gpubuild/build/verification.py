@@ -25,7 +25,7 @@ from gpubuild.runtime.monitor import Monitor, Step
 from gpubuild.runtime.probing import Answers
 from gpubuild.runtime.tasks import Tasks
 
-# The result has to work in a shell where none of these was exported.
+# The package has to work in a shell where none of these variables is set.
 _HIDDEN_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
 
 
@@ -82,21 +82,26 @@ class CheckContextImpl(PlanContextImpl):
     ) -> None:
         def ask_all() -> Answers:
             with Tasks() as tasks:
-                asked = [
-                    tasks.start(partial(self._prober.ask, probe, *each, step=self._step)) for each in runs
+                futures = [
+                    tasks.start(partial(self._prober.ask, probe, *arguments, step=self._step))
+                    for arguments in runs
                 ]
-            answers = [each.result() for each in asked]
-            return min(answers, key=lambda each: all(check.status == "passed" for check in each.checks))
+            results = [future.result() for future in futures]
+            # Return the first run that has a failure, if there is one.
+            return min(results, key=lambda answers: all(check.status == "passed" for check in answers.checks))
 
         self._require(ask_all, meanings)
 
     def _require(self, ask: Callable[[], Answers], meanings: Mapping[str, str] | None = None) -> None:
         if self._prober.cannot_load:
             summary = (
-                f"{self._plan.recipe.title} was not loaded: there is no driver, nor a compiler for a stub"
+                f"{self._plan.recipe.title} was not loaded: there is no driver, "
+                "and no compiler to build a stub of the driver"
             )
             return self.note(
-                Finding(Code.NOT_VERIFIED, "info", summary, remedy="run `gpubuild test` on a GPU")
+                Finding(
+                    Code.NOT_VERIFIED, "info", summary, remedy="run `gpubuild test` on a machine with a GPU"
+                )
             )
         answers = ask()
         for check in answers.checks:
@@ -161,10 +166,11 @@ class CheckContextImpl(PlanContextImpl):
         called = cuda.driver_symbols(linkage.undefined)
         if self.driver.library and (missing := symbols_missing_from_driver(self.python.python, called)):
             version = self.toolkit.version
-            older = [each for each in obtainable_versions(self._plan.survey) if version and each < version]
+            available = obtainable_versions(self._plan.survey)
+            older = [candidate for candidate in available if version and candidate < version]
             raise self.failure(
                 Code.DRIVER_OLDER_THAN_HEADERS,
                 "calls functions that this driver lacks",
                 f"{self.driver.library} lacks {first_few(missing, ', ')}",
-                f"use --cuda {older[0]}, or update the driver" if older else "update the driver",
+                f"use `--cuda {older[0]}`\nor update the driver" if older else "update the driver",
             )

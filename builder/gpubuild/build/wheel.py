@@ -39,11 +39,11 @@ _MADE_BY = "made-by.json"
 class Built:
     key: str
     wheel: Path
-    # Upstream's tests, which its wheel does not carry. The folder may be absent.
+    # The folder of upstream's tests, which are not in the wheel. The folder may not exist.
     suite: Path
     from_cache: bool
     warnings: tuple[Finding, ...]
-    # What made it: NumPy's version and the compiler's identity. Either may be empty.
+    # The NumPy version and the compiler that the wheel was built with. Either may be empty.
     numpy: str
     compiler: str
 
@@ -51,24 +51,27 @@ class Built:
 @dataclass(frozen=True)
 class BuildInputs:
     fetcher: Fetcher
-    # One that was obtained for this run is still in the cache.
+    # If the toolkit was downloaded for this run, its paths still point into the cache.
     toolkit: CudaToolkit
-    # The NumPy that the package will run with, if it uses one.
+    # The NumPy that the package will run with, or None if the package does not use NumPy.
     numpy: Distribution | None
-    # The cache's name for a wheel that matches, as `cached_key` returns it.
+    # The key of a matching wheel in the cache, as the function `cached_key` returns it.
     cached_key: str | None = None
 
 
 def cached_key(plan: Plan, inputs: BuildInputs) -> str | None:
-    """Return the key of a cached wheel that matches this NumPy and the plan's compiler, if it has one."""
+    """Return the key of a cached wheel that matches the NumPy version and the compiler, or None.
+
+    If the plan has no compiler, a wheel from any compiler matches, unless `--compiler obtained` was given.
+    """
     cache, numpy = inputs.fetcher.cache, inputs.numpy.version if inputs.numpy else ""
     any_compiler = plan.compiler is None and plan.request.compiler != OBTAIN
     for key in [] if plan.request.force else cache.names("wheels", wheel_family(plan, inputs.toolkit)):
         with contextlib.suppress(ValueError, KeyError, TypeError):
             made = json.loads(read_text(cache.root / "wheels" / key / _MADE_BY))
-            suits = any_compiler or (plan.compiler and made == _made_by(plan, made["numpy"]))
+            compiler_matches = any_compiler or (plan.compiler and made == _made_by(plan, made["numpy"]))
             if (
-                suits
+                compiler_matches
                 and serves(made["numpy"], numpy)
                 and manifest.is_intact(cache.root / "wheels" / key, thorough=True)
             ):
@@ -110,7 +113,7 @@ def _made_by(plan: Plan, numpy: str) -> dict[str, str]:
 def _compile(
     plan: Plan, inputs: BuildInputs, folder: Path, entry: Path, monitor: Monitor, step: Step
 ) -> None:
-    recipe, numpy = plan.recipe, _folder_of(inputs.numpy) if inputs.numpy else None
+    recipe, numpy = plan.recipe, _numpy_folder(inputs.numpy) if inputs.numpy else None
     folder.mkdir()
     headers = plan.target.include
     if recipe.compiles and not plan.machine.has_python_headers:
@@ -142,9 +145,9 @@ def _compile(
         shutil.copytree(job.tree / recipe.suite, entry / "suite", copy_function=shutil.copyfile)
 
 
-def _folder_of(numpy: Distribution) -> Path:
+def _numpy_folder(numpy: Distribution) -> Path:
     folder = (numpy.metadata if numpy.metadata.suffix == ".egg" else numpy.metadata.parent) / "numpy"
-    if not any((each / "numpy/arrayobject.h").exists() for each in numpy_includes(folder)):
+    if not any((include / "numpy/arrayobject.h").exists() for include in numpy_includes(folder)):
         raise UnsupportedError(
             Code.NUMPY_MISMATCH,
             f"NumPy {numpy.version} is listed as installed, but its headers are missing",

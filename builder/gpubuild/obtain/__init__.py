@@ -1,1 +1,1 @@
-"""Stage 3: sources, build tools, dependencies and a toolkit, fetched into the cache."""
+"""Downloads sources, build tools, dependencies and CUDA toolkits into the cache."""

@@ -24,13 +24,13 @@ else:
 
 MOST_BYTES = 1 << 30
 MOST_MEMBERS = 100_000
-_REMEDY = "get the source again from a place that you trust"
+_REMEDY = "download the source again from a place that you trust"
 _UNREADABLE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 _CLASHES = (FileExistsError, NotADirectoryError, IsADirectoryError, FileNotFoundError)
 
 
 def unpack(archive: Path, destination: Path) -> Path:
-    """Returns the top of the tree: the archive's single folder if it has one, else `destination`."""
+    """Unpack the archive. Return its top-level folder if it has only one, and otherwise `destination`."""
     destination.mkdir(parents=True)
     with archive.open("rb") as file:
         extract = _extract_zip if file.read(2) == b"PK" else _extract_tar
@@ -41,10 +41,11 @@ def unpack(archive: Path, destination: Path) -> Path:
             Code.BAD_ARCHIVE, f"{archive} is not safe to unpack", str(error), _REMEDY
         ) from None
     except (*_UNREADABLE, KeyError, ValueError, OSError) as error:
-        # gzip and bzip2 report damage as an OSError with no number. A full disk is not the archive's fault.
+        # gzip and bzip2 report damage as an OSError with no errno. Other OSErrors, such as a full disk, do
+        # not mean that the archive is bad.
         if isinstance(error, OSError) and error.errno and not isinstance(error, _CLASHES):
             raise
-        summary = f"{archive} is not a whole tar or zip archive"
+        summary = f"{archive} is not a valid tar or zip archive"
         raise UnsupportedError(Code.BAD_ARCHIVE, summary, str(error).partition("\n")[0], _REMEDY) from None
     top = [path for path in fs.children(destination) if path.name != "__MACOSX"]
     return top[0] if len(top) == 1 and fs.is_folder(top[0]) else destination
@@ -57,14 +58,14 @@ def _extract_tar(archive: Path, destination: Path) -> None:
         return tarfile.data_filter(member, folder).replace(mtime=_not_in_the_future(member.mtime))
 
     with tarfile.open(archive) as tar:
-        _require_modest(member.size for member in tar)
+        _check_size_limits(member.size for member in tar)
         tar.extractall(destination, filter=checked)
 
 
 def _extract_zip(archive: Path, destination: Path) -> None:
-    """zipfile keeps every member inside the folder, but restores no mode, time or link."""
+    """Extract a zip. zipfile keeps all members inside the folder, but restores no modes, times or links."""
     with zipfile.ZipFile(archive) as zipped:
-        _require_modest(entry.file_size for entry in zipped.infolist())
+        _check_size_limits(entry.file_size for entry in zipped.infolist())
         written = {Path(zipped.extract(entry, destination)): entry for entry in zipped.infolist()}
     for path, entry in written.items():
         mode, modified = (
@@ -74,18 +75,18 @@ def _extract_zip(archive: Path, destination: Path) -> None:
         os.utime(path, (modified, modified))
         if stat.S_ISREG(mode) and mode & stat.S_IXUSR:
             path.chmod(0o755)
-    # Last, so that nothing is written through one.
+    # Symbolic links are created last, so that no file is written through a link.
     links = [path for path, entry in written.items() if stat.S_ISLNK(entry.external_attr >> 16)]
     for path in links:
-        leads_to = os.fsdecode(path.read_bytes()[:4096])
+        link_target = os.fsdecode(path.read_bytes()[:4096])
         path.unlink()
-        path.symlink_to(leads_to)
+        path.symlink_to(link_target)
     for path in links:
         if not path.resolve().is_relative_to(destination.resolve()):
             raise tarfile.FilterError(f"{written[path].filename} is a link out of the archive's own folder")
 
 
-def _require_modest(sizes: Iterable[int]) -> None:
+def _check_size_limits(sizes: Iterable[int]) -> None:
     total = 0
     for count, size in enumerate(sizes, 1):
         total += size
@@ -96,5 +97,5 @@ def _require_modest(sizes: Iterable[int]) -> None:
 
 
 def _not_in_the_future(modified: float) -> float:
-    """Builds compare these times, and one in the future would make Ninja loop."""
+    """Limit a modification time to the present, because a time in the future would make Ninja loop."""
     return max(0, min(modified, time.time()))

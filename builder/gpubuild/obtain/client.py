@@ -1,4 +1,4 @@
-"""An HTTP client that follows a Connection."""
+"""An HTTP client that uses the proxies and certificates of a Connection."""
 
 from __future__ import annotations
 
@@ -14,17 +14,18 @@ from gpubuild.obtain.connection import Connection, unusable
 
 NETWORK_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL)
 ATTEMPTS = 3
-# A long timeout is set for the sake of a slow mirror, and even that picks up at once.
+# Users set a long timeout for slow mirrors, but even a slow mirror accepts a connection quickly.
 _LONGEST_CONNECT_SECONDS = 20
 
 
 def make_client(connection: Connection, places: Iterable[str]) -> PyPIClient:
-    """The passwords in `places` are also sent for other addresses on their servers."""
+    """Return an HTTP client. A password in one of the `places` URLs is used for every URL on that server."""
     router = _Router(connection)
     hosts = [host for host in connection.trusted_hosts if host != "*"]
     try:
         client = PyPIClient(
-            # This lets unearth read plain HTTP there. Its own route to them would skip the proxy.
+            # This lets unearth use plain HTTP with these hosts. The mounts replace unearth's own transport
+            # for them, which would bypass the proxy.
             trusted_hosts=hosts,
             mounts={f"all://{host}": router for host in hosts},
             transport=router,
@@ -41,7 +42,10 @@ def make_client(connection: Connection, places: Iterable[str]) -> PyPIClient:
 
 
 def is_passing(error: Exception) -> bool:
-    """Whether to try again: not after a refusal, which will be repeated, or a timeout, which is slow."""
+    """Return whether the error is temporary, so that the request is worth retrying.
+
+    A refusal is not retried because it would happen again, and a timeout is not retried because that is slow.
+    """
     if isinstance(error, httpx2.HTTPStatusError):
         return error.response.status_code in (500, 502, 503)
     return isinstance(error, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError)
@@ -80,7 +84,7 @@ class _Router(httpx2.BaseTransport):
             raise unusable(f"{error}\nproxy: {proxy}\nclient certificate: {certificate}") from None
 
     def _context(self, verified: bool) -> ssl.SSLContext:
-        # Not the default context: from Python 3.13 that refuses many a company's authority, which pip takes.
+        # From Python 3.13, the default context rejects many corporate CA certificates that pip accepts.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if verified:
             context.load_verify_locations(cadata=self._connection.authorities())

@@ -1,4 +1,4 @@
-"""Obtains a compiler, without root: conda-forge's GCC for Linux, and Zig's clang for Windows."""
+"""Downloads a compiler, without root: conda-forge's GCC for Linux, and Zig's clang for Windows."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from gpubuild.platforms.system import System
 from gpubuild.platforms.toolchain import Compiler
 from gpubuild.runtime.monitor import Step
 
-# With the oldest C library in use, whose headers no CUDA clashes with.
+# This is the oldest glibc still in use. Its headers do not conflict with any CUDA version.
 _SYSROOT = "2.17"
 _UNUSED = ("libsanitizer", "tzdata")
 _ZIG = f"ziglang=={mingw.ZIG_VERSION}"
 
 
 def obtain_compiler(major: int, system: System, fetcher: Fetcher, step: Step) -> Compiler:
-    """It is in the cache. `major` is GCC's."""
+    """Return a compiler in the cache, downloading it if necessary. `major` is the GCC version for Linux."""
     if system.is_windows:
         return _obtain_mingw(fetcher, step)
 
@@ -32,7 +32,7 @@ def obtain_compiler(major: int, system: System, fetcher: Fetcher, step: Step) ->
         if size := compiler_size(major, system, fetcher, step):
             step.announce(f"downloading {size / 1e6:.0f} MB: conda-forge's GCC {major}")
         fetcher.conda_forge.extract(download_compiler(major, system, fetcher, step), folder, step)
-        # The specs would write the packager's folder into every run-time path. The rest is only large.
+        # The specs file would add the packager's folder to every run-time path. The rest only wastes space.
         for pattern in ("lib/gcc/*/*/specs", "*/sysroot/usr/lib64/locale", "share"):
             for path in folder.glob(pattern):
                 fs.remove(path)
@@ -41,17 +41,17 @@ def obtain_compiler(major: int, system: System, fetcher: Fetcher, step: Step) ->
         compiler = describe_obtained(folder)
     if compiler is None:
         remedy = (
-            "set GPUBUILD_CACHE_DIR to a folder where programs may run, or name a compiler with --compiler"
+            "set GPUBUILD_CACHE_DIR to a folder where programs may run\nor name a compiler with --compiler"
         )
         raise UnsupportedError(
-            Code.HOST_COMPILER_MISSING, "the obtained compiler does not run", str(folder), remedy
+            Code.HOST_COMPILER_MISSING, "the downloaded compiler does not run", str(folder), remedy
         )
     step.summary = f"GCC {major} is ready"
     return compiler
 
 
 def compiler_size(major: int, system: System, fetcher: Fetcher, step: Step) -> int:
-    """The bytes to download."""
+    """Return the number of bytes that `obtain_compiler` would download."""
     if fetcher.cache.has("tools", _name(major, system)):
         return 0
     if system.is_windows:
@@ -79,7 +79,7 @@ def _obtain_mingw(fetcher: Fetcher, step: Step) -> Compiler:
             fs.remove(path)
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(
-                folder, [each for each in archive.namelist() if re.fullmatch(mingw.ZIG_MEMBERS, each)]
+                folder, [name for name in archive.namelist() if re.fullmatch(mingw.ZIG_MEMBERS, name)]
             )
         mingw.MinGw.at(folder).path.chmod(0o755)
         step.summary = f"clang {mingw.CLANG_MAJOR} is ready"

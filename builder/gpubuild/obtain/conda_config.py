@@ -1,4 +1,7 @@
-"""How the user's conda or mamba reaches conda-forge. Neither need be installed, so their files are read."""
+"""Reads how the user's conda or mamba connects to conda-forge.
+
+The configuration files are read directly, because conda and mamba may not be installed.
+"""
 
 from __future__ import annotations
 
@@ -18,13 +21,13 @@ _VARIABLES = ("channel_alias", "ssl_verify", "client_ssl_cert", "client_ssl_cert
 
 @dataclass(frozen=True)
 class CondaSettings:
-    # conda-forge's name or, if conda is told to reach it elsewhere, its address there.
+    # The name "conda-forge", or the URL of a mirror if conda is configured with one.
     channel: str
     connection: Connection
 
 
 def read_conda_settings(prefix: Path, connection: Connection) -> CondaSettings:
-    """What conda's configuration leaves open is as in `connection`."""
+    """Return conda's settings. Any setting that conda does not configure is taken from `connection`."""
     settings = _merged(prefix)
     return CondaSettings(usable_url(_channel(settings)), _connection(settings, connection))
 
@@ -69,7 +72,10 @@ def _listed(value: object) -> list[str]:
 
 
 def _merged(prefix: Path) -> dict[str, Any]:
-    """A later source wins. Its lists go before the earlier ones, and its tables add to them."""
+    """Merge conda's configuration files and variables.
+
+    A later source overrides an earlier one, except that its lists are prepended and its tables are merged.
+    """
     import yaml
 
     settings: dict[str, Any] = {}
@@ -109,7 +115,7 @@ def _files(prefix: Path) -> list[Path]:
 
 
 def _base_installations(prefix: Path) -> list[Path]:
-    """The one that the environment lies in comes last, and so counts most."""
+    """Return conda's base folders. The base that contains the environment comes last, so it has priority."""
     programs = filter(None, [shutil.which("conda"), os.environ.get("CONDA_EXE")])
     bases = [Path(os.path.realpath(program)).parent.parent for program in programs]
     bases += [Path(os.environ[name]) for name in ("MAMBA_ROOT_PREFIX", "CONDA_ROOT") if os.environ.get(name)]

@@ -1,4 +1,4 @@
-"""Packages from conda-forge, through the user's own mirror of it, with no conda installed."""
+"""Downloads packages from conda-forge or from the user's mirror of it, without needing conda."""
 
 from __future__ import annotations
 
@@ -34,14 +34,14 @@ class CondaForge:
         return CondaForge(self._downloader, self._prefix, self._scratch, subdir)
 
     def download(self, specs: Sequence[str], wanted: Callable[[str], bool], step: Step) -> list[Path]:
-        """The files of those packages in the solution whose names are `wanted`."""
-        # The solution is kept beside the downloads, so that an offline run needs no channel index.
+        """Resolve the specs, and return the files of the packages whose names `wanted` accepts."""
+        # The solution is saved with the downloads, so that an offline run does not need the channel's index.
         identity = hashlib.sha256(
             repr((sorted(specs), self._subdir or platform.machine())).encode()
         ).hexdigest()[:12]
         name = f"conda-solution-{identity}.json"
         if self._downloader.index.offline:
-            files = self._kept_solution(name, specs)
+            files = self._saved_solution(name, specs)
             return [
                 self._downloader.file(f"offline:///{file}", sha256, step, origin=Origin.CHANNEL)
                 for file, sha256 in files.items()
@@ -54,14 +54,16 @@ class CondaForge:
             path = self._downloader.file(url, None, step, self._settings.connection, Origin.CHANNEL)
             paths.append(path)
             files[_file_name(package)] = package["hashes"].get("sha256") or fs.file_sha256(path)
-        kept = self._downloader.cache.downloads / name
+        solution_file = self._downloader.cache.downloads / name
         with self._downloader.cache.locked(name, step):
-            kept.write_text(json.dumps({"format": 1, "specs": list(specs), "files": files}, indent=1))
-        self._downloader.used.add(kept)
+            solution_file.write_text(
+                json.dumps({"format": 1, "specs": list(specs), "files": files}, indent=1)
+            )
+        self._downloader.used.add(solution_file)
         return paths
 
     def size(self, specs: Sequence[str], wanted: Callable[[str], bool], step: Step) -> int:
-        """The bytes that `download` would fetch."""
+        """Return the number of bytes that `download` would fetch."""
         packages = [] if self._downloader.index.offline else self._solution(specs, step)
         files = {_file_name(package): package["size"] or 0 for package in packages if wanted(package["name"])}
         return sum(size for name, size in files.items() if not self._downloader.has(name, size))
@@ -79,9 +81,9 @@ class CondaForge:
         return set(answers.merged["for_python"])
 
     def file(self, path: str, sha256: str, step: Step) -> Path:
-        """One file, by its path in the channel."""
-        if nearby := self._downloader.nearby(path.rpartition("/")[2], sha256, step):
-            return nearby
+        """Return the file at this path in the channel, downloading it unless there is a local copy."""
+        if local_copy := self._downloader.nearby(path.rpartition("/")[2], sha256, step):
+            return local_copy
         channel = "" if self._downloader.index.offline else self._channel_url()
         url = f"{channel.rstrip('/')}/{path}" if channel else f"offline:///{path}"
         return self._downloader.file(url, sha256, step, self._settings.connection)
@@ -91,7 +93,7 @@ class CondaForge:
         fs.remove(folder / "info")
 
     def install(self, files: Sequence[Path], folder: Path, step: Step) -> None:
-        """As conda would, for programs that are to run from that folder."""
+        """Install the packages into the folder as conda would, so that their programs can run from there."""
         self._unpack(["install", self._scratch / "packages"], files, folder, step)
         fs.remove(folder / "conda-meta")
 
@@ -124,7 +126,7 @@ class CondaForge:
 
     def _solver_environment(self) -> dict[str, str]:
         address, connection = self._channel_url(), self._settings.connection
-        # conda may have a proxy for this one host, which no variable can say.
+        # conda can set a proxy for a single host. Variables cannot express that, so use it for all hosts.
         proxy = connection.proxy_for(address)
         connection = replace(connection, proxies=dict.fromkeys(("http", "https"), proxy) if proxy else {})
         return connection.environment(self._scratch) | {
@@ -133,7 +135,7 @@ class CondaForge:
         }
 
     def _with_credentials(self, url: str) -> str:
-        """The solver may leave the channel's password out of a package's address."""
+        """Put the channel's credentials back into a package's URL, since the solver may have removed them."""
         server = urlsplit(self._settings.channel).netloc
         return url.replace(f"://{server.rpartition('@')[2]}/", f"://{server}/", 1)
 
@@ -161,7 +163,7 @@ class CondaForge:
             f"or {self._downloader.remedy}",
         )
 
-    def _kept_solution(self, name: str, specs: Sequence[str]) -> dict[str, str]:
+    def _saved_solution(self, name: str, specs: Sequence[str]) -> dict[str, str]:
         for folder in self._downloader.local_folders:
             try:
                 files = dict(json.loads((folder / name).read_text())["files"].items())

@@ -1,4 +1,4 @@
-"""How servers are reached: proxies and certificates, the same for gpubuild and for the tools that it runs."""
+"""The proxies and certificates that gpubuild, and the tools that it runs, use to connect to servers."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from gpubuild.core.redact import hide_credentials_of, with_escaped_password
 from gpubuild.platforms import host
 
 _PROXY_KEYS = ("http", "https", "all", "no")
-# A Python from conda has an OpenSSL of its own, which does not look here.
+# A Python from conda has its own OpenSSL, which does not look in these files.
 _SYSTEM_BUNDLES = (
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
@@ -32,11 +32,11 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\sA-Za-z0-9+/=]+-----END
 
 @dataclass(frozen=True)
 class Connection:
-    # By scheme, by scheme://host, or for "all"; under "no" are the hosts that need none.
+    # Proxy URLs, keyed by scheme, by scheme://host or by "all". The key "no" lists hosts that need no proxy.
     proxies: Mapping[str, str] = field(default_factory=dict, hash=False)
     # Hosts, with or without a port, whose certificates are not checked. "*" is every host.
     trusted_hosts: tuple[str, ...] = ()
-    # Files or folders of authorities, trusted beside the system's.
+    # Files or folders of CA certificates to trust in addition to the system's.
     certificates: tuple[str, ...] = ()
     client_certificate: str | None = None
     client_key: str | None = None
@@ -61,12 +61,12 @@ class Connection:
         return not any(host.lower() in names for host in self.trusted_hosts)
 
     def authorities(self) -> str:
-        """All that pip, uv or conda would trust, as PEM: the system's, Mozilla's and the configured ones."""
+        """Return as PEM the CAs that pip, uv or conda trust: the system's, Mozilla's and configured ones."""
         import certifi
 
         defaults = ssl.get_default_verify_paths()
         places = [defaults.cafile, defaults.capath, *_SYSTEM_BUNDLES, certifi.where()]
-        found = [each for place in places if place for each in _certificates_in(Path(place))]
+        found = [certificate for place in places if place for certificate in _certificates_in(Path(place))]
         found += host.system_certificates()
         for place in self.certificates:
             if not (configured := _certificates_in(Path(place))):
@@ -87,7 +87,7 @@ class Connection:
 
 
 def usable_url(url: str) -> str:
-    """An address of the user's, in a form that every tool can parse. Its password is masked from now on."""
+    """Return a user's URL in a form that every tool can parse. Its password is masked in later output."""
     hide_credentials_of(url)
     url = with_escaped_password(url)
     try:
@@ -102,7 +102,7 @@ def usable_url(url: str) -> str:
 
 
 def proxy_url(text: str) -> str:
-    # It is not validated here: a run that needs no network must not fail for its sake.
+    # The URL is not validated here, because a bad proxy setting must not fail a run that needs no network.
     url = text if re.match(r"\w+://", text) else f"http://{text}"
     hide_credentials_of(url)
     return with_escaped_password(url)
@@ -118,8 +118,9 @@ def unusable(evidence: str) -> UsageError:
         Code.BAD_CONFIGURATION,
         "the configured certificates or proxy cannot be used",
         evidence,
-        "correct cert, client-cert or proxy in pip's configuration, ssl_verify or proxy_servers in conda's, "
-        "or the variable that sets it",
+        "correct `cert`, `client-cert` or `proxy` in pip's configuration\n"
+        "or correct `ssl_verify` or `proxy_servers` in conda's configuration\n"
+        "or correct the environment variable that sets the certificate or proxy",
     )
 
 
@@ -129,4 +130,4 @@ def _server(url: str) -> str:
 
 def _certificates_in(place: Path) -> list[str]:
     files = fs.children(place) if os.path.isdir(place) else [place]
-    return [each for file in files for each in _CERTIFICATE.findall(fs.read_text(file))]
+    return [certificate for file in files for certificate in _CERTIFICATE.findall(fs.read_text(file))]

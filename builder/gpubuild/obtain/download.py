@@ -1,4 +1,4 @@
-"""Gets a file from a find-links folder, the cache or a server, and hands out only what has been checked."""
+"""Gets files from a find-links folder, the cache or a server, and checks each file before it is used."""
 
 from __future__ import annotations
 
@@ -23,7 +23,8 @@ from gpubuild.runtime import process
 from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.monitor import Step
 
-# The HTTP client is imported late: that takes a tenth of an install from the cache, which needs none.
+# The HTTP client is imported lazily. An install from the cache does not need it, and the import would take
+# a tenth of that install's time.
 if TYPE_CHECKING:
     import unearth
     from unearth.fetchers import PyPIClient
@@ -31,17 +32,20 @@ if TYPE_CHECKING:
     from gpubuild.obtain.search import Search
     from gpubuild.plan.wheel_offers import Offer
 
-_GATHER = "gather the files elsewhere with --download-only DIR, and use --offline --find-links DIR"
+_OFFLINE_REMEDY = (
+    "download the files on another machine with `--download-only DIR`, and use `--offline --find-links DIR`"
+)
 
 
 class Origin(Enum):
-    """Where a file comes from, which decides what another file of the same name means."""
+    """Where a file comes from. This decides how to treat a different file that has the same name."""
 
-    # A name identifies one file, so a namesake in the cache is replaced.
+    # On a package index a name identifies one file, so a different cached file of that name is replaced.
     INDEX = auto()
-    # Two addresses may end in one name. A namesake in a find-links folder is still reported as altered.
+    # Two URLs may end in the same name, so the cache keeps both files. A different file of that name in a
+    # find-links folder is still reported as altered.
     ADDRESS = auto()
-    # Each platform has its own file under the same name, so namesakes are expected everywhere.
+    # A conda channel uses the same file name for different platforms, so such files are expected anywhere.
     CHANNEL = auto()
 
 
@@ -52,7 +56,7 @@ class Downloader:
         self.index = index
         self.cache = cache
         self.kept = KeptDownloads(cache)
-        # Every file that was handed out, for --download-only to gather.
+        # Every file that was returned to a caller. --download-only copies these files.
         self.used: set[Path] = set()
         self._from_channel: set[Path] = set()
         self._scratch, self._platforms = scratch, platforms
@@ -76,14 +80,13 @@ class Downloader:
 
     @property
     def remedy(self) -> str:
-        """For a file that could not be had."""
+        """What the user can do when a file cannot be downloaded."""
         if self.index.project_places:
-            return (
-                f"check the project's index options, at {', '.join(self.index.project_places)}\nor {_GATHER}"
-            )
+            places = ", ".join(self.index.project_places)
+            return f"check the project's index options, at {places}\nor {_OFFLINE_REMEDY}"
         if self.index.offline:
-            return f"{_GATHER}\nor run without --offline, and without uv's offline setting"
-        return f"check the network, and the index and proxy that pip is configured with\nor {_GATHER}"
+            return f"{_OFFLINE_REMEDY}\nor run without --offline, and without uv's offline setting"
+        return f"check the network, and the index and proxy that pip is configured with\nor {_OFFLINE_REMEDY}"
 
     def package(
         self,
@@ -93,14 +96,18 @@ class Downloader:
         python: tuple[int, ...] | None = None,
         sdist_sha256: str | None = None,
     ) -> Path:
-        """Return the best file for that Python (by default, ours), or the sdist if its hash is given."""
+        """Return the best file for the requirement, or the source archive if `sdist_sha256` is given.
+
+        `python` is the version that the file must support. The default is the Python that runs gpubuild.
+        """
         from gpubuild.obtain.search import Search
 
         search = Search(
             self._client(self.index.connection), requirement, python, bool(sdist_sha256), self._platforms
         )
         for link in search.links([str(folder) for folder in self.find_links_folders]):
-            # The cache may be named as a find-links folder, and its files are still ours to mend.
+            # The cache may be given as a find-links folder. Its files are skipped here and handled below, so
+            # that a damaged file is replaced.
             if not (link.is_file and self.kept.owns(link.file_path)):
                 return self._linked(link, sdist_sha256, step)
         cached = [link.filename for link in search.among(list(map(str, self.cached_files)))]
@@ -109,7 +116,7 @@ class Downloader:
             return file
         for link in self._listed(search):
             return self._linked(link, sdist_sha256, step)
-        # No index can vouch for the other cached files, so each is read to its end before it is used.
+        # The other cached files cannot be checked against an index, so each is read in full before use.
         if file := self._first_cached(cached, sdist_sha256, step, thorough=True):
             return file
 
@@ -123,7 +130,7 @@ class Downloader:
         )
 
     def offers(self, name: str) -> list[Offer]:
-        """Return every file that the package has for any Python. A place that does not answer adds none."""
+        """Return the package's files for every Python. An index or page that does not answer is skipped."""
         from gpubuild.obtain.search import Search, offer_of
 
         search = Search(self._client(self.index.connection), name, None, False, lists_everything=True)
@@ -137,20 +144,20 @@ class Downloader:
         return [offer for link in links if (offer := offer_of(link))]
 
     def size(self, requirement: str) -> int:
-        """The bytes that `package` would fetch, as far as the server tells."""
+        """Return the number of bytes that `package` would download, or 0 if the server does not say."""
         from gpubuild.obtain.client import NETWORK_ERRORS
         from gpubuild.obtain.search import Search
 
         client = self._client(self.index.connection)
         search = Search(client, requirement, None, False, self._platforms)
-        nearby = [
+        local_links = [
             *search.links(list(map(str, self.find_links_folders))),
             *search.among(list(map(str, self.kept.files()))),
         ]
-        link = None if nearby else next(self._listed(search), None)
+        link = None if local_links else next(self._listed(search), None)
         if link is None or link.is_file:
             return 0
-        # Not every server answers HEAD. The body is never read.
+        # This uses GET because not every server supports HEAD. The body is never read.
         with (
             contextlib.suppress(*NETWORK_ERRORS, ValueError),
             client.stream("GET", link.url_without_fragment) as response,
@@ -159,7 +166,7 @@ class Downloader:
         return 0
 
     def gather(self, folder: Path) -> list[Path]:
-        """Copy every file that was handed out into the folder, which may serve other platforms too."""
+        """Copy every file in `used` into the folder, which may also hold files for other platforms."""
         folder.mkdir(parents=True, exist_ok=True)
         copies = []
         for file in sorted(self.used):
@@ -182,21 +189,21 @@ class Downloader:
         connection: Connection | None = None,
         origin: Origin = Origin.ADDRESS,
     ) -> Path:
-        """A file by its address. With a hash to go by, a copy in a find-links folder or the cache will do."""
+        """Return the file at a URL or path. If its hash is known, use a find-links or cached copy first."""
         if "://" in url or url.startswith("file:"):
             url = usable_url(url)
             hashes = promised(sha256, url)
         else:
             hashes = promised(sha256)
-        file = self._obtain(url, hashes, origin, step, connection or self.index.connection)
+        file = self._get(url, hashes, origin, step, connection or self.index.connection)
         if origin is Origin.CHANNEL:
             self._from_channel.add(file)
-        return self._handed_out(file)
+        return self._mark_used(file)
 
     def nearby(self, name: str, sha256: str, step: Step) -> Path | None:
-        """The file, if a find-links folder or the cache has it."""
-        found = self._nearby(name, promised(sha256), Origin.ADDRESS, step)
-        return found and self._handed_out(found)
+        """Return the file from a find-links folder or the cache, or None if neither has it."""
+        found = self._local_copy(name, promised(sha256), Origin.ADDRESS, step)
+        return found and self._mark_used(found)
 
     @property
     def _pages(self) -> list[str]:
@@ -212,9 +219,9 @@ class Downloader:
 
     def _linked(self, link: unearth.Link, sha256: str | None, step: Step) -> Path:
         hashes = promised(sha256, link.url, link.hashes)
-        file = self._obtain(link.url, hashes, Origin.INDEX, step, self.index.connection)
+        file = self._get(link.url, hashes, Origin.INDEX, step, self.index.connection)
         self.kept.mark_from_index(file, step)
-        return self._handed_out(file)
+        return self._mark_used(file)
 
     def _first_cached(
         self, names: Sequence[str], sha256: str | None, step: Step, *, thorough: bool = False
@@ -222,10 +229,10 @@ class Downloader:
         """Return the first of the named files that is undamaged in the cache."""
         for name in names:
             if file := self.kept.find(name, promised(sha256), step, thorough=thorough):
-                return self._handed_out(file)
+                return self._mark_used(file)
         return None
 
-    def _nearby(self, name: str, hashes: Hashes, origin: Origin, step: Step) -> Path | None:
+    def _local_copy(self, name: str, hashes: Hashes, origin: Origin, step: Step) -> Path | None:
         """Return the file from a find-links folder or the cache. Raise if the user's copy was altered."""
         offered = [
             file
@@ -239,21 +246,22 @@ class Downloader:
                 return file
         find = self.kept.find if origin is Origin.INDEX else self.kept.find_by_hash
         cached = find(name, hashes, step)
-        # A channel's namesake may be for another platform. It is only an error if nothing can replace it.
+        # A conda file with another hash may be for another platform. That is an error only if the right file
+        # is not in the cache and cannot be downloaded.
         is_harmless = origin is Origin.CHANNEL and (cached or not self.index.offline)
         if offered and not is_harmless:
             require_sound(offered[0], hashes)
         return cached
 
-    def _obtain(self, url: str, hashes: Hashes, origin: Origin, step: Step, connection: Connection) -> Path:
+    def _get(self, url: str, hashes: Hashes, origin: Origin, step: Step, connection: Connection) -> Path:
         if local := local_path(url):
             if not os.path.exists(local):
                 raise DownloadError(f"{local} does not exist", remedy=self.remedy)
             require_sound(local, hashes)
             return local
         name = Path(unquote(urlsplit(url).path)).name.replace("\0", "").lstrip(".") or "download"
-        if hashes and (nearby := self._nearby(name, hashes, origin, step)):
-            return nearby
+        if hashes and (local_copy := self._local_copy(name, hashes, origin, step)):
+            return local_copy
         if self.index.offline:
             raise DownloadError(f"{name} is not available offline", "", self.remedy)
 
@@ -262,19 +270,20 @@ class Downloader:
             try:
                 self._download(self._client(connection), url, partial, name, step)
                 difference = hash_difference(partial, hashes)
-                # What is no archive at all was not altered on the way: it never arrived.
+                # Check for damage first. A response that is not an archive means that the download failed,
+                # not that the file was altered.
                 if reason := damage(partial, name, thorough=bool(difference or not hashes)):
                     raise self._failure(name, url, reason)
                 if difference:
                     raise mismatch(url, difference)
-                # A file with no hash is never looked up again, so it need not be kept beside another.
+                # A file without a hash is never looked up again, so it does not get a separate name.
                 keep_namesake = bool(hashes) and origin is not Origin.INDEX
                 cached = self.kept.add(partial, name, keep_namesake=keep_namesake)
-                return cached or self._for_this_run(partial, name)
+                return cached or self._copy_to_scratch(partial, name)
             finally:
                 fs.remove(partial)
 
-    def _for_this_run(self, partial: Path, name: str) -> Path:
+    def _copy_to_scratch(self, partial: Path, name: str) -> Path:
         folder = Path(tempfile.mkdtemp(prefix="download-", dir=self._scratch))
         shutil.copyfile(partial, folder / name)
         return folder / name
@@ -306,7 +315,7 @@ class Downloader:
         summary = f"{name} could not be downloaded"
         return DownloadError(summary, f"{url}: {reason}", self.remedy)
 
-    def _handed_out(self, file: Path) -> Path:
+    def _mark_used(self, file: Path) -> Path:
         self.used.add(file)
         return file
 

@@ -1,4 +1,4 @@
-"""Wheels for the target, and private sets of tools that never enter it."""
+"""Gets wheels for the target environment, and private sets of tools that are never installed in it."""
 
 from __future__ import annotations
 
@@ -30,15 +30,15 @@ from gpubuild.runtime.cache import Cache
 from gpubuild.runtime.monitor import Step
 from gpubuild.runtime.wheels import flat_scheme, unpack_wheel
 
-# Wheels that only deliver a program, for which the one on PATH will do.
+# These wheels only provide a program, so the same program on PATH can be used instead.
 _PROGRAMS = ("cmake", "ninja")
-# More than half of the build tools' files, which only `cmake --help-*` reads.
+# CMake's manuals are more than half of the build tools' files, and only `cmake --help-*` reads them.
 _MANUALS = re.compile(r"cmake/data/share/cmake-[0-9.]+/Help/")
 
 
 @dataclass(frozen=True)
 class Tools:
-    # Folders to import from. With none, the tools are the target's own.
+    # The folders to import the tools from. If this is empty, the tools are installed in the target.
     layers: tuple[Path, ...]
     programs: Path
 
@@ -54,17 +54,17 @@ class Fetcher:
         platforms: Sequence[str] = (),
         index_options: IndexOptions | None = None,
     ) -> None:
-        """`platforms` are the tags of the wheels to take, where those are not for this machine."""
+        """Set up the downloaders. Give wheel tags in `platforms` to get wheels for another platform."""
         self.target = target
         self.cache = cache
         self.scratch = scratch
         self._constraints = by_name(constraints)
         self._options = options = index_options or IndexOptions()
         settings = with_project_links(read_index_settings(target.prefix, sources), options)
-        # For gpubuild's own tools and CUDA, which a project's index need not have.
+        # This pair gets gpubuild's own tools and CUDA, which a project's index may not have.
         self.downloader = Downloader(settings, cache, scratch, platforms)
         self.resolver = Resolver(target, self.downloader, scratch)
-        # For the Python packages that enter the environment.
+        # This pair gets the Python packages that are installed in the environment.
         self.project_downloader = Downloader(
             with_project_indexes(settings, options), cache, scratch, platforms
         )
@@ -80,13 +80,13 @@ class Fetcher:
         beside_installed: bool = False,
         pins: Sequence[str] = (),
     ) -> list[Path]:
-        """Return wheels of the requirements and their dependencies, as the project's files allow them."""
+        """Return wheels of the requirements and their dependencies, within the project's constraints."""
         return [self.wheel(pin, step) for pin in self.pins(requirements, step, beside_installed, pins)]
 
     def pins(
         self, requirements: Sequence[str], step: Step, beside_installed: bool = True, pins: Sequence[str] = ()
     ) -> list[str]:
-        """Resolve within the project's constraints. If they are why that fails, name their lines."""
+        """Return exact pins within the project's constraints. If those conflict, the error names them."""
         try:
             found = self.project_resolver.resolve_for_project(
                 requirements, step, beside_installed=beside_installed, pins=pins
@@ -116,13 +116,13 @@ class Fetcher:
             raise
 
     def tool_wheels(self, requirements: Sequence[str], step: Step) -> list[Path]:
-        """Return wheels of tools that never enter the environment, which no constraint concerns."""
+        """Return wheels of tools. No constraints apply, since tools are not installed in the environment."""
         pins = self.resolver.resolve_tools(requirements, step)
         files = [self.downloader.package(pin, step, python=self.target.version) for pin in pins]
         return [self._as_wheel(file, step) for file in files]
 
     def advice_on(self, lines: Sequence[Constraint]) -> list[str]:
-        """Say which lines leave a package without a wheel for the target, and what to change them to."""
+        """Return advice on the lines that leave a package without a wheel for the target."""
         python = self.target.short_version
         advice = (
             advice_on_pin(found, self.project_downloader.offers(name), python)
@@ -132,17 +132,19 @@ class Fetcher:
         return list(filter(None, advice))
 
     def require_hash(self, lines: Sequence[Constraint], file: Path) -> None:
-        """Raise unless the file has one of the hashes of each line that gives any."""
+        """Raise unless the file matches at least one hash of every line that gives hashes."""
         if self._options.require_hashes and not any(line.hashes for line in lines):
             summary = f"the project requires hashes, and gives none for {file.name}"
-            raise ConflictError(summary, "\n".join(self._options.places), "add that package, with its hashes")
+            remedy = "add that package and its hashes to the project's requirements"
+            raise ConflictError(summary, "\n".join(self._options.places), remedy)
         for line in (line for line in lines if line.hashes):
             if not has_any_hash(file, line.hashes):
                 raise UnsupportedError(
                     Code.HASH_MISMATCH,
                     f"{file.name} has none of the hashes that the project gives for it",
                     f"{line}\nthe file has sha256:{fs.file_sha256(file)}",
-                    "if the project's hashes are for another platform or index, add this one or lock again",
+                    "if the project's hashes are for another platform or index, add this file's hash\n"
+                    "or create the lock file again",
                 )
 
     def _require_from_index(self, name: str) -> None:
@@ -150,7 +152,7 @@ class Fetcher:
         lines = self._constraints.get(name, [])
         require_readable([name], lines)
         indexes = {url.rstrip("/") for url in self.project_downloader.index_urls} if lines else set()
-        # A hash shows whether the file is the one that the other index has.
+        # With a hash, any index is acceptable: the hash shows whether the file is the same.
         has_hash = any(line.hashes for line in lines)
         for line in lines:
             if line.source or (line.index and line.index.rstrip("/") not in indexes and not has_hash):
@@ -188,7 +190,8 @@ class Fetcher:
         def fill(folder: Path) -> None:
             for wheel in self.tool_wheels(requirements, step):
                 unpack_wheel(wheel, flat_scheme(folder), self.target.python, without=_MANUALS)
-            # Entry points name one interpreter, while the entry serves every environment of this version.
+            # Remove entry-point scripts. Each names one interpreter, but the cache entry is shared by every
+            # environment with this Python version.
             for program in fs.children(folder / "bin"):
                 with program.open("rb") as file:
                     if file.read(2) == b"#!":
@@ -210,9 +213,9 @@ class Fetcher:
         if lacking := self.lacking_from_target(requirements):
             raise UnsupportedError(
                 Code.BUILD_TOOLS_MISSING,
-                "with --no-build-isolation the build tools must be in the environment, and some are not",
+                "--no-build-isolation needs the build tools in the environment, but some are missing",
                 "it lacks " + ", ".join(lacking),
-                "install them there, or leave out --no-build-isolation",
+                "install them in the environment\nor leave out --no-build-isolation",
             )
         return Tools((), self.target.scripts)
 

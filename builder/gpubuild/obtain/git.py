@@ -1,4 +1,4 @@
-"""Checks out `git+URL[@REVISION][#subdirectory=FOLDER]`, as pip writes it."""
+"""Checks out a git address in pip's syntax: `git+URL[@REVISION][#subdirectory=FOLDER]`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from gpubuild.runtime import process
 from gpubuild.runtime.monitor import Step
 
 _TIMEOUT = 3600
-_BY_HAND = "git clone --recurse-submodules ADDRESS DIR, and use --source DIR"
+_MANUAL_CLONE = "run `git clone --recurse-submodules ADDRESS DIR`, and use `--source DIR`"
 
 
 def is_address(source: str) -> bool:
@@ -39,43 +39,45 @@ def without_credentials(address: str) -> str:
 
 
 def clone(address: str, folder: Path, offline: bool, step: Step) -> Path:
-    """Returns the top of the project, with its submodules."""
+    """Clone the repository with its submodules, and return the project's top folder."""
     try:
         parts = urlsplit(address.removeprefix("git+"))
     except ValueError:
         parts = urlsplit("")
     path, _, revision = parts.path.partition("@")
     if parts.scheme not in ("https", "http", "ssh", "git", "file") or revision.startswith("-"):
-        remedy = "write it as git+https://HOST/PATH@REVISION, or with ssh, git or file"
+        remedy = "write it as git+https://HOST/PATH@REVISION (ssh, git and file can replace https)"
         raise UsageError(
-            Code.SOURCE_NOT_FOUND, "--source is not a git address that gpubuild reads", remedy=remedy
+            Code.SOURCE_NOT_FOUND, "--source is not a git address that gpubuild supports", remedy=remedy
         )
     if offline and parts.scheme != "file":
-        raise DownloadError("a git address cannot be fetched offline", remedy=_BY_HAND)
+        raise DownloadError("a git address cannot be fetched offline", remedy=_MANUAL_CLONE)
     if not shutil.which("git"):
-        remedy = "install git, or give the address of an archive"
+        remedy = "install git\nor give the address of an archive"
         raise DownloadError("a git address needs git, which is not on PATH", remedy=remedy)
 
-    def git(*arguments: str | Path, or_else: str, remedy: str = f"check the address\nor {_BY_HAND}") -> None:
-        # Patches are for files as they were committed. No one is there to type a password.
+    def git(
+        *arguments: str | Path, or_else: str, remedy: str = f"check the address\nor {_MANUAL_CLONE}"
+    ) -> None:
+        # The patches expect the committed line endings. Prompts are disabled, since nobody could answer them.
         command = ["git", "-c", "core.autocrlf=false", *arguments]
         env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
-        ended = process.run(command, timeout=_TIMEOUT, env=env | {"GIT_TERMINAL_PROMPT": "0"}, log=step.log)
-        if not ended.ok:
-            raise DownloadError(or_else, ended.tail(3), remedy)
+        result = process.run(command, timeout=_TIMEOUT, env=env | {"GIT_TERMINAL_PROMPT": "0"}, log=step.log)
+        if not result.ok:
+            raise DownloadError(or_else, result.tail(3), remedy)
 
     step.progress("cloning")
     url = f"{parts.scheme}://{parts.netloc}{path}"
     git("clone", "--quiet", "--filter=blob:none", "--", url, folder, or_else=f"{url} could not be cloned")
     if revision := unquote(revision):
-        refusal = {
+        on_failure = {
             "or_else": f"{url} has no {revision}",
             "remedy": "name a branch, tag or commit after the @",
         }
         if revision.startswith("refs/"):
-            git("-C", folder, "fetch", "--quiet", "origin", revision, **refusal)
+            git("-C", folder, "fetch", "--quiet", "origin", revision, **on_failure)
             revision = "FETCH_HEAD"
-        git("-C", folder, "checkout", "--quiet", revision, "--", **refusal)
+        git("-C", folder, "checkout", "--quiet", revision, "--", **on_failure)
     submodules = ("submodule", "update", "--quiet", "--init", "--recursive")
     git("-C", folder, *submodules, or_else=f"the submodules of {url} could not be fetched")
     subfolder = parse_qs(parts.fragment).get("subdirectory", [""])[0]

@@ -1,4 +1,4 @@
-"""Where the user's pip or uv gets packages from, and how it gets there."""
+"""Combines the index and network settings of the user's pip and uv."""
 
 from __future__ import annotations
 
@@ -25,20 +25,20 @@ _BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 @dataclass(frozen=True)
 class IndexSettings:
-    # In the order in which they are asked. None stands for the installers' default index.
+    # The index URLs, in order of priority. None stands for the default index of pip and uv.
     indexes: tuple[str | None, ...]
     find_links: tuple[str, ...]
     connection: Connection = field(default_factory=Connection)
-    # Absolute paths, or addresses.
+    # The constraints files, as absolute paths or URLs.
     constraints: tuple[str, ...] = ()
     # The packages that must not be built from source, as in pip's only-binary. ":all:" is every package.
     only_binary: tuple[str, ...] = ()
     # pip's remaining settings, as uv's environment variables. A variable that the user has set wins.
     uv_defaults: Mapping[str, str] = field(default_factory=dict)
     offline: bool = False
-    # How uv chooses among the indexes, as its --index-strategy.
+    # How uv chooses among the indexes. This is a value of uv's --index-strategy.
     strategy: str = FIRST_INDEX
-    # Whether files that were downloaded earlier may stand in for an index.
+    # Whether files that were downloaded earlier may be used instead of an index.
     uses_cache: bool = True
     # The lines of the project's files that changed these settings.
     project_places: tuple[str, ...] = ()
@@ -90,7 +90,7 @@ def with_project_links(settings: IndexSettings, project: IndexOptions) -> IndexS
 
 
 def with_project_indexes(settings: IndexSettings, project: IndexOptions) -> IndexSettings:
-    """Apply the project's options as pip would. The default index stands for the user's mirror of it."""
+    """Apply the project's options as pip would, but replace the default index with the user's indexes."""
     indexes: list[str | None] = []
     for url in project.indexes if settings.indexes and not project.no_index else ():
         if url is None or url.rstrip("/") == default_index().rstrip("/"):
@@ -115,7 +115,7 @@ def default_index() -> str:
 
 
 def _indexes_and_strategy(pip: Mapping[str, str], uv: UvSettings) -> tuple[list[str | None], str]:
-    """Return the indexes in the order of their priority, and the strategy that uv is to use with them."""
+    """Return the indexes in order of priority, and the strategy that uv should use with them."""
     main_index = [] if uv.replaces_default else [pip.get("index-url")]
     if uv.indexes or uv.replaces_default:
         return [*uv.indexes, *main_index], uv.index_strategy or FIRST_INDEX
@@ -150,9 +150,9 @@ def _connection(pip: Mapping[str, str], uv: UvSettings) -> Connection:
     if uv.no_proxy:
         proxies["no"] = ",".join(uv.no_proxy)
     if "proxy" in pip:
-        # pip sends everything to this one, whatever no_proxy says.
+        # pip sends every request to its configured proxy, and ignores no_proxy.
         proxies = dict.fromkeys(("http", "https"), proxy_url(pip["proxy"]))
-    # A variable that names nothing troubles neither uv nor a pip with its own `cert`.
+    # Ignore a variable that names a missing file. uv ignores it too, as does pip if `cert` is configured.
     bundles = [
         pip.get("cert"),
         *filter(os.path.exists, (os.environ.get(name, "") for name in _BUNDLE_VARIABLES)),
@@ -180,7 +180,7 @@ def _is_reachable(location: str) -> bool:
 
 
 def _as_url(location: str) -> str:
-    """A file URL has no space or comma for an installer to split it at."""
+    """Return the location as a URL. Unlike a path, a file URL has no space or comma for uv to split at."""
     path = local_path(location)
     return path.as_uri() if path else usable_url(location)
 

@@ -1,4 +1,4 @@
-"""Whether a file has the hashes that were promised, and is the kind of file that its name says."""
+"""Checks that a file has the expected hashes, and is the kind of archive that its name indicates."""
 
 from __future__ import annotations
 
@@ -24,20 +24,24 @@ _REQUIRED_MEMBER = {".whl": r"[^/]+\.dist-info/METADATA", ".conda": r"pkg-.+\.ta
 
 
 def promised(sha256: str | None, url: str = "", listed: Mapping[str, str] | None = None) -> Hashes:
-    """From a pin, the address's fragment and a JSON index. As by pip, an unknown algorithm is passed over."""
+    """Return the expected hashes from a pin, the URL's fragment and a JSON index's listing.
+
+    Like pip, ignore hashes whose algorithm is unknown.
+    """
     pairs = [("sha256", sha256 or ""), *parse_qsl(urlsplit(url).fragment), *(listed or {}).items()]
     lowered = [(name.lower(), str(digest).lower()) for name, digest in pairs if digest]
     return tuple(dict.fromkeys(pair for pair in lowered if pair[0] in _ALGORITHMS))
 
 
 def hash_difference(file: Path, hashes: Hashes) -> str | None:
+    """Return the expected and actual values of the first hash that does not match, or None if all match."""
     if not hashes:
         return None
     found = {name: hashlib.new(name, usedforsecurity=False) for name, _ in hashes}
     with file.open("rb") as stream:
         while block := stream.read(1 << 20):
-            for each in found.values():
-                each.update(block)
+            for hasher in found.values():
+                hasher.update(block)
     for name, expected in hashes:
         if found[name].hexdigest() != expected:
             return f"expected {name} {expected}\nfound    {name} {found[name].hexdigest()}"
@@ -57,16 +61,19 @@ def has_any_hash(file: Path, allowed: Sequence[str]) -> bool:
 
 
 def damage(file: Path, name: str, *, thorough: bool) -> str | None:
-    """Why this is no archive of the kind that `name` says. `thorough` reads it all, for want of a hash."""
+    """Return why the file is not a valid archive of the kind that `name` indicates, or None if it is valid.
+
+    With `thorough`, read the whole archive. This is for files that have no hash to check.
+    """
     required = _REQUIRED_MEMBER.get(Path(name).suffix)
     with file.open("rb") as stream:
         start = stream.read(512)
     if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
-        return "it is a web page, such as a proxy or a login form sends"
+        return "it is a web page, perhaps from a proxy or a login form"
     try:
         if required or start.startswith(b"PK"):
             with zipfile.ZipFile(file) as archive:
-                if required and not any(re.fullmatch(required, each) for each in archive.namelist()):
+                if required and not any(re.fullmatch(required, path) for path in archive.namelist()):
                     return "it is a zip archive with no package in it"
                 if thorough and (member := archive.testzip()):
                     return f"{member} in it is damaged"
@@ -80,14 +87,13 @@ def damage(file: Path, name: str, *, thorough: bool) -> str | None:
 
 
 def require_sound(file: Path, hashes: Hashes) -> None:
-    """For a file of the user's own, which is used where it lies."""
+    """Raise if a user's file has the wrong hash or is damaged. Such a file is used in place, not cached."""
     if difference := hash_difference(file, hashes):
         raise mismatch(str(file), difference)
     if reason := damage(file, file.name, thorough=False):
         kind = "wheel" if file.suffix == ".whl" else "tar or zip archive"
-        raise UnsupportedError(
-            Code.BAD_ARCHIVE, f"{file} is not a whole {kind}", reason, "get that file again, or move it away"
-        )
+        remedy = "download that file again\nor move it out of its folder"
+        raise UnsupportedError(Code.BAD_ARCHIVE, f"{file} is not a valid {kind}", reason, remedy)
 
 
 def mismatch(origin: str, difference: str) -> UnsupportedError:
@@ -95,6 +101,6 @@ def mismatch(origin: str, difference: str) -> UnsupportedError:
         Code.HASH_MISMATCH,
         f"{origin} is not the file that was expected",
         difference,
-        "get the file again, from another mirror if need be; if you changed it on purpose, "
-        "build it with --source and its own --sha256",
+        "download the file again, from another mirror if necessary\n"
+        "or, if you changed the file on purpose, build it with --source and its own --sha256",
     )

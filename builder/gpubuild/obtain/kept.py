@@ -1,5 +1,7 @@
-"""The cache's downloads. The folder may hold the user's files too: ours have a `.NAME.sha256` beside them.
-That note holds the file's hash, followed by the word `index` if the file came from a package index.
+"""Manages the downloaded files in the cache.
+
+The folder may also hold the user's files. Each of gpubuild's files has a note, `.NAME.sha256`, next to it.
+The note holds the file's hash, followed by the word `index` if the file came from a package index.
 
 On a package index a name identifies one file. Elsewhere it does not: conda-forge uses the same name for
 different platforms. The first such file gets the plain name, and later files get `HASH-NAME`.
@@ -32,13 +34,13 @@ class KeptDownloads:
         return file.parent == self.cache.downloads and file.is_file() and _note(file).exists()
 
     def find(self, name: str, hashes: Hashes, step: Step, *, thorough: bool = False) -> Path | None:
-        """The file, if it is sound. A bad one of ours is removed."""
+        """Return the cached file if it is intact, or None. A damaged file is removed if gpubuild owns it."""
         file = self.cache.downloads / name
         with self.cache.locked(name, step):
             if not self.owns(file):
-                # Only a hash can show that somebody else's file is the one wanted.
-                fits = hashes and file.is_file() and not hash_difference(file, hashes)
-                return file if fits else None
+                # A file that gpubuild did not download is used only if a hash shows that it is correct.
+                matches = hashes and file.is_file() and not hash_difference(file, hashes)
+                return file if matches else None
             expected = hashes or (("sha256", _noted_sha256(file)),)
             if not (hash_difference(file, expected) or damage(file, name, thorough=thorough)):
                 return file
@@ -48,19 +50,20 @@ class KeptDownloads:
             return None
 
     def find_by_hash(self, name: str, hashes: Hashes, step: Step) -> Path | None:
-        """Return the file that was downloaded as `name` and has the hashes. Remove damaged namesakes."""
+        """Return the file that was downloaded as `name` and has the hashes. Remove any damaged candidates."""
         for file in namesakes(self.cache.downloads, name):
             with self.cache.locked(file.name, step):
                 if file.is_file() and not hash_difference(file, hashes):
                     return file
-            # Without hashes, this compares the file with its own note, so a sound namesake stays.
+            # Without hashes, `find` compares the file with its own note, and removes only a damaged file.
             self.find(file.name, (), step)
         return None
 
     def add(self, partial: Path, name: str, *, keep_namesake: bool) -> Path | None:
         """Move a finished download into the cache. The caller must hold the name's lock.
 
-        Return None if the name is taken by a file that is not ours.
+        Return the cached file, or None if the name is taken by a file that gpubuild does not own. With
+        `keep_namesake`, a different cached file of the same name is kept instead of being replaced.
         """
         file = self.cache.downloads / name
         if keep_namesake and self.owns(file):

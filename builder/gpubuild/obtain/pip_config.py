@@ -26,7 +26,7 @@ def read_pip_settings(prefix: Path) -> dict[str, str]:
 
 
 def _files(prefix: Path) -> list[Path]:
-    """A later one overrides an earlier one."""
+    """Return pip's configuration files. A later file overrides an earlier file."""
     chosen = os.environ.get("PIP_CONFIG_FILE", "")
     if chosen == os.devnull:
         return []

@@ -1,4 +1,4 @@
-"""Obtains conda-forge's Python, or only its headers."""
+"""Downloads conda-forge's Python, or only its headers."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _UNUSED = ("pip", "setuptools", "wheel", "packaging", "tk", "tzdata", "ld_impl",
 
 
 def obtain_python(version: str, system: System, fetcher: Fetcher, step: Step) -> Path:
-    """Its prefix, in the cache. One for another architecture has the C library that an emulator needs."""
+    """Download a Python for the system into the cache, and return its prefix.
+
+    A Python for another architecture includes the C library, which an emulator needs.
+    """
     conda, specs = fetcher.conda_forge, _specs(version)
     if system.label != host.system().label:
         conda = conda.for_platform(system.conda_platform)
@@ -39,14 +42,17 @@ def obtain_python(version: str, system: System, fetcher: Fetcher, step: Step) ->
 
 
 def install_python(version: str, folder: Path, fetcher: Fetcher, step: Step) -> None:
-    """A whole one, to be the base of a venv."""
+    """Install a complete Python into the folder, to be the base of a venv."""
     unused = ("pip", "setuptools", "wheel", "packaging", "ld_impl")
     files = fetcher.conda_forge.download(_specs(version), lambda name: not name.startswith(unused), step)
     fetcher.conda_forge.install(files, folder, step)
 
 
 def obtain_python_headers(fetcher: Fetcher, step: Step) -> Path:
-    """Those of conda-forge's Python. An extension for one build of a minor version suits every other."""
+    """Download the headers of conda-forge's Python, and return their folder.
+
+    An extension that is compiled for one build of Python X.Y works with every other build of X.Y.
+    """
     target = fetcher.target
 
     def fill(folder: Path) -> None:
@@ -65,15 +71,16 @@ def obtain_python_headers(fetcher: Fetcher, step: Step) -> Path:
         raise UnsupportedError(
             Code.PYTHON_HEADERS_MISSING,
             f"the headers of Python {target.short_version} are not installed",
-            f"there is no Python.h in {target.include}\nnone could be obtained: {failure}",
+            f"there is no Python.h in {target.include}\nthe headers could not be downloaded: {failure}",
             fetcher.downloader.remedy
             if host.system().is_windows
-            else f"sudo apt install {package}-dev   (Fedora, RHEL: sudo dnf install {package}-devel)",
+            else f"sudo apt install {package}-dev\nor, on Fedora or RHEL, `sudo dnf install {package}-devel`",
         ) from None
 
 
 def download_python(fetcher: Fetcher, step: Step) -> list[Path]:
-    return fetcher.conda_forge.download(_specs(fetcher.target.short_version), lambda n: n == "python", step)
+    specs = _specs(fetcher.target.short_version)
+    return fetcher.conda_forge.download(specs, lambda name: name == "python", step)
 
 
 def _specs(version: str) -> list[str]:

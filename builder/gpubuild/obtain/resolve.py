@@ -111,7 +111,7 @@ class Resolver:
             raise NotOfferedError(
                 f"{sdist.name} could not be built for Python {self._target.short_version}",
                 step.with_log(result.tail(6)),
-                "install that package yourself, or put a wheel of it in a --find-links folder",
+                "install that package yourself\nor put a wheel of it in a --find-links folder",
             )
         return next(folder.glob("*.whl"))
 
@@ -177,7 +177,7 @@ class Resolver:
                 raise UsageError(
                     Code.BAD_CONFIGURATION,
                     f"the constraints file {path} does not exist",
-                    remedy="correct PIP_CONSTRAINT, UV_CONSTRAINT, or constraint in pip's configuration",
+                    remedy="correct PIP_CONSTRAINT, UV_CONSTRAINT, or `constraint` in pip's configuration",
                 )
         return constraints
 
@@ -214,9 +214,9 @@ class Resolver:
         return [url for url in self._downloader.index_urls if url not in self._unreachable]
 
     def _index_to_skip(self, output: str) -> str | None:
-        """Return the index that uv could not reach, if the user's settings allow going on without it.
+        """Return the index that uv could not reach, if the user's settings allow skipping it.
 
-        pip treats all indexes alike, and skips one that is down. With uv's first-index strategy that would
+        pip treats all indexes alike, and skips any that is down. With uv's first-index strategy that would
         be unsafe, because a public package could then take the place of a private one.
         """
         failed = _FAILED_FETCH.search(output)
@@ -262,7 +262,7 @@ class Resolver:
         return [*downloader.index.find_links, folder.as_uri()]
 
     def _require_sound_find_links(self, output: str) -> None:
-        """Raise an error that names the damaged wheel in a find-links folder. uv names only its project."""
+        """Raise an error that names a damaged wheel in a find-links folder. uv names only the package."""
         named = set(map(canonicalize_name, re.findall(r"\w[\w.-]*", output)))
         for folder in self._downloader.find_links_folders:
             for wheel in folder.glob("*.whl"):

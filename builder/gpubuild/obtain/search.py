@@ -1,4 +1,4 @@
-"""Lists the files that an index or a find-links place has for a requirement."""
+"""Lists the files that an index or a find-links location has for a requirement."""
 
 from __future__ import annotations
 
@@ -26,18 +26,18 @@ from gpubuild.runtime.wheels import metadata_values
 class Search:
     client: PyPIClient
     requirement: str
-    # None for our own.
+    # The Python version that the files must support. None means the Python that runs gpubuild.
     python: tuple[int, ...] | None
     source_only: bool
-    # Wheel tags; none for this machine's.
+    # The platform tags of the wheels to accept. If this is empty, this machine's tags are used.
     platforms: Sequence[str] = ()
     # Whether to list the files for every Python and platform, and those that were yanked.
     lists_everything: bool = False
-    # What went wrong in the places asked so far.
+    # The errors from the locations that have been searched so far.
     trouble: list[str] = field(default_factory=list)
 
     def links(self, places: Sequence[str], *, are_indexes: bool = False) -> Iterator[unearth.Link]:
-        """Place by place, and the best first in each. A place is asked only when it is reached."""
+        """Yield the matching links of each location in turn, best first. Locations are queried lazily."""
         for place in places:
             yield from self._matches(place, [place] if are_indexes else [], [] if are_indexes else [place])
 
@@ -50,8 +50,8 @@ class Search:
                 return
 
     def among(self, files: Sequence[str]) -> Iterator[unearth.Link]:
-        """The best first."""
-        # Given nothing, unearth would ask the public index.
+        """Yield a link for each of the files that matches the requirement, best first."""
+        # With no files, unearth would query the public index.
         return self._matches("the cache", [], files) if files else iter(())
 
     def _matches(self, place: str, indexes: Sequence[str], links: Sequence[str]) -> Iterator[unearth.Link]:
@@ -91,12 +91,14 @@ class Search:
                 self.trouble += [warning for warning in warnings if "(404)" not in warning]
             break
         return (
-            link for link in found if self.lists_everything or _suits(link, python or sys.version_info[:3])
+            link
+            for link in found
+            if self.lists_everything or _supports_python(link, python or sys.version_info[:3])
         )
 
 
 def offer_of(link: unearth.Link) -> Offer | None:
-    """Return what the file's name and the index say about it, or None if its name is not a usual one."""
+    """Return what the file's name and the index say about the file, or None if the name cannot be parsed."""
     requires_python = link.requires_python or ""
     try:
         if not link.is_wheel:
@@ -109,13 +111,13 @@ def offer_of(link: unearth.Link) -> Offer | None:
     return Offer(version, tags, requires_python)
 
 
-def _suits(link: unearth.Link, python: tuple[int, ...]) -> bool:
-    """An index says which Pythons a wheel is for. In a folder, only the wheel itself does."""
+def _supports_python(link: unearth.Link, python: tuple[int, ...]) -> bool:
+    """Check the Requires-Python of a local wheel. For an index, unearth has already checked the listing."""
     if not (link.is_file and link.is_wheel):
         return True
     try:
         wanted = metadata_values(link.file_path, "Requires-Python")
-        return all(SpecifierSet(each).contains(".".join(map(str, python))) for each in wanted)
+        return all(SpecifierSet(specifier).contains(".".join(map(str, python))) for specifier in wanted)
     except InvalidSpecifier:
         return True
 
@@ -126,7 +128,10 @@ def _abis(python: tuple[int, ...]) -> list[str]:
 
 @contextlib.contextmanager
 def _warnings_of_unearth() -> Iterator[list[str]]:
-    """unearth only logs a refused login or an insecure index, and then reports that nothing was found."""
+    """Collect the warnings that unearth logs in this thread.
+
+    For a refused login or an insecure index, unearth only logs a warning and then finds no packages.
+    """
     messages: list[str] = []
     thread = threading.get_ident()
 

@@ -1,4 +1,4 @@
-"""A fresh, writable source tree: a pinned release, or whatever --source names."""
+"""Provides a fresh, writable source tree, from a pinned release or from `--source`."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ from gpubuild.recipe import Recipe, Release
 from gpubuild.runtime.monitor import Step
 
 _BUILT = [f"*{suffix}" for suffix in EXTENSION_SUFFIXES]
-# What an earlier build by hand left in a checkout, and which must not find its way into this one.
+# Files that an earlier manual build may have left in a checkout. They must not get into this build.
 _LEFTOVERS = shutil.ignore_patterns(".git", "__pycache__", *_BUILT, "*.o", "*.egg-info", ".eggs", ".venv")
 _LEFTOVERS_OF_CONDA = shutil.ignore_patterns(
-    "__pycache__", *(f"*.cpython-{each}" for each in _BUILT), "*.egg-info"
+    "__pycache__", *(f"*.cpython-{pattern}" for pattern in _BUILT), "*.egg-info"
 )
 _LEFTOVER_FOLDERS = ("build", "dist")
 
@@ -53,7 +53,7 @@ def release_tree(recipe: Recipe, release: Release, fetcher: Fetcher, folder: Pat
     step.summary = f"{' and '.join(archive.name for archive in archives)}, with the expected sha256"
     if not release.conda_files:
         return unpack(archives[0], folder)
-    # As in a source tree, the Python packages go at the top.
+    # Move the Python packages to the top, where a source tree has them.
     for archive in archives:
         unpack(archive, folder / archive.name)
         shutil.copytree(
@@ -79,7 +79,9 @@ def own_source(request: Request, recipe: Recipe, downloader: Downloader, folder:
     if path and path.is_dir():
         if request.sha256:
             raise UsageError(
-                Code.BAD_USAGE, "--sha256 is for an archive, and --source is not one", remedy="leave it out"
+                Code.BAD_USAGE,
+                "--sha256 is for an archive, but --source is not an archive",
+                remedy="leave out --sha256",
             )
         tree, version = folder / "checkout", _version_in(path, recipe)
         _copy_checkout(path, tree)
@@ -98,9 +100,8 @@ def _version_in(tree: Path, recipe: Recipe) -> str | None:
         next(tree.glob(f"{top}{name}*"), None) for top in ("", "*/") for name in recipe.modules
     ):
         summary = f"--source is not {recipe.title}'s source"
-        raise UsageError(
-            Code.SOURCE_NOT_FOUND, summary, f"it has no {recipe.modules[0]}", "give the top of the tree"
-        )
+        remedy = "give the top folder of the source tree"
+        raise UsageError(Code.SOURCE_NOT_FOUND, summary, f"it has no {recipe.modules[0]}", remedy)
     return version
 
 
@@ -108,7 +109,8 @@ def _copy_checkout(checkout: Path, tree: Path) -> None:
     def ignored(folder: str, names: list[str]) -> set[str]:
         return _LEFTOVERS(folder, names) | set(_LEFTOVER_FOLDERS if folder == str(checkout) else ())
 
-    # Links are followed, so that no patch or generated file can be written through one into the checkout.
+    # Symbolic links are replaced by copies. Otherwise a patch or a generated file could be written through a
+    # link into the user's checkout.
     shutil.copytree(checkout, tree, ignore=ignored, ignore_dangling_symlinks=True)
     for _, path in fs.walk(tree):
         path.chmod(path.stat().st_mode | 0o200)

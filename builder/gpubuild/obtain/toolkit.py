@@ -1,6 +1,7 @@
-"""Obtains a CUDA toolkit, or the parts that an installed one lacks, without root.
+"""Downloads a CUDA toolkit, or the parts that an installed toolkit lacks, without root.
 
-They come from NVIDIA's wheels; but for CUDA 12, whose wheels have no nvcc, whole ones come from conda-forge.
+The parts come from NVIDIA's wheels. The exception is CUDA 12, whose wheels have no nvcc, so complete
+CUDA 12 toolkits come from conda-forge.
 """
 
 from __future__ import annotations
@@ -28,16 +29,17 @@ _FIRST_MAJOR_IN_ONE_FOLDER = 13
 
 
 def download_toolkit(order: Order, survey: Survey, fetcher: Fetcher, step: Step) -> CudaToolkit:
-    """Return the ordered toolkit, as a folder in the cache."""
+    """Return the toolkit that the order describes, downloading it into the cache if necessary."""
     system = survey.machine.system
     folder = _cached_or_filled(order, system, fetcher, step)
     toolkit = describe_toolkit(folder, OBTAINED, survey.needs, system)
     if toolkit.faults:
         raise UnsupportedError(
             Code.CUDA_HEADERS_MISSING,
-            f"the obtained CUDA {order.version} toolkit {' and '.join(toolkit.faults)}",
+            f"the downloaded CUDA {order.version} toolkit {' and '.join(toolkit.faults)}",
             f"it is in {folder}",
-            "choose another with --cuda, or set GPUBUILD_CACHE_DIR to a folder where programs may run",
+            "choose another version with --cuda\n"
+            "or set GPUBUILD_CACHE_DIR to a folder where programs may run",
         )
     step.summary = f"CUDA {order.version} is ready"
     return toolkit
@@ -77,7 +79,7 @@ def _cached_or_filled(order: Order, system: System, fetcher: Fetcher, step: Step
         else:
             _unpack_wheels(files, folder, fetcher, step)
         if order.base:
-            _lay_over(order.base, folder)
+            _link_installed_parts(order.base, folder)
 
     with fetcher.cache.entry("toolkits", _name(order, system), fill, step) as folder:
         return folder
@@ -88,27 +90,30 @@ def _parts(order: Order) -> ToolkitNeeds:
 
 
 def _is_from_conda(order: Order) -> bool:
-    is_whole = not (order.base or order.in_wheels or order.needs.wheels_only)
-    return order.version.major == 12 and is_whole and (order.needs.nvcc or not order.needs.headers)
+    is_complete = not (order.base or order.in_wheels or order.needs.wheels_only)
+    return order.version.major == 12 and is_complete and (order.needs.nvcc or not order.needs.headers)
 
 
 def _specs(order: Order) -> list[str]:
     return [f"cuda-version={order.version}", *order.needs.conda_packages]
 
 
-def _is_nvidias(name: str) -> bool:
-    """The rest of a solution is conda's C++ run-time library, and the system's own serves."""
+def _is_cuda_package(name: str) -> bool:
+    """Select CUDA's own packages. The others are conda's C++ runtime, and the system's is used instead."""
     return name.startswith(("cuda-", "libcu", "libnv"))
 
 
 def wheel_pins(order: Order, fetcher: Fetcher, step: Step) -> list[str]:
-    """By itself, nvcc's wheel pulls in newer parts that it cannot work with. cuda-toolkit pins the set."""
+    """Return pins of the NVIDIA wheels for the order, as the cuda-toolkit wheel lists them.
+
+    Resolving nvcc's wheel by itself would pull in newer parts that nvcc cannot work with.
+    """
     extras = set(_parts(order).wheel_extras)
     if "crt" in extras and order.version.major < _FIRST_MAJOR_IN_ONE_FOLDER:
         # Before CUDA 13, the crt headers ship in the nvcc wheel, which has no nvcc binary.
         extras.add("nvcc")
     pins = {CUDNN_WHEELS[order.version.major]} if "cudnn" in extras else set()
-    # cuDNN alone needs no cuda-toolkit wheel, and there is none before CUDA 11.8.
+    # cuDNN alone does not need the cuda-toolkit wheel, which does not exist before CUDA 11.8.
     if extras - {"cudnn"}:
         wheel = fetcher.downloader.package(f"cuda-toolkit=={order.version}.*", step)
         for requirement in parse_requirements(metadata_values(wheel, "Requires-Dist")):
@@ -119,13 +124,13 @@ def wheel_pins(order: Order, fetcher: Fetcher, step: Step) -> list[str]:
 
 def _size(order: Order, fetcher: Fetcher, step: Step) -> int:
     if _is_from_conda(order):
-        return fetcher.conda_forge.size(_specs(order), _is_nvidias, step)
+        return fetcher.conda_forge.size(_specs(order), _is_cuda_package, step)
     return sum(map(fetcher.downloader.size, wheel_pins(order, fetcher, step)))
 
 
 def download_files(order: Order, fetcher: Fetcher, step: Step) -> list[Path]:
     if _is_from_conda(order):
-        return fetcher.conda_forge.download(_specs(order), _is_nvidias, step)
+        return fetcher.conda_forge.download(_specs(order), _is_cuda_package, step)
     return [fetcher.downloader.package(pin, step) for pin in wheel_pins(order, fetcher, step)]
 
 
@@ -137,29 +142,32 @@ def _unpack_wheels(wheels: list[Path], folder: Path, fetcher: Fetcher, step: Ste
     # Before CUDA 13, each wheel has a folder of its own.
     for top in filter(fs.is_folder, fs.children(unpacked / "site/nvidia")):
         for name, file in list(fs.walk(top)):
-            # The `.alt` libraries are a second build of NVRTC, which nothing here loads.
+            # The `.alt` libraries are a second build of NVRTC, which none of the packages loads.
             if not fs.is_folder(file) and file.suffix != ".py" and ".alt." not in file.name:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 fs.replace(file, folder / name)
     fs.remove(unpacked / "site/nvidia")
-    # The dist-info folders stay, for the licences in them.
+    # The dist-info folders are kept, because they contain the licences.
     host.rename(unpacked / "site", folder / "licences")
     fs.remove(unpacked)
 
 
 def _links_to(base: CudaToolkit) -> dict[str, str]:
-    """By its name in a completed toolkit, each part of the installed one. nvcc follows no link to itself."""
-    libraries = [*(each.parent for each in base.libraries), *filter(None, [base.library_folder])]
-    folders = [("bin", base.root / "bin"), ("include", base.include), *(("lib", each) for each in libraries)]
+    """Return the links that add an installed toolkit's files to the downloaded parts, as name -> target.
+
+    nvcc does not resolve a link to itself, so it looks for its files in the combined toolkit.
+    """
+    libraries = [*(library.parent for library in base.libraries), *filter(None, [base.library_folder])]
+    folders = [("bin", base.root / "bin"), ("include", base.include), *(("lib", path) for path in libraries)]
     links = {
         f"{top}/{path.name}": str(path) for top, folder in folders if folder for path in fs.children(folder)
     }
     return links | ({"nvvm": str(base.root / "nvvm")} if (base.root / "nvvm").exists() else {})
 
 
-def _lay_over(base: CudaToolkit, folder: Path) -> None:
-    for name, leads_to in _links_to(base).items():
+def _link_installed_parts(base: CudaToolkit, folder: Path) -> None:
+    for name, link_target in _links_to(base).items():
         if not fs.exists(folder / name):
             (folder / name).parent.mkdir(exist_ok=True)
-            (folder / name).symlink_to(leads_to)
+            (folder / name).symlink_to(link_target)
     (folder / BASE_FILE).write_bytes(os.fsencode(base.root))

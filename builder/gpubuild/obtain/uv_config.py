@@ -1,4 +1,7 @@
-"""What `uv pip install` is configured with. uv cannot be asked: it shows its settings without passwords."""
+"""Reads the settings of `uv pip install` from uv's files and variables.
+
+gpubuild cannot ask uv for its settings, because uv leaves out the passwords when it shows them.
+"""
 
 from __future__ import annotations
 
@@ -25,23 +28,23 @@ _STRATEGIES = (FIRST_INDEX, FIRST_MATCH, "unsafe-best-match")
 
 @dataclass
 class UvSettings:
-    # In the order in which uv asks them.
+    # The index URLs, in the order in which uv queries them.
     indexes: list[str] = field(default_factory=list)
-    # Whether one of them, or a flat index among the find-links, takes the public index's place.
+    # Whether one of the indexes, or a flat index in `find_links`, replaces the public index.
     replaces_default: bool = False
     find_links: list[str] = field(default_factory=list)
     insecure_hosts: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
     proxies: dict[str, str] = field(default_factory=dict)
     no_proxy: list[str] = field(default_factory=list)
-    # None if the user has not chosen one.
+    # This is None if the user has not chosen a strategy.
     index_strategy: str | None = None
     no_index: bool = False
     offline: bool = False
 
 
 def read_uv_settings() -> UvSettings:
-    """Lists are joined, and for any other setting the first source that has it wins."""
+    """Return uv's settings. Lists are concatenated; for other settings, the first source to set one wins."""
     settings = UvSettings(constraints=os.environ.get("UV_CONSTRAINT", "").split())
     defaults: list[tuple[list[str], str]] = []
     single: dict[str, Any] = {}
@@ -51,7 +54,7 @@ def read_uv_settings() -> UvSettings:
                 single = section | single
                 _add_places(section, file.parent, settings, defaults)
                 hosts = _strings(section, "allow-insecure-host")
-                settings.insecure_hosts += [each.rpartition("://")[2].partition("/")[0] for each in hosts]
+                settings.insecure_hosts += [url.rpartition("://")[2].partition("/")[0] for url in hosts]
                 settings.no_proxy += _strings(section, "no-proxy")
         except (KeyError, TypeError, AttributeError) as error:
             raise malformed(file, "its index settings are not in uv's form") from error
@@ -59,7 +62,9 @@ def read_uv_settings() -> UvSettings:
         places.append(url)
         settings.replaces_default = True
     settings.no_index, settings.offline = is_true(single.get("no-index")), is_true(single.get("offline"))
-    settings.proxies = {s: str(single[f"{s}-proxy"]) for s in ("http", "https") if f"{s}-proxy" in single}
+    settings.proxies = {
+        scheme: str(single[f"{scheme}-proxy"]) for scheme in ("http", "https") if f"{scheme}-proxy" in single
+    }
     settings.index_strategy = _checked_strategy(single.get("index-strategy"))
     return settings
 
@@ -78,7 +83,10 @@ def _checked_strategy(value: object) -> str | None:
 def _add_places(
     section: dict[str, Any], folder: Path, settings: UvSettings, defaults: list[tuple[list[str], str]]
 ) -> None:
-    """A default index is noted in `defaults`, with the list that it belongs at the end of."""
+    """Add a section's indexes and find-links to the settings.
+
+    A default index must come last, so it is added to `defaults` instead, with the list that it belongs in.
+    """
 
     def located(place: str) -> str:
         return place if "://" in place else str(folder / os.path.expanduser(place))
@@ -98,16 +106,16 @@ def _add_places(
 
 def _strings(section: dict[str, Any], key: str) -> list[str]:
     value = section.get(key, [])
-    if not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
+    if not (isinstance(value, list) and all(isinstance(item, str) for item in value)):
         raise TypeError(key)
     return value
 
 
 def _variables() -> dict[str, Any]:
-    """uv's environment variables, in the form of its files."""
+    """Return uv's environment variables as a table in the form of uv.toml."""
 
     def indexes(variable: str, **more: bool) -> list[dict[str, Any]]:
-        entries = [re.fullmatch(r"(?:([\w.-]+)=)?(.+)", each) for each in text(variable).split()]
+        entries = [re.fullmatch(r"(?:([\w.-]+)=)?(.+)", word) for word in text(variable).split()]
         return [{"name": entry[1] or "", "url": entry[2], **more} for entry in entries if entry]
 
     def text(variable: str) -> str:
@@ -146,7 +154,7 @@ def _nearest_table() -> list[tuple[Path, Any]]:
 
 
 def _workspace_root(start: Path) -> Path:
-    """Within a project, uv starts looking at its top; within a workspace's member, at the workspace's."""
+    """Return the folder where uv starts to look for settings: the workspace's root, or else the project's."""
     projects = [folder for folder in (start, *start.parents) if os.path.isfile(folder / "pyproject.toml")]
     if not projects or _project_table(projects[0], "project") is None:
         return start
@@ -163,7 +171,7 @@ def _workspace_root(start: Path) -> Path:
 
 
 def _project_table(folder: Path, *keys: str) -> dict[str, Any] | None:
-    # uv too passes over a pyproject.toml that it cannot read.
+    # Like uv, skip a pyproject.toml that cannot be read.
     with contextlib.suppress(UsageError, KeyError, TypeError):
         table = read_toml(folder / "pyproject.toml")
         for key in keys:

@@ -41,7 +41,8 @@ def read_environment(file: Path, contents: Contents) -> None:
         if selector and _is_selected(selector[2]) == bool(selector[1]):
             continue
         if isinstance(item, yaml.ScalarNode):
-            contents.constraints += [conda_line(item.value, file, number)] if item.value else []
+            if item.value:
+                contents.constraints.append(conda_line(item.value, file, number))
             continue
         for key, value in item.value if isinstance(item, yaml.MappingNode) else [(item, item)]:
             _read_entry(

@@ -1,4 +1,4 @@
-"""Chooses the reader for each of a project's files, and lists the files that a folder has."""
+"""Finds the files that describe a project, and chooses the reader for each file."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ _PYTHON_VERSION = ".python-version"
 
 
 def read_files(requirements: Iterable[StrPath], constraints: Iterable[StrPath] = ()) -> Contents:
-    """Read files of any kind. A file's name tells its kind. The `constraints` ask for no package."""
+    """Read each file in the format that its name indicates.
+
+    The `constraints` files only limit versions, and do not ask for any package to be installed.
+    """
     contents = Contents()
     for file in constraints:
         _read(Path(os.path.abspath(file)), contents)

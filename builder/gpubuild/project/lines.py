@@ -25,7 +25,7 @@ _VERSION_SUFFIX = re.compile(r"-(?=v?[0-9]|(?:master|main|dev)$)")
 _CONDA_FILE = re.compile(
     r"/(?:noarch|(?:linux|osx|win)-\w+)/([^/]+)-([^/-]+)-[^/-]+\.(?:conda|tar\.bz2)(#|$)"
 )
-# pip has no single "=", which is how `conda list --export` writes every line.
+# pip has no operator "=", but `conda list --export` uses it on every line.
 _CONDA_SPEC = re.compile(r"([\w.-]+::)?[\w.-]+=[0-9]")
 # The packages whose names differ between conda and the package index.
 _INDEX_NAMES = {
@@ -64,9 +64,8 @@ def conda_line(text: str, file: Path, number: int) -> Constraint:
     line = Constraint(name, SpecifierSet(), file, number, is_conda=not text.endswith("=pypi_0"), text=text)
     ranges = [part for part in (spec.version or "").split(",") if part not in ("", "*")]
     try:
-        return replace(
-            line, specifier=SpecifierSet(",".join(f"=={r}" if r[0].isdigit() else r for r in ranges))
-        )
+        specifier = ",".join(f"=={part}" if part[0].isdigit() else part for part in ranges)
+        return replace(line, specifier=SpecifierSet(specifier))
     except ValueError:
         return replace(line, problem="pip has no way to write this version")
 
@@ -76,7 +75,7 @@ def index_name(conda_name: str) -> str:
 
 
 def unreadable(text: str, file: Path, number: int, problem: str) -> Constraint:
-    """Return a line that cannot be followed. Its first word is taken to be the package's name."""
+    """Return a Constraint for a line that cannot be used. Assume that its first word is the package name."""
     name = None if text.startswith("-") else _NAME.search(text[:200])
     shown = text if len(text) <= 100 else text[:100] + "..."
     return Constraint(
@@ -85,7 +84,10 @@ def unreadable(text: str, file: Path, number: int, problem: str) -> Constraint:
 
 
 def absolute(location: str, file: Path) -> str:
-    """Return an address unchanged. Make a path absolute, from the file's folder or else the current one."""
+    """Return a URL unchanged, or make a path absolute.
+
+    A relative path is looked up in the folder of `file` first, and then in the current folder.
+    """
     if location.startswith("file:"):
         path = location.partition("#")[0]
         location = str(host.path_of_url(path)) if path.startswith("file:/") else unquote(path[5:])

@@ -20,12 +20,12 @@ from gpubuild.project.text import LineNumbers, read_project_text
 
 
 def read_toml_lock(file: Path, contents: Contents) -> None:
-    """Read a lock of uv's, Poetry's or the standard's. All three list their packages alike."""
+    """Read a uv.lock, poetry.lock or pylock.toml. All three list their packages in a similar way."""
     text = read_project_text(file, contents)
     table = parse_toml(text, file)
     if not {"package", "packages", "metadata", "version", "lock-version"} & set(table):
-        raise malformed(file, "it is not a lock file of uv's or Poetry's, nor a pylock.toml")
-    # Poetry before 1.3 lists the files apart from their packages.
+        raise malformed(file, "it is not a lock file in the format of uv.lock, poetry.lock or pylock.toml")
+    # Before version 1.3, Poetry lists the files separately from their packages.
     files = {
         canonicalize_name(name): found for name, found in table.get("metadata", {}).get("files", {}).items()
     }
@@ -36,11 +36,13 @@ def read_toml_lock(file: Path, contents: Contents) -> None:
         if source == str(file.parent):
             contents.constraints += _needed_by_project(package, file, number)
             continue
-        # A version in a repository's lock entry only describes the commit.
+        # If the entry is for a repository, its version only describes the commit, and is not a pin.
         line = pip_line(
             name if source or "version" not in package else f"{name}=={package['version']}", file, number
         )
-        is_required = not depends_on_extras(marker) and ("packages" in table or _is_poetrys_main(package))
+        is_required = not depends_on_extras(marker) and (
+            "packages" in table or _is_in_poetry_main_group(package)
+        )
         contents.constraints.append(
             replace(
                 line,
@@ -71,7 +73,7 @@ def read_pipfile_lock(file: Path, contents: Contents) -> None:
 
 
 def _version_lines(text: str) -> Iterator[int]:
-    """Yield for each package the line of its version, or of its heading if it has no version."""
+    """Yield the line number of each package's version, or of its heading if it has no version."""
     number, is_in_package = 0, False
     for current, line in enumerate(text.split("\n"), 1):
         line = line.strip()
@@ -85,7 +87,7 @@ def _version_lines(text: str) -> Iterator[int]:
 
 
 def _needed_by_project(project: Table, file: Path, number: int) -> list[Constraint]:
-    """Return the requirements of the project itself, which only uv's lock has as a package."""
+    """Return the requirements of the project itself. Only uv.lock lists the project as a package."""
     dependencies = project.get("dependencies", [])
     return [
         Constraint(
@@ -100,7 +102,7 @@ def _needed_by_project(project: Table, file: Path, number: int) -> list[Constrai
     ]
 
 
-def _is_poetrys_main(package: Table) -> bool:
+def _is_in_poetry_main_group(package: Table) -> bool:
     groups = package.get("groups") or [package.get("category", "main")]
     return package.get("optional") is False and "main" in groups
 
@@ -110,7 +112,7 @@ def _marker(package: Table, default_groups: list[str]) -> str:
     markers = (
         [given] if isinstance(given, str) else list(given.values()) if isinstance(given, dict) else given
     )
-    # Poetry gives a marker for each group. A group that has none needs the package everywhere.
+    # Poetry gives a marker for each group. A group without a marker needs the package on every platform.
     if isinstance(given, dict) and set(package.get("groups", ())) - set(given):
         return ""
     marker = " or ".join(f"({marker})" for marker in markers)
@@ -138,8 +140,9 @@ def _source(package: Table, file: Path) -> str:
     return next((absolute(fields[key], file) for key in keys if key in fields), "")
 
 
-def _hashes(package: Table, listed_apart: list[Table]) -> Iterator[str]:
+def _hashes(package: Table, separate_files: list[Table]) -> Iterator[str]:
     archives = [package.get("sdist", {}), package.get("archive", {})]
-    for entry in [*archives, *package.get("wheels", ()), *package.get("files", ()), *listed_apart]:
-        yield from [entry["hash"]] if entry.get("hash") else []
+    for entry in [*archives, *package.get("wheels", ()), *package.get("files", ()), *separate_files]:
+        if entry.get("hash"):
+            yield entry["hash"]
         yield from (f"{algorithm}:{digest}" for algorithm, digest in entry.get("hashes", {}).items())

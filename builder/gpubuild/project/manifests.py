@@ -75,7 +75,7 @@ def read_pipfile(file: Path, contents: Contents) -> None:
 def read_pipenv_settings(
     sources: list[Table], requires: Table, file: Path, numbers: LineNumbers, contents: Contents
 ) -> None:
-    """Read the Python and the main index, which a Pipfile and its lock write alike."""
+    """Read the Python version and the main index, which have the same form in Pipfile and Pipfile.lock."""
     for source in sources[:1]:
         options = contents.index_options.with_main_index(source["url"])
         contents.index_options = options.set_at(file, numbers.of(source["url"]))
@@ -105,7 +105,7 @@ def pipenv_line(name: str, entry: str | Table, sources: list[Table], file: Path,
 
 
 def _source_in(fields: Table, file: Path) -> str:
-    """Return the source that an entry of uv's, Poetry's or Pipenv's names, or ""."""
+    """Return the repository, path or URL that a uv, Poetry or Pipenv entry names, or "" if it names none."""
     if "git" in fields:
         revision = next((fields[key] for key in ("rev", "ref", "tag", "branch") if key in fields), "")
         return git_source(fields["git"], revision, fields.get("subdirectory", ""))
@@ -123,7 +123,7 @@ def _uv_sources(uv: Table, file: Path, numbers: LineNumbers) -> Iterator[Constra
                 numbers.of(name, "tool.uv.sources"),
                 Role.CONSTRAINT,
                 marker=fields.get("marker", ""),
-                # The lock has the folder of a workspace's member.
+                # For a workspace member this is empty. The member's folder comes from the lock file.
                 source=_source_in(fields, file),
                 index=indexes.get(fields.get("index"), ""),
             )
@@ -132,11 +132,11 @@ def _uv_sources(uv: Table, file: Path, numbers: LineNumbers) -> Iterator[Constra
 def _read_poetry(poetry: Table, file: Path, numbers: LineNumbers, contents: Contents) -> None:
     sources = poetry.get("source", [])
     primary = [
-        s
-        for s in sources
-        if s.get("priority", "primary") in ("primary", "default") and not s.get("secondary")
+        source
+        for source in sources
+        if source.get("priority", "primary") in ("primary", "default") and not source.get("secondary")
     ]
-    others = [s for s in sources if s not in primary and s.get("priority") != "explicit"]
+    others = [source for source in sources if source not in primary and source.get("priority") != "explicit"]
     if primary or others:
         indexes = (
             *([source.get("url") for source in primary] or [None]),
@@ -177,10 +177,12 @@ def _poetry_line(name: str, fields: Table, file: Path, number: int) -> Constrain
     except ValueError as error:
         return unreadable(f'{name} = "{version}"', file, number, str(error).partition("\n")[0])
     if name == PYTHON:
-        # Ranges that are joined by || are common here, and pip can only write the versions between them.
+        # Python ranges are often joined by ||, which pip's syntax lacks. Exclude the other versions instead.
         minors = [f"3.{minor}" for minor in range(30)]
         refused = [
-            m for m in minors if not any(allowed.allows(Version.parse(f"{m}.{micro}")) for micro in (0, 29))
+            minor
+            for minor in minors
+            if not any(allowed.allows(Version.parse(f"{minor}.{micro}")) for micro in (0, 29))
         ]
         has_gaps = "|" in version
         specifier = SpecifierSet(",".join(f"!={minor}.*" for minor in refused)) if has_gaps else None

@@ -24,7 +24,7 @@ ALWAYS_TRUE = 'os_name != ""'
 class Role(Enum):
     # The project needs the package.
     REQUIRED = auto()
-    # The project may use the package: an extra, a group or a lock has it.
+    # The project may use the package, which is listed in an extra, a dependency group or a lock file.
     OPTIONAL = auto()
     # The line limits the package's version, but does not ask for the package.
     CONSTRAINT = auto()
@@ -34,7 +34,7 @@ class Role(Enum):
 class Constraint:
     """One line of a project's files that names a package, or Python."""
 
-    # Normalised. Empty if the line does not tell.
+    # The normalised name of the package. It is empty if the name cannot be told from the line.
     name: str
     specifier: SpecifierSet
     file: Path
@@ -44,17 +44,17 @@ class Constraint:
     extras: tuple[str, ...] = ()
     # A git address, the URL of an archive, or an absolute path, to be used instead of the package index.
     source: str = ""
-    # Each is ALGORITHM:DIGEST. The package's file must have one of them.
+    # Each hash has the form ALGORITHM:DIGEST. The package's file must match one of them.
     hashes: tuple[str, ...] = ()
-    # The URL of an index that this package alone is to come from.
+    # The URL of an index that the project specifies for this package only.
     index: str = ""
     # The extra or dependency group that the line belongs to.
     group: str = ""
     is_locked: bool = False
     is_conda: bool = False
-    # Why the line cannot be followed. That is an error only if gpubuild has to install the package.
+    # Why the line cannot be used. This is an error only if gpubuild has to install the package.
     problem: str = ""
-    # What to show for the line, where `requirement` would not look like it.
+    # The text to show for the line, if `requirement` would look different from what the user wrote.
     text: str = ""
 
     @property
@@ -74,7 +74,10 @@ class Constraint:
         return f"{self.place}: {self.text or requirement}"
 
     def applies_to(self, python: str) -> bool:
-        """Return whether the marker holds on this machine with that full Python version, for some extras."""
+        """Return whether the marker is true on this machine with the given full Python version.
+
+        Conditions on extras and dependency groups count as true.
+        """
         return not self.marker or _holds(self.marker, python)
 
 
@@ -82,7 +85,7 @@ class Constraint:
 class IndexOptions:
     """Where the project's packages come from. Each field is like pip's option of that name."""
 
-    # In order. None stands for the indexes that the user has configured.
+    # The index URLs, in order of priority. None stands for the indexes that the user has configured.
     indexes: tuple[str | None, ...] = (None,)
     no_index: bool = False
     find_links: tuple[str, ...] = ()
@@ -105,7 +108,7 @@ class IndexOptions:
 
 @dataclass
 class Contents:
-    """All that some files say. The readers add to it, in the order of the files."""
+    """Everything that was read from a set of files. The readers add to it, in the order of the files."""
 
     files: list[Path] = field(default_factory=list)
     constraints: list[Constraint] = field(default_factory=list)
@@ -114,7 +117,8 @@ class Contents:
     def for_python(self, python: str, built: Collection[str] = ()) -> dict[str, list[Constraint]]:
         """Return the lines that apply to a full Python version, by package.
 
-        Extras and groups may exclude one another. Those that name one of the `built` distributions then win.
+        Extras and groups may conflict with each other. In that case, the groups that name one of the `built`
+        distributions win.
         """
         applying = [line for line in dict.fromkeys(self.constraints) if line.applies_to(python)]
         groups = {"", *(line.group for line in applying if line.name in built)}
@@ -135,12 +139,12 @@ def allowed_versions(constraints: Iterable[Constraint]) -> SpecifierSet:
 
 
 def allows_python(constraint: Constraint, version: str) -> bool:
-    """Return whether the line allows any release of the Python X.Y. A venv cannot have an exact one."""
+    """Return whether the line allows any X.Y.Z of Python X.Y. gpubuild cannot choose the Z of a venv."""
     return any(constraint.specifier.contains(f"{version}.{micro}") for micro in range(30))
 
 
 def source_of(constraints: Sequence[Constraint]) -> Constraint | None:
-    """Return the line that gives the package's source. A lock's is preferred, since it names the commit."""
+    """Return the line that gives the package's source. Prefer a lock file's line, which names the commit."""
     return min(
         (line for line in constraints if line.source), key=lambda line: not line.is_locked, default=None
     )
@@ -154,7 +158,7 @@ def _without_alternatives(lines: list[Constraint], groups: Collection[str]) -> l
     declared = [line for line in lines if not line.is_locked]
     locked = [line for line in lines if line.is_locked]
     if locked:
-        # The tool that wrote the lock has understood these lines, so the lock can speak for them.
+        # The tool that wrote the lock file understood these lines, so the locked versions replace them.
         declared = [replace(line, problem="") if line.problem else line for line in declared]
     if len(declared) > 1 and allowed_versions(declared).is_unsatisfiable():
         chosen = [line for line in declared if line.group in groups]

@@ -1,6 +1,6 @@
 """Reads pip's requirements files, and the lists that `conda list` exports.
 
-pip has no public parser, and the published ones either lose options and line numbers or are not maintained.
+pip has no public parser. The third-party parsers either lose options and line numbers, or are unmaintained.
 """
 
 from __future__ import annotations
@@ -91,7 +91,7 @@ class RequirementsReader:
             contents.index_options = changed.set_at(file, number)
         elif name != "--prefer-binary":
             contents.constraints.append(
-                unreadable(f"{name} {value}", file, number, "gpubuild does not follow this option")
+                unreadable(f"{name} {value}", file, number, "gpubuild does not support this option")
             )
 
 
@@ -117,7 +117,7 @@ def _with_option(options: IndexOptions, name: str, value: str, file: Path) -> In
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Yield each line without its comment, joined with the next if it ends in a backslash, and its number."""
+    """Yield the number and text of each line, with comments removed and backslash continuations joined."""
     start, parts = 0, []
     for number, line in enumerate([*text.splitlines(), ""], 1):
         line = re.sub(r"(^|\s)#.*", "", line).rstrip()

@@ -32,13 +32,13 @@ def read_project_text(file: Path, contents: Contents, included_at: str = "") -> 
 
 
 class LineNumbers:
-    """The lines of a TOML or JSON file's keys and strings, which the parsers of those formats do not give."""
+    """Finds the line numbers of keys and strings in a TOML or JSON file, which the parsers do not report."""
 
     def __init__(self, text: str) -> None:
         self._text = text
 
     def of(self, token: str, table: str = "") -> int:
-        """Return the first line that has this key or string, in that TOML table if possible."""
+        """Return the number of the first line with this key or string, preferring the given TOML table."""
         keys = ((table, token), (f"{table}.{token}", ""), ("", token))
         return next((self._index[key] for key in keys if key in self._index), 1)
 

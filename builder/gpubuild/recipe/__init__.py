@@ -1,4 +1,4 @@
-"""The public interface for recipes, and all of gpubuild that they import. See docs/recipes.md."""
+"""The public interface for recipes. A recipe imports nothing else from gpubuild. See docs/recipes.md."""
 
 from gpubuild.core.configfiles import read_config_text as read_text
 from gpubuild.core.errors import UnsupportedError, UsageError

@@ -1,4 +1,8 @@
-"""What a recipe's hooks are given. A probe is named by its path, from the recipe's folder."""
+"""The context objects that gpubuild passes to a recipe's hooks.
+
+Several methods run a probe, which is a script that runs in the target's Python and reports its checks with
+`gpubuild.probes.protocol`. A `probe` argument is the script's path, relative to the recipe's folder.
+"""
 
 from __future__ import annotations
 
@@ -35,233 +39,332 @@ else:
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """One way to build a package. The default is the package as it was requested."""
+    """One way to build a package, as `Recipe.select` returns it. `Selection()` builds what was requested."""
 
-    # The options to build with, in place of the requested ones.
+    # The options to build with, instead of the requested ones.
     options: Options | None = None
-    # The release to build, and why.
+    # The version to build, instead of the default release.
     version: str | None = None
+    # Why that version was chosen. The plan shows this after the version.
     reason: str = ""
-    # What to tell the user of this build on this machine.
+    # Findings to show the user about this build on this machine.
     notes: tuple[Finding, ...] = ()
-    # If given, no toolkit is obtained unless the request names one, and this is what to say then.
+    # Set this to make the toolkit optional. gpubuild then downloads a toolkit only if the request names one,
+    # and reports this finding if the build has no toolkit.
     without_toolkit: Finding | None = None
-    # The warning to give if this selection is used in place of an earlier one.
+    # The warning to give if this selection is used instead of an earlier one.
     fallback_warning: Finding | None = None
-    # Whether later builds try the earlier selections again. If not, this one stays once it is installed.
+    # Whether later builds try the earlier selections again. If not, this selection stays once installed.
     is_temporary: bool = False
-    # Narrower requirements to use for a dependency that has to be added, unless something rules them out.
+    # Narrower requirements for dependencies that have to be installed, used unless something rules them out.
     preferred_requirements: tuple[str, ...] = ()
-    # Options under which the same release has another source, from which the build may also need files.
+    # Options that select a second source of the same release, if the build also needs files from that source.
+    # See `BuildContext.supplement_tree`.
     supplement: Options | None = None
 
 
 class Context(Protocol):
-    """The machine and the target environment."""
+    """Facts about the machine and the target environment. Every other context has these attributes too."""
 
+    # The operating system and CPU architecture that the package is for.
     system: System
+    # The target: the Python interpreter that receives the package, with its version and folders.
     python: Target
     # The version of each distribution in the environment, by its normalised name.
     installed: Mapping[str, str]
+    # NVIDIA's driver and the GPUs. `driver.library` is None if no driver is installed.
     driver: Driver
+    # The default C++ compiler, or None if there is no compiler.
     compiler: Compiler | None
+    # Whether Python.h is installed for the target.
     has_python_headers: bool
     # Whether there is an OpenCL driver that is not NVIDIA's.
     has_opencl: bool
-    # Every copy of the package, as found before any change.
+    # Every installed copy of the package, as found before gpubuild changed anything.
     copies: tuple[Copy, ...]
 
 
 class SelectContext(Context, Protocol[OptionsT_co]):
+    """The context of `Recipe.select`. The release and the toolkit have not been chosen yet."""
+
+    # What the user asked for.
     request: Request
 
     @property
-    def options(self) -> OptionsT_co: ...
+    def options(self) -> OptionsT_co:
+        """The requested options, with defaults filled in."""
 
     @property
     def previous_options(self) -> OptionsT_co | None:
-        """The options of gpubuild's last build in this environment."""
+        """The options of gpubuild's last build in this environment, or None if there was no build."""
 
 
 class PlanContext(Context, Protocol[OptionsT_co]):
+    """The context of `configure`, `local_files`, `portable_files` and `variables`."""
+
+    # The version of the package that is being built.
     version: str
+    # The CUDA toolkit that was chosen for the build.
     toolkit: CudaToolkit
-    # The one for run time: that nvcc is to use, if there are both, or else that the package is.
+    # The C++ compiler to use at run time. If the package uses nvcc, this is a compiler that nvcc accepts.
+    # Otherwise it is the default compiler if the recipe sets `compiles_at_run_time`, and None if not.
     host_compiler: Compiler | None
 
     @property
-    def options(self) -> OptionsT_co: ...
+    def options(self) -> OptionsT_co:
+        """The options of this build."""
 
     def toolkit_record(self, package_folder: str) -> dict[str, object]:
-        """Return the content of a _toolkit.json in that folder. patches/common/toolkit_record.py reads it."""
+        """Return the content of a _toolkit.json file, which tells the installed package where CUDA is.
+
+        `package_folder` is the folder in site-packages that will hold the file. At run time,
+        patches/common/toolkit_record.py reads the file.
+        """
 
     def portable_toolkit_record(self, nvidia_wheels: bool) -> dict[str, object]:
-        """Return the content of a portable wheel's _toolkit.json."""
+        """Return the content of a portable wheel's _toolkit.json, which has no path from this machine."""
 
     def locate(self, path: Path, folder: str) -> Path:
-        """For a local file in that folder of site-packages: a path that survives moving the environment."""
+        """Return `path` in the form to write into a local file in `folder`, a folder of site-packages.
+
+        A path inside the environment is made relative to `folder`, so that the environment can be moved.
+        """
 
 
 class BuildContext(PlanContext[OptionsT_co], Protocol[OptionsT_co]):
-    # The patched source, and a folder for anything else.
+    """The context of `Recipe.build`, which must make the wheel by calling `run_backend` or `compile`."""
+
+    # The patched source tree.
     tree: Path
+    # A temporary folder for any other files.
     scratch: Path
+    # The folder that holds Python.h.
     python_include: Path
-    # ccache or sccache.
+    # The path of ccache or sccache, or None if neither is used.
     launcher: Path | None
-    # How many units to plan for at once. It is 1 for a portable wheel, whose bytes must not depend on it.
+    # The number of parallel compile jobs to plan for. It is always 1 for a portable wheel, because the
+    # wheel's bytes must not depend on the number of jobs.
     jobs: int
-    # False for the user's own --source.
+    # True for one of the recipe's releases, and False for a source given with `--source`.
     is_release: bool
-    # The version of the NumPy that the package is built against, or "" if it uses none.
+    # The version of the NumPy that the package is built against, or "" if the package does not use NumPy.
     numpy_version: str
 
     def supplement_tree(self) -> Path:
         """Download, unpack and patch the source of the selection's `supplement`, and return its folder."""
 
     def attempt(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Completed:
-        """Run a program in the tree, with the build tools, and a `python` that has them, on PATH."""
+        """Run a program in the source tree and return its result, even if the program fails.
+
+        PATH has the build tools and a `python` that can import them. `env` adds environment variables.
+        """
 
     def run(self, *command: str | Path, or_else: str) -> None:
-        """The same, but it must succeed. `or_else` completes "the package ..." if it does not."""
+        """Run a program as `attempt` does, and raise BuildError if the program fails.
+
+        The error's summary is the package's title followed by `or_else`, such as "did not compile".
+        """
 
     def run_backend(self, settings: Mapping[str, str] | None = None) -> None:
-        """Make the wheel with the tree's own build backend, as pip would."""
+        """Make the wheel with the project's own build backend, as pip would.
+
+        `settings` are passed to the backend, like pip's `--config-settings`.
+        """
 
     def read_setup_py(self) -> Project:
-        """What the tree's setup.py would build."""
+        """Return a description of what the tree's setup.py would build, without building anything."""
 
     def compile(self, project: Project) -> None:
-        """Make the wheel, compiling in parallel."""
+        """Compile the project's extensions in parallel, and make the wheel.
+
+        A recipe that calls this method must have `cmake_tools()` in its `build_requires`.
+        """
 
     def linkage(self, library: Path) -> Linkage:
-        """Return what the library asks of the loader."""
+        """Return a shared library's dependencies, run-time search path and undefined symbols."""
 
     def note(self, finding: Finding) -> None:
-        """It is kept with the wheel, and shown whenever that is used."""
+        """Report a finding. It is cached with the wheel, and shown whenever the wheel is used."""
 
-    def failure(self, summary: str) -> BuildError: ...
+    def failure(self, summary: str) -> BuildError:
+        """Return an error to raise for a failed build. Its remedy comes from `Options.build_remedy`."""
 
 
 class CheckContext(PlanContext[OptionsT_co], Protocol[OptionsT_co]):
-    # Folders to import from, ahead of the environment's own. The package is in the first.
+    """The context of `Recipe.verify`."""
+
+    # Folders that probes import from before the environment's own. The package is in the first folder.
     sites: tuple[Path, ...]
-    # True before the install. After it the files are the same, so only their paths need checking.
+    # True before the install, and False after it. The install does not change the files, so the second run
+    # only needs to check what depends on their paths.
     staged: bool
-    # Whether this wheel has passed within a day, with the same toolkit, compiler and GPU.
+    # Whether this wheel passed its checks within the last day, with the same toolkit, compiler and GPU.
+    # If so, the hook may skip slow checks.
     passed_lately: bool
 
     def check(self, probe: str, *arguments: str, meanings: Mapping[str, str] | None = None) -> None:
-        """A probe's checks must pass. For each, `meanings` completes "the new package ..." should it fail."""
+        """Run a probe, and raise BuildError unless all its checks pass.
+
+        `meanings` maps the name of a check to the words that follow "the new PACKAGE" in the error's summary,
+        such as "does not load".
+        """
 
     def check_each(
         self, probe: str, runs: Sequence[Sequence[str]], meanings: Mapping[str, str] | None = None
     ) -> None:
-        """The same with each of these lists of arguments, all at once."""
+        """Run `check` once for each list of arguments in `runs`, in parallel."""
 
     def check_imports(self, *more: str) -> None:
-        """The recipe's `imports` must load, and any more modules; each with no other before it."""
+        """Import the recipe's `imports` and the `more` modules, and raise BuildError if an import fails.
+
+        Each module is imported in a process of its own.
+        """
 
     def linkage(self, library: Path) -> Linkage:
-        """Return what the library asks of the loader."""
+        """Return a shared library's dependencies, run-time search path and undefined symbols."""
 
     def extension(self, module: str) -> Linkage:
-        """What an extension module asks of the loader. It must exist."""
+        """Return the linkage of the extension module with this dotted name. Raise if it was not built."""
 
     def summarise(self, text: str) -> None:
-        """Say what was seen to hold."""
+        """Set the line that tells the user what was verified. This has no effect after the install."""
 
     def note(self, finding: Finding) -> None:
-        """For what is amiss around a package that is itself sound."""
+        """Report a problem that does not fail the build, because the package itself works."""
 
-    def failure(self, code: str, what: str, evidence: str, remedy: str = "") -> BuildError: ...
+    def failure(self, code: str, what: str, evidence: str, remedy: str = "") -> BuildError:
+        """Return an error to raise for a failed check. Its summary is "the new PACKAGE" followed by `what`.
+
+        The default remedy comes from `Options.build_remedy`.
+        """
 
 
 class TestContext(Context, Protocol[OptionsT_co]):
-    # The first GPU, unless the recipe sets another device. With none, `smoke` and `pytest` do nothing.
+    """The context of `Recipe.test`. The package is already installed."""
+
+    # The device to test on. It is the first GPU, unless the hook assigns another device. If it is None,
+    # `smoke` and `pytest` run no tests.
     device: Device | None
+    # How much to test: "smoke", "suite" or "full".
     depth: Depth
+    # A temporary folder, which is the working directory of probes.
     scratch: Path
-    # How many tests may run at once, and the variables to run them with.
+    # The number of tests that may run in parallel.
     workers: int
+    # The environment variables to run tests with.
     env: Mapping[str, str]
 
     @property
     def options(self) -> OptionsT_co | None:
-        """None for an installed copy that gpubuild did not build."""
+        """The options that the installed copy was built with, or None if gpubuild did not build it."""
 
     @property
     def wants_suite(self) -> bool:
         """Whether there is a device, the depth asks for upstream's suite, and no smoke check has failed."""
 
-    def ask(self, probe: str, *arguments: str) -> Answers: ...
+    def ask(self, probe: str, *arguments: str) -> Answers:
+        """Run a probe and return its answers, without adding them to the test results."""
 
     def together(self, *work: Callable[[], T]) -> list[T]:
-        """Do these at once if there are that many `workers`, and otherwise in turn."""
+        """Call the functions and return their results. They run in parallel if there are enough `workers`."""
 
     def check(self, probe: str, *arguments: str) -> None:
-        """Checks for a machine with no device, in place of the usual one, which is the recipe's `imports`."""
+        """Run a probe if there is no device. Its checks replace the default check of the recipe's `imports`.
 
-    def smoke(self, probe: str, *arguments: str) -> list[Case]: ...
+        The probe is skipped if the package has just been verified.
+        """
+
+    def smoke(self, probe: str, *arguments: str) -> list[Case]:
+        """Run a probe on the device, add its checks to the results as smoke checks, and return them."""
 
     def add_smoke(self, answers: Answers) -> list[Case]:
-        """Do as `smoke`, for a probe that has been run already."""
+        """Add the checks of a probe that `ask` has already run to the smoke results, and return them."""
 
     def pytest(
         self, *, heavy: Sequence[str] = (), conftest: str = "", smoke: Callable[[], object] = ...
     ) -> None:
         """Run the recipe's `suite`. Tests named in `heavy` run only at depth "full", and one at a time.
 
-        `smoke` is called at any depth: beside the suite if there is memory for both, and otherwise first. If
-        it adds a check that failed, the suite is stopped, and does not count.
+        `conftest` is a file in the recipe's folder to use as conftest.py, if the suite has none.
+
+        The `smoke` function is called at every depth. It runs in parallel with the suite if there is enough
+        memory, and otherwise before the suite. If it adds a failed check, the suite is stopped and the
+        suite's results are discarded.
         """
 
     def tools(self) -> Sequence[Path]:
-        """The test tools' folders, unless the environment has them. It may raise UnsupportedError."""
+        """Return the folders to import `test_requires` from, or no folder if the environment has them all.
+
+        Raise UnsupportedError if the packages cannot be downloaded.
+        """
 
     def run_suite(self, script: Path, *arguments: str) -> Completed:
-        """Run a test runner of the recipe's own. A line that starts "3/40 " is taken for its progress."""
+        """Run the recipe's own test runner with the target's Python, and return the finished process.
 
-    def add(self, *cases: Case) -> None: ...
+        An output line that starts like "3/40 " updates the progress display. Record the results with `add`.
+        """
 
-    def note(self, finding: Finding) -> None: ...
+    def add(self, *cases: Case) -> None:
+        """Add test cases to the results."""
+
+    def note(self, finding: Finding) -> None:
+        """Report a finding together with the test results."""
 
 
 class DoctorContext(Context, Protocol[OptionsT_co]):
-    # The one that wins the import, whoever installed it, and its folder.
+    """The context of `Recipe.diagnose`."""
+
+    # The copy of the package that Python imports, whoever installed it.
     copy: Copy
+    # The folder of that copy's code.
     folder: Path
+    # The CUDA toolkits that were found on the machine.
     toolkits: tuple[CudaToolkit, ...]
-    # What builds it again.
+    # The request that rebuilds the package. Pass it to `Finding.fixed_by` if a rebuild fixes a problem.
     repair: Request
 
     @property
     def options(self) -> OptionsT_co | None:
-        """None for an installed copy that gpubuild did not build."""
+        """The options that the installed copy was built with, or None if gpubuild did not build it."""
 
     def together(self, *work: Callable[[], T]) -> list[T]:
-        """Do these at the same time."""
+        """Call the functions in parallel, and return their results."""
 
     def linkage(self, library: Path) -> Linkage | None:
-        """Return what the library asks of the loader, or None if it is damaged or for another system."""
+        """Return a shared library's dependencies, run-time search path and undefined symbols.
+
+        Return None if the file is damaged or is for another system.
+        """
 
     def ask(self, probe: str, *arguments: str | Path) -> Answers:
-        """Run a probe as the user's programs run."""
+        """Run a probe with the same variables and import path as the user's programs. Return its answers."""
 
     def passed(self, answers: Answers) -> bool:
-        """Note what passed, and the cause of the first check that failed. Returns whether none did."""
+        """Return whether none of a probe's checks failed.
 
-    def check_imports(self) -> bool: ...
+        The details of the checks that passed are shown, and the cause of the first failure is reported.
+        """
 
-    def missing_from_driver(self, symbols: Iterable[str]) -> list[str]: ...
+    def check_imports(self) -> bool:
+        """Return whether all the recipe's `imports` can be imported. Report the cause if an import fails."""
+
+    def missing_from_driver(self, symbols: Iterable[str]) -> list[str]:
+        """Return the symbols that NVIDIA's driver lacks. The list is empty if no driver is installed."""
 
     def missing_libraries(self, module: str, names: Iterable[str]) -> list[str]:
-        """If the module does not import: those of the libraries that do not load, as it has set things up."""
+        """Return the named shared libraries that cannot be loaded, if importing `module` fails.
+
+        The libraries are tried after the failed import, so any search path that the module set up applies.
+        """
 
     def observe(self, text: str) -> None:
-        """Something that was seen, for the screen."""
+        """Show the user a fact about the package that is not a problem."""
 
-    def note(self, finding: Finding) -> None: ...
+    def note(self, finding: Finding) -> None:
+        """Report a finding about the package."""
 
     def known(self, code: str, evidence: str, **better: Any) -> Finding:
-        """A finding of a kind in a rules.toml, in its words unless better ones are given."""
+        """Return the finding that a rules.toml defines for `code`. Pass it to `note` to report it.
+
+        Keyword arguments, such as `summary` or `remedy`, override the finding's fields.
+        """

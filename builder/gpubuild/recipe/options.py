@@ -19,24 +19,38 @@ Self = TypeVar("Self", bound="Options")
 
 @dataclass(frozen=True)
 class Option:
-    """By its default: a bool is a switch, a str takes a word, and a dict takes NAME=VALUE pairs."""
+    """The declaration of one build option.
 
+    The type of the default decides the kind of flag: a bool is an on/off switch, a str takes one value, and a
+    dict takes NAME=VALUE pairs.
+    """
+
+    # The value to use when the user gives none.
     default: Any
-    # With none, it is the recipe's own to set, and has no flag.
+    # The flag's help text. An option without help text has no flag, and only the recipe can set it.
     help: str = ""
-    # Whether the last build's value stands in for the default.
+    # Whether the value from the last build in the environment replaces the default.
     sticky: bool = False
-    # False for one that only helps to choose a release, and so is no property of the build.
+    # Whether the value is recorded with the install. Use False for an option that only helps to choose a
+    # release, since that is not a property of the build.
     stored: bool = True
+    # The values that a str option allows. If this is empty, any value is allowed.
     choices: tuple[str, ...] = ()
+    # A short form of the flag, such as "-D".
     short: str = ""
+    # The placeholder for a dict option's argument in the help text.
     metavar: str = "NAME=VALUE"
-    # False for one that changes only the local files, so that one wheel serves all its values.
+    # Whether the value affects the wheel. Use False for an option that only changes `Recipe.local_files`, so
+    # that one cached wheel is used for all its values.
     shapes_wheel: bool = True
-    # What an install that is older than the option amounts to, if not the default.
+    # The value to assume for an install made before the option existed, if that differs from the default.
     earlier: Any = None
 
     def checked(self, name: str, value: object) -> Any:
+        """Return the value if it is valid for this option, and otherwise raise UsageError.
+
+        The keys and values of a dict are converted to strings.
+        """
         if isinstance(self.default, Mapping):
             if isinstance(value, Mapping) and all(map(_is_plain, value.values())):
                 return {str(key): str(item) for key, item in value.items()}
@@ -65,47 +79,65 @@ def option(
     shapes_wheel: bool = True,
     earlier: T | None = None,
 ) -> T:
-    """Declares a field of an `Options` class. `Option` says what the arguments mean."""
+    """Declare a field of an `Options` subclass. The fields of `Option` describe the arguments."""
     declared = Option(default, help, sticky, stored, choices, short, metavar, shapes_wheel, earlier)
     return field(default_factory=lambda: copy.copy(default), metadata={"option": declared})
 
 
 @dataclass(frozen=True)
 class Options:
-    """Subclass it as a frozen dataclass. The fields' names are stored, so they must never change."""
+    """The base class of a recipe's build options.
+
+    A subclass is a frozen dataclass whose fields are declared with `option`. Never rename a field, because
+    the names are stored with each install.
+
+    A subclass may override `normalise`, `describe`, `local_version`, `build_remedy` and `details`.
+    """
 
     @classmethod
     def normalise(cls, given: dict[str, Any], request: Request) -> dict[str, Any]:
-        """Hook: parse the given values further, and refuse any that contradict each other or the request."""
+        """Return the values that the user gave, after any further parsing.
+
+        Raise UsageError if the values contradict each other or the request.
+        """
         return given
 
     def describe(self) -> str:
-        """Hook: what follows the name and version in a sentence, such as "with GL"."""
+        """Return the words that follow the package's name and version in messages, such as "with GL"."""
         return ""
 
     def local_version(self) -> tuple[str, ...]:
-        """Words for a portable wheel's version, after the one for CUDA: the gl of 2026.1+cu129.gl."""
+        """Return the labels that follow the CUDA label in a portable wheel's version.
+
+        For example, ("gl",) gives the version 2026.1+cu129.gl.
+        """
         return ()
 
     def build_remedy(self) -> str:
-        """Hook: what to try after a failed compilation whose cause is not recognised."""
+        """Return what the user should try when a build fails and gpubuild does not recognise the cause."""
         return "read the log"
 
     def details(self) -> Mapping[str, Any]:
-        """Hook: further keys for a build's JSON."""
+        """Return extra keys for the JSON output of a build."""
         return {}
 
     @classmethod
     def declared(cls) -> dict[str, Option]:
-        return {each.name: each.metadata["option"] for each in fields(cls)}
+        """Return the declaration of every option, by name."""
+        return {attribute.name: attribute.metadata["option"] for attribute in fields(cls)}
 
     @classmethod
     def public(cls) -> dict[str, Option]:
-        return {name: each for name, each in cls.declared().items() if each.help}
+        """Return the declarations of the options that a user can set, which are those with help text."""
+        return {name: declared for name, declared in cls.declared().items() if declared.help}
 
     @classmethod
     def of(cls: type[Self], request: Request, previous: Mapping[str, Any] | None = None) -> Self:
-        """`previous` is what the last build here stored."""
+        """Return the options that a request asks for. Raise UsageError if an option is unknown or invalid.
+
+        `previous` holds the values that the last build in the environment stored. Sticky options default to
+        those values.
+        """
         public, given = cls.public(), {}
         for name, value in request.options.items():
             if name not in public:
@@ -119,17 +151,24 @@ class Options:
 
     @classmethod
     def from_stored(cls: type[Self], stored: Mapping[str, Any]) -> Self:
-        earlier = {name: each.earlier for name, each in cls.declared().items() if each.earlier is not None}
+        """Return the options of an installed build, from the values that `stored` returned for it."""
+        earlier = {
+            name: declared.earlier
+            for name, declared in cls.declared().items()
+            if declared.earlier is not None
+        }
         return cls(**earlier | {name: stored[name] for name in cls.declared() if name in stored})
 
     def stored(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name, each in self.declared().items() if each.stored}
+        """Return the values to record with an install."""
+        return {name: getattr(self, name) for name, declared in self.declared().items() if declared.stored}
 
     def of_the_wheel(self) -> dict[str, Any]:
+        """Return the stored values that affect the wheel. They are part of the wheel's cache key."""
         return {name: value for name, value in self.stored().items() if self.declared()[name].shapes_wheel}
 
     def given(self) -> dict[str, Any]:
-        """What a request needs in order to get these again."""
+        """Return the values that a request must give to reproduce these options."""
         public = self.public()
         return {
             name: value
@@ -139,5 +178,5 @@ class Options:
 
 
 def _is_plain(value: object) -> bool:
-    is_words = isinstance(value, list) and all(isinstance(item, str) for item in value)
-    return is_words or (isinstance(value, str | int | float) and "\0" not in str(value))
+    is_string_list = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return is_string_list or (isinstance(value, str | int | float) and "\0" not in str(value))

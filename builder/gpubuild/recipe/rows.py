@@ -1,4 +1,7 @@
-"""The rows of a recipe's tables. Any row may have a condition."""
+"""The entries, or rows, in a recipe's `releases`, `patches`, `requires` and similar attributes.
+
+A row with a `when` field applies only to the builds that meet its condition. By default it always applies.
+"""
 
 from __future__ import annotations
 
@@ -14,18 +17,18 @@ from gpubuild.recipe.options import Options
 
 
 class When:
-    """A condition on a row, such as `When(version="<2022", kernels="auto")`. All its parts must hold.
+    """A condition on a row, such as `When(version="<2022", kernels="auto")`. All its parts must be true.
 
     `version` is a PEP 440 range of the package's releases. `system` is "linux" or "windows", and `machine` is
-    "x86_64" or "aarch64". Any other name is an option of the recipe, or a property of its options. Its value
-    must equal the given one, or be among the given tuple.
+    "x86_64" or "aarch64". Any other keyword names one of the recipe's options, or a property of its options
+    class. The option must equal the given value or, if the value is a tuple, one of the tuple's items.
     """
 
     def __init__(self, *, version: str = "", system: str = "", machine: str = "", **options: object) -> None:
         self.version, self.system, self.machine, self.options = version, system, machine, options
 
     def holds(self, version: str | None, options: Options, system: System) -> bool:
-        """With no `version`, every range of versions holds."""
+        """Return whether a build meets the condition. If `version` is None, the version range is ignored."""
         return (
             (version is None or within(version, self.version))
             and self.system in ("", system.name)
@@ -42,25 +45,35 @@ ALWAYS = When()
 
 @dataclass(frozen=True)
 class Release:
-    """By default, the source archive on the package index."""
+    """One version of the package, and where to download it.
 
+    By default, gpubuild downloads the source archive from the package index.
+    """
+
+    # The version number, such as "1.17.0".
     version: str
-    # Empty for a package that has no source: the recipe then writes all its files into an empty tree.
+    # The SHA-256 hash of the archive. Leave it empty for a package that has no source. The recipe then writes
+    # all the package's files into an empty tree.
     sha256: str = ""
-    # The Pythons that it works on, as a PEP 440 range.
+    # The Python versions that this release supports, as a PEP 440 range. An empty range allows all versions.
     python: str = ""
+    # The URL of the archive, if it does not come from the package index.
     url: str = ""
-    # In place of an archive: conda-forge's files, by their paths in the channel, each with its sha256.
+    # Packages from conda-forge to use instead of an archive, as pairs of a path in the channel and a SHA-256.
     conda_files: tuple[tuple[str, str], ...] = ()
+    # The condition under which this release can be used.
     when: When = ALWAYS
 
 
 @dataclass(frozen=True)
 class Patch:
-    """A .patch edits the sources. Any other file is added to them, as `adds`."""
+    """A change to the source tree: either a unified diff to apply, or a file to add."""
 
+    # The name of the file in the recipe's `patch_folder`.
     file: str
+    # The path in the source tree to copy the file to. Leave it empty to apply the file as a diff.
     adds: str = ""
+    # The condition under which the change is made.
     when: When = ALWAYS
 
 
@@ -71,30 +84,36 @@ class KnownDefect:
     `status` and `doctor` warn about such an install, and a repeated build replaces it.
     """
 
+    # What goes wrong, in words for the user.
     description: str
-    # The `file` of the patch.
+    # The `file` of the patch that fixes the defect.
     fixed_by: str
+    # The condition under which an install has the defect.
     when: When = ALWAYS
 
 
 @dataclass(frozen=True)
 class Needs:
-    """Another recipe, whose package is never left to pip. If that is missing, it is built first."""
+    """A dependency on another recipe. If its package is missing, gpubuild builds it first; pip never does."""
 
+    # The name of the other recipe.
     name: str
-    # The options for its first build.
+    # The options for the first build of the other package.
     options: Mapping[str, object] = field(default_factory=dict)
     # Set this if both packages load CUDA's libraries into one process. Then an installed copy is used only if
     # gpubuild built it, and both always have the same CUDA version.
     shares_cuda: bool = False
-    # Of several rows with one name, the first that applies is used.
+    # The condition under which the dependency applies. If several rows with one name apply, the first wins.
     when: When = ALWAYS
 
 
 @dataclass(frozen=True)
 class Requires:
-    # As pip takes it.
+    """A dependency on a package from the package index."""
+
+    # The requirement in pip's syntax, such as "numpy>=1.17".
     requirement: str
+    # The condition under which the package is needed.
     when: When = ALWAYS
 
 
@@ -107,15 +126,18 @@ class Companion:
 
     # The library's releases that work with the package, as a requirement.
     library: str
-    # What `sync --create` installs with it, as requirements. One may be on `python`.
+    # The requirements that `sync --create` applies along with the library. One of them may limit `python`.
     requires: tuple[str, ...] = ()
 
 
 class Toolkit:
-    """Parts of CUDA, by their names in core/parts.py.
+    """The parts of CUDA that a package needs, as in `Toolkit("cudart", "cublas")`.
 
-    With `any_of`, one of them is enough, though all are obtained where they can be. `ptx` says that kernels
-    reach the driver as PTX.
+    gpubuild/core/parts.py lists the names of the parts.
+
+    With `any_of`, one of the parts is enough, although gpubuild downloads all of them if it can. Set `ptx` if
+    the package passes its kernels to the driver as PTX, which needs a driver at least as new as the toolkit.
+    `when` is the condition under which the parts are needed.
     """
 
     def __init__(self, *parts: str, any_of: bool = False, ptx: bool = False, when: When = ALWAYS) -> None:
@@ -126,12 +148,15 @@ class Toolkit:
 
 
 def within(version: str, wanted: str) -> bool:
-    """Whether a version is in a PEP 440 range."""
+    """Return whether a version is in a PEP 440 range. An empty range contains every version."""
     return not wanted or SpecifierSet(wanted).contains(version, prereleases=True)
 
 
 def cmake_tools(**options: object) -> tuple[Requires, ...]:
-    """Return the build requirements of `BuildContext.compile`, for when the options have these values."""
+    """Return the `build_requires` rows that `BuildContext.compile` needs.
+
+    Keyword arguments limit the rows to builds with those option values, as in `When`.
+    """
     on_linux = When(version="", system="linux", machine="", **options)
     names = ("scikit-build-core>=0.10", "cmake>=3.19", "ninja")
     anywhere = When(version="", system="", machine="", **options)

@@ -1,4 +1,4 @@
-# Compiles the extension modules that extensions.json lists. Each one's flags come in response files,
+# Compiles the extension modules that extensions.json lists. Each module's flags are in response files,
 # which CMake neither reorders nor interprets.
 cmake_minimum_required(VERSION 3.19)
 project(extensions LANGUAGES ${LANGUAGE})
@@ -22,7 +22,7 @@ foreach(index RANGE ${last})
   add_library(${name} MODULE ${sources})
   set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX "${suffix}")
   target_compile_options(${name} PRIVATE "@${CMAKE_SOURCE_DIR}/${name}.compile")
-  # As a library, since what it names must follow the objects on the command line.
+  # The link flags are passed as a library, because the libraries in them must come after the object files.
   target_link_libraries(${name} PRIVATE "-Wl,--as-needed @${CMAKE_SOURCE_DIR}/${name}.link")
   install(TARGETS ${name} LIBRARY DESTINATION "${folder}")
 endforeach()

@@ -1,4 +1,4 @@
-// Stands in for NVIDIA's driver library while linking, and while loading on a machine that has none.
+// Replaces NVIDIA's driver library when linking, and when loading a package on a machine without a driver.
 // GPUBUILD_SYMBOLS is a list such as STUB(cuInit) STUB(cuMemFree_v2).
 enum { CUDA_ERROR_STUB_LIBRARY = 34 };
 

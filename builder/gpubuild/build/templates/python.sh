@@ -1,3 +1,3 @@
 #!/bin/sh
-# What a build rule gets when it runs plain `python`.
+# This script runs when a build rule calls plain `python`.
 exec "$GPUBUILD_PYTHON" -B "$@"
