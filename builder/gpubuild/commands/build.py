@@ -1,4 +1,4 @@
-"""The verbs that take one request: install, plan and download. pipeline/execute.py does the work."""
+"""The commands that take one request: install, plan and download. pipeline/execute.py does the work."""
 
 from __future__ import annotations
 
@@ -12,20 +12,35 @@ from gpubuild.pipeline.run import Mode
 
 
 def install(request: Request, *, reporter: Reporter | None = None) -> BuildResult:
-    """Build, verify, install and test a package, after any missing package that it needs.
+    """Build, verify, install and test a package. First install any missing package that it needs.
 
-    If its tests fail, the package stays installed, and the result is not `ok`.
+    If the installed copy already matches the request, nothing is built, and the result's `installed` is
+    "already". If the tests fail, the package stays installed, and the result is not `ok`. `reporter` receives
+    progress, and the result so far.
+
+    Raises:
+        UsageError: The request is invalid.
+        UnsupportedError: The request cannot be met on this machine, or a download failed.
+        BuildError: The package failed to compile, or failed verification.
     """
     return _run(request, Mode(), reporter)
 
 
 def plan(request: Request, *, reporter: Reporter | None = None) -> BuildResult:
-    """Decide all that `install` would do, and change nothing. The result's `plan` describes it."""
+    """Work out what `install` would do, without changing the environment.
+
+    The result's `plan` describes the source, the toolkit, the compiler, and the packages to add and remove.
+    Raise GpubuildError if the request is invalid or cannot be met on this machine.
+    """
     return _run(request, Mode(dry_run=True), reporter)
 
 
 def download(request: Request, folder: StrPath, *, reporter: Reporter | None = None) -> BuildResult:
-    """Gather in the folder all the files that the request needs on a machine with no network."""
+    """Download into `folder` all the files that are needed to install the request without a network.
+
+    The environment is not changed, and the result's `downloaded` lists the files. On the other machine, call
+    `install` with a request that has `offline=True` and `find_links=[folder]`.
+    """
     return _run(request, Mode(download_to=folder), reporter)
 
 

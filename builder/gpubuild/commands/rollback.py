@@ -1,4 +1,4 @@
-"""Undoes the last change."""
+"""Undoes gpubuild's last change to an environment."""
 
 from __future__ import annotations
 
@@ -35,17 +35,33 @@ def rollback(
     force: bool = False,
     reporter: Reporter | None = None,
 ) -> RollbackResult:
-    """Undo the last change, or that package's last. `force` sets aside files that have changed since."""
+    """Undo gpubuild's last install or uninstall in an environment, and restore the earlier files.
+
+    If a crash left a change unfinished, only that change is undone. The result's `undone` describes each
+    change that was undone.
+
+    Args:
+        package: Undo the last change to this package, instead of the last change to any package.
+        python: The target interpreter or environment folder. The default is the active environment.
+        force: Continue even if files were modified after the change. The modified files are moved to a folder
+            that a finding names.
+        reporter: Receives progress, and the result so far.
+
+    Raises:
+        GpubuildError: There is nothing to undo, or the change cannot be undone safely.
+    """
     with begin(RollbackResult(package=package), reporter) as session:
         rollback_in(session, Rollback(package, python, force))
     return session.result
 
 
 def rollback_in(session: Session[RollbackResult], request: Rollback) -> None:
+    """Carry out a rollback in an existing session of another command."""
     require_text("package", request.package)
     host.require_builds()
     target = find_target(request.python)
-    # The journal is enough: a plug-in's change can be undone after the plug-in is gone.
+    # Require a recipe only if the journal does not know the package. This way, a plug-in's change can
+    # still be undone after the plug-in is removed.
     if request.package and request.package not in [change.package for change in read_changes(target.root)]:
         session.registry.get(request.package)
     session.monitor.say("target", str(target))
@@ -62,7 +78,7 @@ def _undo(session: Session[RollbackResult], target: Target, change: Change, forc
         session.result = replace(session.result, changed=True, unfinished=True)
 
     recipe = _recipe_of(change, session.registry)
-    users = bystanders.dependents(target, recipe.distribution) if recipe else {}
+    dependents = bystanders.dependents(target, recipe.distribution) if recipe else {}
     try:
         kept = roll_back(target, change, recipe.names if recipe else None, set_aside if force else None)
     finally:
@@ -74,10 +90,12 @@ def _undo(session: Session[RollbackResult], target: Target, change: Change, forc
         elif change.state in (State.UNDOING, State.UNDONE):
             session.result = replace(session.result, unfinished=True)
     if kept:
-        summary = f"kept {', '.join(sorted(kept))}, which other packages need, or someone has changed since"
+        summary = (
+            f"kept {', '.join(sorted(kept))}, which other packages need or which changed after the install"
+        )
         session.note(Finding(Code.DEPENDENCIES_KEPT, "info", summary))
     if recipe:
-        session.note(*_consequences(target, change, recipe, users))
+        session.note(*_consequences(target, change, recipe, dependents))
     session.note(*notebook_advice(change.package or "package"))
 
 
@@ -89,25 +107,28 @@ def _recipe_of(change: Change, registry: Registry) -> Recipe | None:
 
 
 def _consequences(
-    target: Target, change: Change, recipe: Recipe, users: Mapping[str, Requirement]
+    target: Target, change: Change, recipe: Recipe, dependents: Mapping[str, Requirement]
 ) -> Iterator[Finding]:
-    again, restored = (
+    """Warn about packages that the rollback broke, and about dependencies that the restored copy lacks."""
+    rebuild, restored = (
         Request(recipe.name, python=target.python),
         visible_distributions(target).get(recipe.distribution),
     )
     if broken := sorted(
-        name for name, wanted in users.items() if not (restored and fits(restored.version, wanted))
+        name
+        for name, requirement in dependents.items()
+        if not (restored and fits(restored.version, requirement))
     ):
         summary = f"{', '.join(broken)} will not work without the {recipe.title} that was removed"
-        yield Finding(Code.DEPENDENTS_BROKEN, "warning", summary).fixed_by(again)
+        yield Finding(Code.DEPENDENTS_BROKEN, "warning", summary).fixed_by(rebuild)
     if lacking := bystanders.lacking_for(
-        target, [change.root / each.path for each in change.entries if each.old]
+        target, [change.root / entry.path for entry in change.entries if entry.old]
     ):
         yield Finding(
             Code.RESTORED_COPY_INCOMPLETE,
             "warning",
-            f"the restored {recipe.title} may not work: what it was installed with has changed since",
+            f"the restored {recipe.title} may not work, because its dependencies have changed",
             "it needs " + first_few(lacking, "; "),
-            f"install it again with {'conda' if target.is_conda else 'pip'}, which brings those back\n"
-            f"or build it again: {again}",
+            f"install it again with {'conda' if target.is_conda else 'pip'}, which restores them\n"
+            f"or build it again: `{rebuild}`",
         )

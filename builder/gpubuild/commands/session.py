@@ -1,4 +1,4 @@
-"""Opens the session that every verb runs in."""
+"""Opens the session that every command runs in."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ R = TypeVar("R", bound=Result)
 
 @contextlib.contextmanager
 def begin(result: R, reporter: Reporter | None) -> Iterator[Session[R]]:
-    """Yield a session. Errors leave it with no password in them, and an OSError as a GpubuildError."""
+    """Yield a session that starts with `result`, and clean up the errors that leave the block.
+
+    Passwords are removed from a GpubuildError. An OSError from the system becomes a GpubuildError.
+    """
     monitor = Monitor(reporter)
     session = Session(result, monitor, Registry(), monitor.reporter.update)
     with scope.entered(Scope(scope.current().uninterrupted)):

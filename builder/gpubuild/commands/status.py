@@ -1,4 +1,4 @@
-"""What is installed, how it was built, and what has changed since."""
+"""Reports what is installed, how it was built, and what has changed since."""
 
 from __future__ import annotations
 
@@ -17,7 +17,15 @@ from gpubuild.platforms import host
 
 
 def status(*, python: StrPath | None = None, reporter: Reporter | None = None) -> StatusResult:
-    """Show how each package was built, and what has changed since. Changes nothing."""
+    """Report how each package in an environment was built, and what has changed since. Change nothing.
+
+    The result's `packages` describe the installed packages. Its `findings` list any problems, and the result
+    is not `ok` if one of them is an error.
+
+    Args:
+        python: The target interpreter or environment folder. The default is the active environment.
+        reporter: Receives progress, and the result so far.
+    """
     with begin(StatusResult(), reporter) as session:
         host.require_builds()
         target = find_target(python)

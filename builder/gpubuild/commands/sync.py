@@ -26,15 +26,23 @@ def sync(
     download_to: StrPath | None = None,
     reporter: Reporter | None = None,
 ) -> SyncResult:
-    """Plan all the requests together, then build them. Stop at the first one that fails.
+    """Plan all the requests together, then build and install them. Stop at the first one that fails.
 
-    With `create`, also install the rest of what the requests' `requirement` files list.
+    If the requests have `create`, also install the other packages that their `requirement` files list. In a
+    uv project whose environment is new or empty, uv installs the rest of the lock. The result's `builds` has
+    a result for each package. Errors are raised as in `install`.
+
+    Args:
+        requests: One request for each package. `declared_requests` reads them from a project's files.
+        dry_run: Only plan, as `plan` does.
+        download_to: Only download the needed files into this folder, as `download` does.
+        reporter: Receives progress, and the result so far.
     """
     mode = Mode(dry_run, download_to)
     with begin(SyncResult(), reporter) as session:
         if len({request.package for request in requests}) < len(requests):
             raise UsageError(
-                Code.BAD_USAGE, "a package is asked for twice", remedy="give one request for each"
+                Code.BAD_USAGE, "a package is asked for twice", remedy="give one request for each package"
             )
         require_valid(session, requests, mode)
         if uv := uv_in_charge(requests, session.monitor):
@@ -53,7 +61,7 @@ def sync(
 
 
 def _require_project_environment(requests: Sequence[Request]) -> None:
-    """Refuse to put a project's packages into gpubuild's own environment for lack of another."""
+    """Raise if a project's packages would go into gpubuild's own environment because there is no other."""
     project = find_project() or plain_project()
     if not project or all(request.python or request.create for request in requests):
         return

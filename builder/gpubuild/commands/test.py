@@ -1,4 +1,4 @@
-"""Tests what is installed, whoever installed it."""
+"""Tests installed packages, including those that gpubuild did not install."""
 
 from __future__ import annotations
 
@@ -37,7 +37,24 @@ def test(
     find_links: Sequence[StrPath] = (),
     reporter: Reporter | None = None,
 ) -> TestResult:
-    """Test one package, or all that are installed. With no device, only the checks that need none run."""
+    """Test one installed package, or all of them. Without a device, run only the checks that need none.
+
+    The result's `packages` has an outcome for each package, and `tests` combines them. If a test fails, the
+    result is not `ok`.
+
+    Args:
+        package: The package to test. The default is every installed package that gpubuild has a recipe for.
+        python: The target interpreter or environment folder. The default is the active environment.
+        depth: How much to test: "smoke" runs quick checks, "suite" runs the package's test suite, and "full"
+            adds the cases that need several gigabytes of memory.
+        require_gpu: Make the result not `ok` if no test could run on a GPU.
+        offline: Take the test tools only from the cache and `find_links`, not from the network.
+        find_links: Folders in which to look for the test tools first.
+        reporter: Receives progress, and the result so far.
+
+    Raises:
+        UnsupportedError: The package is not installed, or there is nothing to test.
+    """
     from gpubuild.obtain.fetcher import Fetcher
     from gpubuild.testing.runner import TestContextImpl
 
@@ -49,8 +66,8 @@ def test(
         session.note(*session.registry.problems)
         target = find_target(python)
         monitor.say("target", str(target))
-        # Tests run from a folder of their own, so a checkout in the current one is not what they see.
-        present = [(each, each.winner) for each in find_packages(target, recipes) if each.winner]
+        # Tests run in their own folder, so they do not import a checkout that is in the current folder.
+        present = [(found, found.winner) for found in find_packages(target, recipes) if found.winner]
         if not present:
             raise _nothing_to_test(recipes[0] if package else None, target, python)
 
@@ -58,35 +75,38 @@ def test(
         with cache.in_use(monitor), workspace(cache) as work:
             monitor.log_folder = cache.new_log_folder("test")
             fetcher = functools.cache(lambda: Fetcher(target, sources, cache, work))
-            for each, copy in present:
-                name = each.recipe.name
-                if each.installed and (rivals := shadows(each.recipe, (copy,))):
-                    session.note(*rivals)
+            for found, copy in present:
+                name = found.recipe.name
+                if found.installed and (shadowing := shadows(found.recipe, (copy,))):
+                    session.note(*shadowing)
                     session.result = replace(session.result, exit_code=Exit.PROBLEM)
-                    outcome = Outcome(reason=rivals[0].summary)
+                    outcome = Outcome(reason=shadowing[0].summary)
                 else:
-                    variant = replace(each.variant, version=copy.version or None)
-                    runs.append(TestContextImpl(variant, each.survey, depth, work / name, monitor, fetcher))
+                    variant = replace(found.variant, version=copy.version or None)
+                    runs.append(TestContextImpl(variant, found.survey, depth, work / name, monitor, fetcher))
                     outcome = runs[-1].run()
                 session.result = replace(session.result, packages={**session.result.packages, name: outcome})
         _conclude(session, runs, require_gpu, python)
     return session.result
 
 
-# So that pytest does not collect it from a module that has imported it.
+# Keep pytest from collecting this function as a test in modules that import it.
 test.__test__ = False  # type: ignore[attr-defined]
 
 
 def _nothing_to_test(recipe: Recipe | None, target: Target, python: StrPath | None) -> UnsupportedError:
-    what = f"{recipe.title} is not installed" if recipe else "there is nothing to test"
-    first = Request(recipe.name, python=python) if recipe else "build a package first: see gpubuild --help"
-    remedy = f"{first}\nor use --python to name another environment"
-    return UnsupportedError(Code.NOT_INSTALLED_IN_THIS_ENV, f"{what} in {target.root}", remedy=remedy)
+    problem = f"{recipe.title} is not installed" if recipe else "there is nothing to test"
+    first_fix = (
+        Request(recipe.name, python=python) if recipe else "build a package first: see `gpubuild --help`"
+    )
+    remedy = f"{first_fix}\nor use --python to name another environment"
+    return UnsupportedError(Code.NOT_INSTALLED_IN_THIS_ENV, f"{problem} in {target.root}", remedy=remedy)
 
 
 def _conclude(
     session: Session[TestResult], runs: list[TestContextImpl], require_gpu: bool, python: StrPath | None
 ) -> None:
+    """Set the result's exit code, findings and combined outcome from the outcomes of all the packages."""
     from gpubuild.testing.verdict import verdict
 
     outcomes = session.result.packages
@@ -99,9 +119,11 @@ def _conclude(
         session.note(*findings)
         if exit_code == Exit.TESTS_FAILED or session.result.ok:
             session.result = replace(session.result, exit_code=exit_code)
-    leading = max([*on_gpu, *outcomes.values()], key=lambda outcome: bool(outcome.cases))
+    main_outcome = max([*on_gpu, *outcomes.values()], key=lambda outcome: bool(outcome.cases))
     cases = tuple(case for outcome in outcomes.values() for case in outcome.cases)
     checks = tuple(
-        replace(c, name=f"{name}: {c.name}") for name, each in outcomes.items() for c in each.checks
+        replace(check, name=f"{name}: {check.name}")
+        for name, outcome in outcomes.items()
+        for check in outcome.checks
     )
-    session.result = replace(session.result, tests=replace(leading, cases=cases, checks=checks))
+    session.result = replace(session.result, tests=replace(main_outcome, cases=cases, checks=checks))

@@ -36,7 +36,22 @@ def uninstall(
     break_system_packages: bool = False,
     reporter: Reporter | None = None,
 ) -> UninstallResult:
-    """Remove every copy in the environment, and a toolkit that only it used. `rollback` undoes this."""
+    """Remove every copy of a package from an environment. `rollback` undoes this.
+
+    A toolkit or compiler that gpubuild downloaded for the package is removed too, unless another package uses
+    it. The result's `removed` lists the removed paths, and `dependents` names the installed packages that
+    need this package.
+
+    Args:
+        package: The package to remove, such as "pycuda".
+        python: The target interpreter or environment folder. The default is the active environment.
+        dry_run: Only report what would be removed.
+        break_system_packages: Allow changes to a Python that the operating system manages.
+        reporter: Receives progress, and the result so far.
+
+    Raises:
+        UnsupportedError: The package is not installed, or the environment cannot be changed.
+    """
     from gpubuild.install.apply import Applied, ChangeSet, apply, require_removable
 
     with begin(UninstallResult(package=package), reporter) as session:
@@ -55,7 +70,7 @@ def uninstall(
                 session.result = replace(session.result, removed=(*sorted(removal.paths), *toolkits))
             else:
 
-                def done(applied: Applied) -> None:
+                def record(applied: Applied) -> None:
                     session.result = replace(session.result, changed=True, removed=applied.displaced)
 
                 title = (
@@ -64,29 +79,31 @@ def uninstall(
                 heading = Heading(recipe.name, title, now(), (), {}, action="uninstall")
                 with fs.temporary_folder() as scratch:
                     stage = Stage(target, scratch / "stage")
-                    going = dict.fromkeys([*toolkits, *conda_pins.release(stage, recipe.names)])
-                    change = ChangeSet(heading, recipe.names, stage=stage, tool_folders=going)
-                    session.note(*apply(target, change, scratch, session.monitor, lambda: None, done))
+                    to_remove = dict.fromkeys([*toolkits, *conda_pins.release(stage, recipe.names)])
+                    change = ChangeSet(heading, recipe.names, stage=stage, tool_folders=to_remove)
+                    session.note(*apply(target, change, scratch, session.monitor, lambda: None, record))
         if dependents:
             summary = (
                 f"{', '.join(dependents)} {'would' if dry_run else 'will'} not work without {recipe.title}"
             )
-            remedy = "" if dry_run else f"to have it back: {Rollback(recipe.name, python)}"
+            remedy = "" if dry_run else f"to restore it: `{Rollback(recipe.name, python)}`"
             session.note(Finding(Code.DEPENDENTS_BROKEN, "warning", summary, remedy=remedy))
         for copy in find_copies(target, recipe.names):
             if copy.place != "environment":
-                summary = f"a copy of {recipe.title} outside the environment stays"
+                summary = f"a copy of {recipe.title} outside the environment was not removed"
                 session.note(Finding(Code.OTHER_COPY, "info", summary, str(copy)))
     return session.result
 
 
 def _unused_toolkits(target: Target, recipe: Recipe) -> list[Path]:
-    """And compilers. Those that gpubuild obtained for this package, and that serve no other."""
+    """Return the toolkits and compilers that gpubuild downloaded for this package and no other uses."""
     installed = find_installed(target, recipe.distribution)
     builds = [*journalled_builds(target, recipe.name), installed.provenance if installed else None]
-    own = {folder for built in builds if built for folder in built.folders_used(target)}
-    going = [installed.distribution.metadata] if installed else []
-    return sorted(filter(manifest.is_in, own - bystanders.toolkits_in_use(target, apart_from=going)))
+    used_by_package = {folder for built in builds if built for folder in built.folders_used(target)}
+    to_remove = [installed.distribution.metadata] if installed else []
+    return sorted(
+        filter(manifest.is_in, used_by_package - bystanders.toolkits_in_use(target, apart_from=to_remove))
+    )
 
 
 def _dependents(target: Target, recipe: Recipe, registry: Registry) -> tuple[str, ...]:
@@ -96,14 +113,14 @@ def _dependents(target: Target, recipe: Recipe, registry: Registry) -> tuple[str
             {
                 *bystanders.dependents(target, recipe.distribution),
                 *(
-                    each.distribution
-                    for each in registry.all()
-                    if recipe.name in [need.name for need in each.needs] and each.distribution in visible
+                    other.distribution
+                    for other in registry.all()
+                    if recipe.name in [need.name for need in other.needs] and other.distribution in visible
                 ),
                 *(
-                    each.name
-                    for each in conda_records(target.prefix)
-                    if conda & set(each.depends_on()) and each.name not in conda
+                    record.name
+                    for record in conda_records(target.prefix)
+                    if conda & set(record.depends_on()) and record.name not in conda
                 ),
             }
         )
@@ -111,7 +128,10 @@ def _dependents(target: Target, recipe: Recipe, registry: Registry) -> tuple[str
 
 
 def _not_installed(recipe: Recipe, target: Target) -> UnsupportedError:
-    outside = "\n".join(f"gpubuild leaves alone {copy}" for copy in find_copies(target, recipe.names))
+    outside = "\n".join(
+        f"gpubuild does not remove copies outside the environment: {copy}"
+        for copy in find_copies(target, recipe.names)
+    )
     remedy = "if you meant another environment, name it with --python"
     summary = f"{recipe.title} is not installed in {target.root}"
     return UnsupportedError(Code.NOT_INSTALLED_IN_THIS_ENV, summary, outside, remedy)

@@ -23,7 +23,7 @@ from gpubuild.platforms.portable import PLATFORMS
 from gpubuild.runtime.cache import Cache
 
 _OLDEST_PYTHON_MINOR = 7
-_ABOUT_THIS_MACHINE = ("python", "create", "cuda_root", "compiler")
+_MACHINE_SPECIFIC_FIELDS = ("python", "create", "cuda_root", "compiler")
 
 
 def wheel(
@@ -35,14 +35,27 @@ def wheel(
     nvidia_wheels: bool = True,
     reporter: Reporter | None = None,
 ) -> BuildResult:
-    """By default, for the running Python's version and this machine's platform."""
+    """Build portable wheels, which pip can install on other machines: one for each Python and platform.
+
+    No environment, driver or compiler is needed. The result's `wheels` lists the files. A package with no
+    compiled code gets only one wheel. Errors are raised as in `install`.
+
+    Args:
+        request: The package and its options. It must not set `python`, `create`, `cuda_root` or `compiler`.
+        out: The folder to write the wheels to.
+        python_versions: Versions such as "3.12". The default is the version of the running Python.
+        platforms: Names such as "linux-x86_64". The default is this machine's platform.
+        nvidia_wheels: Whether the wheels depend on NVIDIA's wheels for CUDA's libraries. If false, the
+            machine that installs them must have a CUDA toolkit.
+        reporter: Receives progress, and the result so far.
+    """
     from gpubuild.pipeline.portable import Platform, make_wheel
 
     with begin(BuildResult(package=request.package), reporter) as session:
         recipe = session.registry.get(request.package)
         recipe.options.of(request)
         host.require_builds()
-        _check(request, out, python_versions, platforms)
+        _require_valid_arguments(request, out, python_versions, platforms)
         versions = python_versions or [f"{sys.version_info[0]}.{sys.version_info[1]}"]
         targets = [
             Platform(version, PLATFORMS[name], nvidia_wheels)
@@ -60,26 +73,30 @@ def wheel(
             pipeline_session, wheels = for_one_request(session), list[Path]()
             for target in targets:
                 wheels.append(make_wheel(pipeline_session, request, target, out))
-                own = for_package(pipeline_session, request.package)
-                own.result = replace(own.result, wheel=wheels[0], wheels=tuple(wheels), built_first=())
-                # A wheel with no compiled code serves every Python and platform.
+                package_session = for_package(pipeline_session, request.package)
+                package_session.result = replace(
+                    package_session.result, wheel=wheels[0], wheels=tuple(wheels), built_first=()
+                )
+                # A wheel with no compiled code works on every Python and platform.
                 if wheels[-1].stem.endswith("-any"):
                     break
-        session.note(*_rivals(session.result.wheels))
+        session.note(*_warn_about_other_variants(session.result.wheels))
     return session.result
 
 
-def _check(request: Request, out: StrPath, versions: Sequence[str], platforms: Sequence[str]) -> None:
+def _require_valid_arguments(
+    request: Request, out: StrPath, versions: Sequence[str], platforms: Sequence[str]
+) -> None:
     require_text("out", out or "")
     require_texts("python_versions", versions)
     require_texts("platforms", platforms)
-    for name in _ABOUT_THIS_MACHINE:
+    for name in _MACHINE_SPECIFIC_FIELDS:
         if getattr(request, name):
-            summary = f"a portable wheel takes nothing from this machine, and so no {name}"
-            raise UsageError(Code.BAD_USAGE, summary, remedy="choose with python_versions and cuda")
+            summary = f"`{name}` cannot be set for a portable wheel, which does not depend on this machine"
+            raise UsageError(Code.BAD_USAGE, summary, remedy="use `python_versions` and `cuda` instead")
     for version in versions:
         if not re.fullmatch(r"3\.[1-9][0-9]?", version) or int(version[2:]) < _OLDEST_PYTHON_MINOR:
-            summary = f"--python-version {version} is not of the form 3.N, from 3.{_OLDEST_PYTHON_MINOR} on"
+            summary = f"--python-version {version} is not of the form 3.N, with N >= {_OLDEST_PYTHON_MINOR}"
             raise UsageError(Code.BAD_USAGE, summary, remedy="give two numbers, as in --python-version 3.12")
     for name in platforms or [host.system().label]:
         if name not in PLATFORMS:
@@ -90,18 +107,24 @@ def _check(request: Request, out: StrPath, versions: Sequence[str], platforms: S
             raise UnsupportedError(Code.PLATFORM_UNSUPPORTED, summary, remedy="run the same command in WSL 2")
 
 
-def _rivals(wheels: Sequence[Path]) -> list[Finding]:
-    """An installer takes the last in the alphabet, whatever the driver."""
+def _warn_about_other_variants(wheels: Sequence[Path]) -> list[Finding]:
+    """Warn if the folder has wheels of the same release for another CUDA version or other options.
+
+    An installer picks the local version that sorts last, whichever driver the machine has.
+    """
     name, version = wheels[0].name.split("-")[:2]
     release = version.partition("+")[0]
-    others = {each.name.split("-")[1] for each in wheels[0].parent.glob(f"{name}-{release}+*.whl")} - {
+    others = {file.name.split("-")[1] for file in wheels[0].parent.glob(f"{name}-{release}+*.whl")} - {
         version
     }
     if not others:
         return []
-    summary = f"the folder has {', '.join(sorted(others))} too, and pip cannot tell which suits a machine"
+    summary = f"the folder has {', '.join(sorted(others))} too, and pip cannot tell which one a machine needs"
     return [
         Finding(
-            Code.RIVAL_WHEELS, "warning", summary, remedy=f"keep a folder for each, or pin {name}=={version}"
+            Code.RIVAL_WHEELS,
+            "warning",
+            summary,
+            remedy=f"keep each variant in its own folder\nor pin {name}=={version}",
         )
     ]

@@ -1,4 +1,4 @@
-"""What else could undo or miss an install, and what to do about it."""
+"""Warns when conda, pixi or uv could undo an install, or when a running notebook would not see it."""
 
 from __future__ import annotations
 
@@ -20,17 +20,17 @@ from gpubuild.install.conda_pins import Held, is_pixis, pinned_file
 from gpubuild.plan.plan import Plan
 from gpubuild.project.files import read_files
 
-# Jupyter's server, Colab, Kaggle, and the IPython kernel itself.
+# Environment variables that are set by Jupyter's server, the IPython kernel, Colab and Kaggle.
 _NOTEBOOK_VARIABLES = ("JPY_PARENT_PID", "JPY_SESSION_NAME", "COLAB_RELEASE_TAG", "KAGGLE_KERNEL_RUN_TYPE")
 
 
 def advice_after_install(plan: Plan, held: Held, removed: Sequence[Copy]) -> list[Finding]:
-    # On a first install, a kernel has no earlier copy to hold.
-    is_stale = removed or plan.survey.copies
+    # On a first install, a notebook's kernel cannot have imported an earlier copy.
+    had_earlier_copy = removed or plan.survey.copies
     return [
-        *_conda(plan, held),
-        *_uv_project(plan),
-        *(notebook_advice(plan.recipe.title) if is_stale else ()),
+        *_conda_advice(plan, held),
+        *_uv_advice(plan),
+        *(notebook_advice(plan.recipe.title) if had_earlier_copy else ()),
     ]
 
 
@@ -41,42 +41,42 @@ def notebook_advice(title: str) -> Iterator[Finding]:
         yield Finding(
             Code.RESTART_KERNEL,
             "warning",
-            f"this notebook's kernel needs a restart, since it may hold the earlier {title}",
-            remedy="Kernel > Restart (in Colab, in the Runtime menu)",
+            f"this notebook's kernel needs a restart, since it may have imported the earlier {title}",
+            remedy="choose Kernel > Restart (in Colab, use the Runtime menu)",
         )
 
 
-def _conda(plan: Plan, held: Held) -> Iterator[Finding]:
+def _conda_advice(plan: Plan, held: Held) -> Iterator[Finding]:
     title, file = plan.recipe.title, pinned_file(plan.target)
     if is_pixis(plan.target) and held.placeholders:
         listed = " and ".join(held.placeholders)
-        summary = f"pixi still lists {listed}, and leaves this {title} alone until that changes"
-        remedy = f"after a `pixi update` or `pixi reinstall`, run this again: {plan.rebuild_request}"
-        yield Finding(Code.PIXI_MAY_UNDO, "warning", summary, "pixi reads no pins", remedy)
+        summary = f"pixi still lists {listed}, and keeps this {title} only until that entry changes"
+        remedy = f"after a `pixi update` or `pixi reinstall`, run this again:\n{plan.rebuild_request}"
+        yield Finding(Code.PIXI_MAY_UNDO, "warning", summary, "pixi ignores conda's pins", remedy)
         return
     if held.dependents:
         yield Finding(
             Code.CONDA_DEPENDENTS,
             "warning",
-            f"conda's {', '.join(held.dependents)} stays, and depends on the {title} that was replaced",
+            f"conda's {', '.join(held.dependents)} is still installed, and depends on the replaced {title}",
             f"so conda still lists {' and '.join(held.placeholders)}, with no files",
-            f"if a forced reinstall puts conda's copy back, run this again: {plan.rebuild_request}",
+            f"if a forced reinstall puts conda's copy back, run this again:\n{plan.rebuild_request}",
         )
     if held.pins and held.is_written:
-        remedy = f"`gpubuild uninstall {plan.recipe.name}` takes them out again"
-        yield Finding(Code.CONDA_PINNED, "info", f"{file} now holds {'; '.join(held.pins)}", remedy=remedy)
+        remedy = f"`gpubuild uninstall {plan.recipe.name}` removes these pins"
+        yield Finding(Code.CONDA_PINNED, "info", f"{file} now pins {'; '.join(held.pins)}", remedy=remedy)
     elif held.pins:
-        summary = f"conda no longer holds what {title} needs, and gpubuild may not change {file}"
+        summary = f"conda may change the packages that {title} needs, because gpubuild cannot write to {file}"
         words = [word for pin in held.pins for word in ("--add", "pinned_packages", pin)]
-        remedy = "in that environment: " + shlex.join(["conda", "config", "--env", *words])
+        remedy = "in that environment, run:\n" + shlex.join(["conda", "config", "--env", *words])
         yield Finding(Code.CONDA_CONSTRAINTS_GONE, "warning", summary, remedy=remedy)
 
 
-def _uv_project(plan: Plan) -> Iterator[Finding]:
+def _uv_advice(plan: Plan) -> Iterator[Finding]:
     target, title, name = plan.target, plan.recipe.title, plan.recipe.distribution
     projects = filter(None, [find_project(), find_project(target.root.parent)])
     project = next(
-        (each for each in projects if Path(os.path.realpath(each.environment)) == target.root), None
+        (project for project in projects if Path(os.path.realpath(project.environment)) == target.root), None
     )
     lock = project.lock if project and project.uses_uv else None
     try:
@@ -86,29 +86,35 @@ def _uv_project(plan: Plan) -> Iterator[Finding]:
     locked = {name: found[-1] for name, found in lines.items() if found[-1].is_locked}
     visible = visible_distributions(target)
     wanted = [name, *(canonicalize_name(Requirement(text).name) for text in plan.variant.requires)]
-    versions = {each: visible[each].version for each in wanted if each in visible}
-    differing = {n: v for n, v in versions.items() if n not in locked or not locked[n].specifier.contains(v)}
+    versions = {package: visible[package].version for package in wanted if package in visible}
+    differing = {
+        package: version
+        for package, version in versions.items()
+        if package not in locked or not locked[package].specifier.contains(version)
+    }
     if not (lock and differing):
         return
     first = next(iter(differing))
-    what = f"this {title}" if first == name else f"the {first} that {title} was installed with"
-    # A release with an address of its own is on no package index, and so uv cannot lock it.
+    subject = f"this {title}" if first == name else f"the {first} that {title} was installed with"
+    # A release that comes from its own URL or from conda is on no package index, so uv cannot lock it.
     release = plan.source.release
     is_on_index = release and not (release.url or release.conda_files)
-    pins = [f"{n}=={v}" for n, v in differing.items() if n != name or is_on_index]
+    pins = [
+        f"{package}=={version}" for package, version in differing.items() if package != name or is_on_index
+    ]
     fixes = [f"uv add --no-sync {' '.join(pins)}"] if pins else []
     if name in differing and not is_on_index:
         fixes.append(
-            f"use `uv sync --inexact` from now on, or lock a wheel from `gpubuild wheel {plan.recipe.name}`"
+            f"use `uv sync --inexact` from now on\nor lock a wheel from `gpubuild wheel {plan.recipe.name}`"
         )
     if name in differing and name in locked:
         fixes.insert(
-            0, f"to follow the lock, build again with: -c {shlex.quote(str(lock))}\nor, to change it:"
+            0, f"to follow the lock, build again with `-c {shlex.quote(str(lock))}`\nor, to change the lock:"
         )
     yield Finding(
         Code.UV_PROJECT_WILL_UNDO,
         "warning",
-        f"`uv sync` will {'replace' if first in locked else 'remove'} {what}",
+        f"`uv sync` will {'replace' if first in locked else 'remove'} {subject}",
         str(locked[first]) if first in locked else f"{lock} has no {first}",
         "\n".join(fixes),
     )

@@ -1,4 +1,4 @@
-"""`--create`: chooses a Python for a new venv, and gives the venv pip."""
+"""Implements `--create`: chooses a Python, makes a new venv, and installs pip in the venv."""
 
 from __future__ import annotations
 
@@ -29,9 +29,9 @@ from gpubuild.runtime.wheels import unpack_wheel
 from gpubuild.runtime.workspace import workspace
 
 # The folder in the venv that holds a downloaded Python.
-_BASE = ".python"
+_BASE_PYTHON_FOLDER = ".python"
 # The number of packages whose files are looked up on the index at one time.
-_LOOKUPS = 4
+_PARALLEL_LOOKUPS = 4
 
 
 @contextlib.contextmanager
@@ -46,7 +46,11 @@ def new_environment(
         yield None
         return
     if len({(request.create, request.python_version) for request in requests}) > 1:
-        raise UsageError(Code.BAD_USAGE, "the requests differ in `create`", remedy="give them all the same")
+        raise UsageError(
+            Code.BAD_USAGE,
+            "the requests differ in `create` or `python_version`",
+            remedy="give every request the same values",
+        )
     request, folder = requests[0], Path(str(requests[0].create))
     _require_empty(folder, request)
     version = _choose_python(session, requests, files)
@@ -69,9 +73,12 @@ def _choose_python(session: Session[SyncResult], requests: Sequence[Request], fi
     from gpubuild.obtain.fetcher import Fetcher
 
     packages = wanted_packages(requests, session.registry, host.system())
-    default, each_contents = python_to_create(packages, _own_version()), [files.of(r) for r in requests]
+    default, all_contents = (
+        python_to_create(packages, _own_version()),
+        [files.of(request) for request in requests],
+    )
     contents = replace(
-        each_contents[0], constraints=[line for found in each_contents for line in found.constraints]
+        all_contents[0], constraints=[line for found in all_contents for line in found.constraints]
     )
     if not contents.constraints:
         return default
@@ -86,32 +93,37 @@ def _choose_python(session: Session[SyncResult], requests: Sequence[Request], fi
             target, requests[0].sources, cache, work, index_options=options
         ).project_downloader
 
-        def look_up(share: Sequence[str]) -> dict[str, list[Offer]]:
-            return {name: downloader.offers(name) for name in share}
+        def look_up(batch: Sequence[str]) -> dict[str, list[Offer]]:
+            return {name: downloader.offers(name) for name in batch}
 
         with Tasks() as tasks:
-            shares = [tasks.start(functools.partial(look_up, names[n::_LOOKUPS])) for n in range(_LOOKUPS)]
-            offers = {name: found for share in shares for name, found in share.result().items()}
+            batches = [
+                tasks.start(functools.partial(look_up, names[start::_PARALLEL_LOOKUPS]))
+                for start in range(_PARALLEL_LOOKUPS)
+            ]
+            offers = {name: found for batch in batches for name, found in batch.result().items()}
     return python_for_project(packages, contents, offers)
 
 
 def _own_version() -> str:
-    """Return gpubuild's own Python version, or "" if no package could be built for this Python."""
-    is_usual = sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
-    return sysconfig.get_python_version() if is_usual and sys.maxsize > 2**32 else ""
+    """Return the Python version that gpubuild runs on, or "" if that Python is not a supported kind."""
+    is_standard_cpython = sys.implementation.name == "cpython" and not sysconfig.get_config_var(
+        "Py_GIL_DISABLED"
+    )
+    return sysconfig.get_python_version() if is_standard_cpython and sys.maxsize > 2**32 else ""
 
 
 def _require_empty(folder: Path, request: Request) -> None:
     if not is_free(folder):
         remedy = "name a new or empty folder"
         if folder.is_dir() and interpreter_in(folder):
-            there = replace(request, create=None, python_version=None, python=folder)
-            remedy += f"\nor, to use the environment that is there: {there}"
+            in_existing = replace(request, create=None, python_version=None, python=folder)
+            remedy += f"\nor, to use the environment that is there: `{in_existing}`"
         raise UsageError(Code.FOLDER_NOT_EMPTY, f"--create {folder} is not an empty folder", remedy=remedy)
 
 
 def _set_up(
-    session: Session[SyncResult], request: Request, venv: NewVenv, version: str, gather_in: StrPath | None
+    session: Session[SyncResult], request: Request, venv: NewVenv, version: str, download_to: StrPath | None
 ) -> Path:
     """Make the venv with this Python version and with pip, and return its interpreter."""
     from gpubuild.obtain.fetcher import Fetcher
@@ -121,16 +133,16 @@ def _set_up(
     with cache.in_use(monitor), workspace(cache) as work, monitor.step("python") as step:
         fetcher = Fetcher(describe_target(base, ""), request.sources, cache, work)
         if version != _own_version():
-            step.announce(f"obtaining conda-forge's Python {version}")
-            with venv.recording(_BASE):
-                install_python(version, venv.folder / _BASE, fetcher, step)
-            base = interpreter_in(venv.folder / _BASE) or base
+            step.announce(f"downloading conda-forge's Python {version}")
+            with venv.recording(_BASE_PYTHON_FOLDER):
+                install_python(version, venv.folder / _BASE_PYTHON_FOLDER, fetcher, step)
+            base = interpreter_in(venv.folder / _BASE_PYTHON_FOLDER) or base
         target = describe_target(venv.create(base, step), "")
         scheme = {"purelib": target.purelib, "platlib": target.platlib, "scripts": target.scripts}
         pip = fetcher.downloader.package("pip", step, python=target.version)
         with venv.recording(*VENV_ENTRIES):
             unpack_wheel(pip, scheme, target.python, metadata={"INSTALLER": b"pip\n"})
-        if gather_in:
-            fetcher.downloader.gather(Path(gather_in).absolute())
+        if download_to:
+            fetcher.downloader.gather(Path(download_to).absolute())
         step.summary = f"a venv with Python {target.full_version} and pip"
     return target.python

@@ -26,7 +26,7 @@ from gpubuild.recipe.base import Recipe
 from gpubuild.registry import Registry
 
 FORMAT = 1
-# Allowed for each package, and directly in [tool.gpubuild] for all of them.
+# These keys are allowed in a package's table, and directly in [tool.gpubuild] to apply to all packages.
 _SHARED_KEYS = [name.replace("_", "-") for name, flag in FLAGS.items() if flag.toml == "shared"]
 _PACKAGE_KEYS = [name.replace("_", "-") for name, flag in FLAGS.items() if flag.toml == "package"]
 
@@ -34,56 +34,73 @@ _PACKAGE_KEYS = [name.replace("_", "-") for name, flag in FLAGS.items() if flag.
 def declared_requests(
     file: StrPath | None = None, *, requirements: Sequence[StrPath] = (), python: StrPath | None = None
 ) -> list[Request]:
-    """Return a request for each package that a project wants gpubuild to build.
+    """Return a request for each package that a project wants gpubuild to build. Pass the result to `sync`.
 
-    Those are the packages in the [tool.gpubuild] of `file`, which by default is the current project's
-    pyproject.toml. If it lists none, they are the packages that the project's own files name. `requirements`
-    replaces the search for those files. Their markers are evaluated for `python`, if it is given.
+    The packages are those in the [tool.gpubuild] table of `file`. If the table lists none, they are the
+    packages that gpubuild has a recipe for and that the project's requirements or lock files name.
+
+    Args:
+        file: The TOML file to read. The default is the current project's pyproject.toml.
+        requirements: Requirements or lock files. If the table lists no package, only these files are searched
+            for packages. Otherwise their pins apply in addition to the project's.
+        python: The interpreter or environment folder for which environment markers are evaluated. By default,
+            a line counts if it applies to any supported Python.
+
+    Raises:
+        UsageError: A file is missing or invalid, or the project names no package to build.
     """
     if file and not os.path.isfile(file):
         raise UsageError(
             Code.BAD_CONFIGURATION, f"there is no {os.path.abspath(file)}", remedy="correct the path"
         )
     folders = [Path(file).absolute().parent] if file else list(folders_of_project())
-    file, registry = Path(file or _projects_file()).absolute(), Registry()
+    file, registry = Path(file or _default_pyproject()).absolute(), Registry()
     table = _gpubuild_table(file, registry)
     shared = {key: table[key] for key in _SHARED_KEYS if key in table}
-    listed = {name: own for name, own in table.items() if name in registry and own is not False}
+    listed = {
+        name: settings for name, settings in table.items() if name in registry and settings is not False
+    }
     if listed:
         files = [*_files_beside(file), *map(Path, requirements)]
     else:
         listed, files = _named_packages(folders, requirements, registry, python, skipped=table)
     requests = [
-        _request(registry.get(name), shared | ({} if own is True else own), file.parent)
-        for name, own in listed.items()
+        _request(registry.get(name), shared | ({} if settings is True else settings), file.parent)
+        for name, settings in listed.items()
     ]
     return [replace(request, requirement=tuple(files)) for request in requests]
 
 
 def _gpubuild_table(file: Path, registry: Registry) -> dict[str, Any]:
-    """Return the file's checked [tool.gpubuild], which is empty if there is no such table or file."""
+    """Read and validate the file's [tool.gpubuild]. Return {} if the table or the file does not exist."""
     tools = read_toml(file).get("tool")
     table = tools.get("gpubuild", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):
         raise UsageError(
-            Code.BAD_CONFIGURATION, f"tool.gpubuild in {file} is not a table", remedy=_example(registry)
+            Code.BAD_CONFIGURATION,
+            f"tool.gpubuild in {file} is not a table",
+            remedy=_add_table_remedy(registry),
         )
-    asked = table.get("format", FORMAT)
-    if asked != FORMAT or isinstance(asked, bool):
-        remedy = "upgrade gpubuild" if type(asked) is int and asked > FORMAT else f"write format = {FORMAT}"
-        raise UsageError(Code.BAD_CONFIGURATION, f"{file} asks for format {asked!r}", remedy=remedy)
+    file_format = table.get("format", FORMAT)
+    if file_format != FORMAT or isinstance(file_format, bool):
+        remedy = (
+            "upgrade gpubuild"
+            if type(file_format) is int and file_format > FORMAT
+            else f"write format = {FORMAT}"
+        )
+        raise UsageError(Code.BAD_CONFIGURATION, f"{file} asks for format {file_format!r}", remedy=remedy)
     _require_known(table, ["format", *_SHARED_KEYS, *registry.names], "[tool.gpubuild]")
-    for package, own in table.items():
-        if package in registry and not isinstance(own, bool | dict):
+    for package, settings in table.items():
+        if package in registry and not isinstance(settings, bool | dict):
             summary = f"{package} in [tool.gpubuild] is not a table"
-            raise UsageError(Code.BAD_CONFIGURATION, summary, remedy=_example(registry))
+            raise UsageError(Code.BAD_CONFIGURATION, summary, remedy=_add_table_remedy(registry))
     return table
 
 
 def _files_beside(file: Path) -> list[Path]:
     """Return the files that hold the pins of a project whose [tool.gpubuild] lists its packages."""
     sets = sets_of_files(file.parent)
-    # A pyproject.toml that only holds tools' settings leaves the requirements to another file.
+    # If pyproject.toml has only tool settings, the requirements are in another file.
     if file.name == PYPROJECT and len(sets) > 1 and not read_files(sets[0]).constraints:
         return [file, *sets[1]]
     if file.name == PYPROJECT:
@@ -103,37 +120,45 @@ def _named_packages(
     given = [Path(os.path.abspath(file)) for file in requirements]
     for file in given:
         if file.exists() and not (file.is_file() or file.is_dir()):
-            raise UsageError(Code.BAD_USAGE, f"sync cannot read {file} twice", remedy="save it in a file")
+            raise UsageError(
+                Code.BAD_USAGE,
+                f"{file} is not a regular file, and sync has to read it twice",
+                remedy="save its contents in a file, and name that file",
+            )
     pythons = [find_target(python).full_version] if python else [f"{version}.0" for version in PYTHONS]
-    read: list[Contents] = []
+    contents_read: list[Contents] = []
     for files in [given] if given else (found for folder in folders for found in sets_of_files(folder)):
-        read.append(contents := read_files(files))
-        if recipes := [r for r in named_recipes(contents, registry, pythons) if r.name not in skipped]:
+        contents_read.append(contents := read_files(files))
+        if recipes := [
+            recipe for recipe in named_recipes(contents, registry, pythons) if recipe.name not in skipped
+        ]:
             return {
                 recipe.name: _options_for_dependents(recipe, recipes, contents) for recipe in recipes
             }, files
-    for recipe, contents in itertools.product(registry.all(), read):
+    for recipe, contents in itertools.product(registry.all(), contents_read):
         require_buildable(recipe, by_name(contents.constraints))
-    raise _nothing_to_build(folders, read, registry)
+    raise _nothing_to_build(folders, contents_read, registry)
 
 
 def _options_for_dependents(recipe: Recipe, recipes: Sequence[Recipe], contents: Contents) -> dict[str, Any]:
-    """Return the options with which the package would be built for another of the recipes that needs it."""
+    """Return the options that the package would get if it were built as a dependency of another recipe."""
     lines = by_name(with_distribution_names(contents, recipes).constraints)
     needs = [need for other in recipes for need in Variant(other, other.options(), host.system()).needs]
     options = [dict(need.options) for need in needs if need.name == recipe.name]
     return options[0] if options and not source_of(lines[recipe.distribution]) else {}
 
 
-def _nothing_to_build(folders: Sequence[Path], read: Sequence[Contents], registry: Registry) -> UsageError:
-    files = list(dict.fromkeys(str(file) for contents in read for file in contents.files))
+def _nothing_to_build(
+    folders: Sequence[Path], contents_read: Sequence[Contents], registry: Registry
+) -> UsageError:
+    files = list(dict.fromkeys(str(file) for contents in contents_read for file in contents.files))
     evidence = ["read " + ", ".join(files)] if files else []
-    unread = [line for contents in read for line in contents.constraints if line.problem]
+    unread = [line for contents in contents_read for line in contents.constraints if line.problem]
     evidence += [f"could not read {line}" for line in list(dict.fromkeys(unread))[:3]]
     remedies = [
         "name the project's file with -r FILE",
-        f"name the package yourself: gpubuild {registry.names[0]}",
-        _example(registry),
+        f"name the package yourself: `gpubuild {registry.names[0]}`",
+        _add_table_remedy(registry),
     ]
     if setup := [
         folder / name for folder in folders for name in SETUP_FILES if os.path.isfile(folder / name)
@@ -148,26 +173,33 @@ def _nothing_to_build(folders: Sequence[Path], read: Sequence[Contents], registr
     return UsageError(Code.BAD_CONFIGURATION, summary, "\n".join(evidence), "\nor ".join(remedies))
 
 
-def _example(registry: Registry) -> str:
+def _add_table_remedy(registry: Registry) -> str:
     return f"add a table [tool.gpubuild.NAME] to pyproject.toml, for one of {', '.join(registry.names)}"
 
 
-def _projects_file() -> Path:
+def _default_pyproject() -> Path:
+    """Return the project's pyproject.toml, or the workspace root's if only the root has [tool.gpubuild]."""
     project = find_project()
     if project is None:
         return Path(PYPROJECT)
-    has_own = (
+    use_own_file = (
         tool_table(project.folder, "gpubuild") is not None or tool_table(project.root, "gpubuild") is None
     )
-    return (project.folder if has_own else project.root) / PYPROJECT
+    return (project.folder if use_own_file else project.root) / PYPROJECT
 
 
 def _request(recipe: Recipe, table: Mapping[str, Any], folder: Path) -> Request:
-    where, own = f"[tool.gpubuild.{recipe.name}]", recipe.options.public()
-    _require_known(table, [*(name.replace("_", "-") for name in own), *_PACKAGE_KEYS, *_SHARED_KEYS], where)
+    where, recipe_options = f"[tool.gpubuild.{recipe.name}]", recipe.options.public()
+    _require_known(
+        table, [*(name.replace("_", "-") for name in recipe_options), *_PACKAGE_KEYS, *_SHARED_KEYS], where
+    )
     values = {key.replace("-", "_"): value for key, value in table.items()}
     try:
-        options = {name: own[name].checked(name, values.pop(name)) for name in list(values) if name in own}
+        options = {
+            name: recipe_options[name].checked(name, values.pop(name))
+            for name in list(values)
+            if name in recipe_options
+        }
         for name, value in values.items():
             FLAGS[name].check(name, value)
     except UsageError as error:

@@ -1,4 +1,4 @@
-"""Gives a package that gpubuild did not build the DLLs of CUDA that it asks Windows for, by its names."""
+"""Installs CUDA's DLLs for a package that gpubuild did not build, under the names that the package loads."""
 
 from __future__ import annotations
 
@@ -51,23 +51,26 @@ def supply_dlls(session: Session[SyncResult], fix: Supply) -> None:
         title = f"CUDA {toolkit.version}'s DLLs for {recipe.distribution}"
         change = ChangeSet(Heading(names.distribution, title, now(), (), {}), names, stage=stage)
 
-        def done(_: object) -> None:
+        def record(_: object) -> None:
             job.session.result = replace(job.session.result, changed=True, title=title)
 
-        session.note(*apply(run.target, change, run.work, session.monitor, lambda: None, done))
+        session.note(*apply(run.target, change, run.work, session.monitor, lambda: None, record))
 
 
 def _files(toolkit: CudaToolkit, fix: Supply) -> dict[str, Path]:
-    """Each library under the name asked for, and its companions, such as nvrtc-builtins, under their own."""
+    """Map each file name to install to its source file.
+
+    A library gets the name that the package loads. Its companions, such as nvrtc-builtins, keep their names.
+    """
     files: dict[str, Path] = {}
     for name in fix.names:
         library = toolkit.library(library_of(Path(name)))
         assert library
         companions = rf"{library_of(library)}[\w-]+64_[0-9]+\.dll"
         files |= {
-            each: library.with_name(each)
-            for each in os.listdir(library.parent)
-            if re.fullmatch(companions, each)
+            file_name: library.with_name(file_name)
+            for file_name in os.listdir(library.parent)
+            if re.fullmatch(companions, file_name)
         }
         files[name] = library
     return files

@@ -37,17 +37,18 @@ def run_builds(
 ) -> None:
     """Plan the requests, which share one target, and carry out or show the steps. Stop at the first failure.
 
-    A step fails by raising, or by setting the result's exit code, as failed tests do. The result is a
-    SyncResult for every verb, because that type holds a list of builds.
-    `assume_installed` names distributions that another tool will have installed before the steps run.
-    With `fills_new_environment`, --create also installs the rest of the project's requirements.
+    A step fails either by raising or, as failed tests do, by setting the result's exit code. Every command
+    uses a SyncResult here, because that type holds a list of builds.
+
+    `assume_installed` names distributions that another tool will have installed before the steps run. With
+    `fills_new_environment`, --create also installs the rest of the project's requirements.
     """
     require_valid(session, requests, mode)
     files = ProjectFiles(session, requests)
     with (
         new_environment(session, requests, mode, files) as created,
         open_run(session, requests[0], created, files) as run,
-        _access(run, requests, mode),
+        _lock_environment(run, requests, mode),
     ):
         steps, others = plan_steps(run, requests, mode, assume_installed), None
         if created and fills_new_environment:
@@ -67,7 +68,7 @@ def run_builds(
                 build(job, step)
             if not session.result.ok:
                 break
-        # Failed tests leave the packages installed, and the environment should then be complete too.
+        # After failed tests the built packages stay installed, so install the other requirements too.
         if others and (session.result.ok or all(build.installed for build in session.result.builds)):
             other_packages.install(run, others, mode)
 
@@ -110,7 +111,7 @@ def keep(job: Job, step: Keep) -> None:
 def plan_steps(
     run: Run, requests: Sequence[Request], mode: Mode, assume_installed: Collection[str] = ()
 ) -> list[Step]:
-    """Survey the machine once, and plan. Whatever would be refused is refused here, before any change."""
+    """Survey the machine once, and plan the steps. Raise for an impossible request before any change."""
     goal = Goal.INSTALL if mode.download_to is None else Goal.BUNDLE
     registry, last_builds = run.session.registry, survey.last_builds(run, requests)
     # A bundle is for an environment that may be empty.
@@ -124,14 +125,16 @@ def plan_steps(
 
 
 def require_valid(session: Session[SyncResult], requests: Sequence[Request], mode: Mode) -> None:
-    """Refuse bad options before anything has been done."""
+    """Raise for invalid options, or for a system that gpubuild cannot build on, before any work starts."""
     for request in requests:
         mode.require_valid_for(request)
         session.registry.get(request.package).options.of(request)
     host.require_builds()
 
 
-def _access(run: Run, requests: Sequence[Request], mode: Mode) -> contextlib.AbstractContextManager[None]:
+def _lock_environment(
+    run: Run, requests: Sequence[Request], mode: Mode
+) -> contextlib.AbstractContextManager[None]:
     """Lock the environment if it is to be changed. A dry run makes the same checks, but takes no lock."""
     if mode.download_to is not None or not any(request.install for request in requests):
         return contextlib.nullcontext()

@@ -1,4 +1,4 @@
-"""Lays out a built wheel in scratch space, verifies it there, and installs it through the journal."""
+"""Unpacks a built wheel in scratch space, verifies it there, and installs it through the journal."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 def changing(
     session: Session[Any], target: Target, break_system_packages: bool, *, dry_run: bool = False
 ) -> Iterator[None]:
-    """Require that the environment may be changed, lock it, and first undo any change that a crash left."""
+    """Check that the environment may be changed, lock it, and undo any change left by a crash."""
     access.require_permission(target, break_system_packages)
     access.require_writable(target)
     if dry_run:
@@ -50,7 +50,7 @@ def changing(
     with access.locked(target, session.monitor):
         if not target.python.exists():
             summary = f"the environment in {target.root} was removed while gpubuild waited for it"
-            remedy = "make it again, and repeat the command"
+            remedy = "create the environment again, and repeat the command"
             raise UnsupportedError(Code.PYTHON_UNUSABLE, summary, remedy=remedy)
         try:
             for change in unfinished_changes(target):
@@ -93,7 +93,7 @@ def verify_staged(job: Job, inputs: Inputs, built: Built) -> None:
 
 
 def export(wheel: Path, folder: StrPath | None) -> Path:
-    """Copy the wheel into the folder, if there is one, and return its path."""
+    """Copy the wheel into `folder` and return the copy's path. If `folder` is None, return `wheel`."""
     if folder is None:
         return wheel
     os.makedirs(folder, exist_ok=True)
@@ -139,18 +139,19 @@ def now() -> str:
 
 
 def _with_final_folders(plan: Plan, toolkit: CudaToolkit) -> tuple[Plan, CudaToolkit, dict[Path, Path]]:
-    """Assign a downloaded toolkit and compiler folders in the environment, so that they outlive the cache.
+    """Choose folders in the environment for a downloaded toolkit and compiler, so they outlive the cache.
 
-    Return the plan and the toolkit with those folders, and the cache folder to fill each from.
+    Return the plan and the toolkit with the new paths, and a mapping from each new folder to the cache folder
+    that has its files.
     """
     folders, compiler = {}, plan.recipe_context(toolkit).host_compiler
     if toolkit != plan.toolkit.installed:
-        home = obtained_folder(plan.target, str(toolkit.version), plan.survey.needs)
-        folders[home], toolkit = toolkit.root, toolkit.moved_to(home)
+        destination = obtained_folder(plan.target, str(toolkit.version), plan.survey.needs)
+        folders[destination], toolkit = toolkit.root, toolkit.moved_to(destination)
     if compiler and compiler.root:
-        home = obtained_compiler_folder(plan.target, compiler.major)
-        if compiler.root != home:
-            folders[home], plan = compiler.root, plan.with_compiler(compiler.moved_to(home))
+        destination = obtained_compiler_folder(plan.target, compiler.major)
+        if compiler.root != destination:
+            folders[destination], plan = compiler.root, plan.with_compiler(compiler.moved_to(destination))
     return plan, toolkit, folders
 
 

@@ -30,7 +30,7 @@ R = TypeVar("R")
 
 
 class Input(Enum):
-    """The inputs that another candidate may be able to do without."""
+    """The kinds of input whose failure may be avoided by trying another candidate."""
 
     SOURCE = auto()
     TOOLKIT = auto()
@@ -51,12 +51,12 @@ class UnavailableError(Exception):
 
 @dataclass(frozen=True)
 class Inputs:
-    """The chosen candidate's plan, with all that was downloaded for it."""
+    """The chosen candidate's plan, with everything that was downloaded for it."""
 
-    # Any compiler that was downloaded is now one of its machine's compilers.
+    # If a compiler was downloaded, this plan lists it among the machine's compilers.
     plan: Plan
     for_build: BuildInputs
-    # Holds the missing dependencies, unpacked.
+    # The stage, in which the missing dependencies are already unpacked.
     stage: Stage
     is_installed: bool
 
@@ -66,7 +66,7 @@ class Inputs:
 
 
 class Downloads:
-    """Downloads the inputs of a step's candidates. Tools for later stages come in the background."""
+    """Downloads the inputs of a step's candidates. Build and test tools are downloaded in the background."""
 
     def __init__(self, job: Job, step: Build, background: Tasks) -> None:
         self._job, self._step, self._background = job, step, background
@@ -75,7 +75,7 @@ class Downloads:
         self._numbers = itertools.count()
 
     def inputs_for(self, candidate: Candidate) -> Inputs:
-        """Download all that the candidate needs. Raise UnavailableError if another may do without it."""
+        """Download the candidate's inputs. Raise UnavailableError if another candidate might still work."""
         job, plan, missing = self._job, candidate.plan, candidate.plan.missing_requirements
         require_source(job, self._step, candidate)
         if missing not in self._stages:
@@ -94,7 +94,7 @@ class Downloads:
 
 
 def first_available(job: Job, step: Build, download: Callable[[Candidate], T]) -> T:
-    """Return what `download` returns for the first candidate for which it raises no UnavailableError."""
+    """Call `download` on each candidate in turn. Return the first result without an UnavailableError."""
     return first_that_builds(job, step, download, build=lambda inputs: inputs)
 
 
@@ -105,8 +105,12 @@ def first_that_builds(
 
     After a BuildError, only a candidate with another source is tried.
     """
-    used = job.run.cuda_used.items()
-    candidates = [found for found in step.candidates if not found.shared_cuda or found.shared_cuda in used]
+    cuda_used = job.run.cuda_used.items()
+    candidates = [
+        candidate
+        for candidate in step.candidates
+        if not candidate.shared_cuda or candidate.shared_cuda in cuda_used
+    ]
     failures: list[UnavailableError] = []
     show_plan(job, candidates[0].plan)
     for candidate in candidates:
@@ -128,21 +132,21 @@ def first_that_builds(
 
 def show_plan(job: Job, plan: Plan) -> None:
     """Tell the user which package, toolkit and compiler the job starts with."""
-    _name_result(job, plan)
+    _set_result_title(job, plan)
     for label, text in view.headline(plan):
         job.monitor.say(label, text)
 
 
 def record_choice(job: Job, candidate: Candidate) -> None:
-    """Record the candidate that the job uses. Its CUDA version decides among later packages' candidates."""
+    """Record the candidate that the job uses. Later packages' candidates depend on its CUDA version."""
     job.run.cuda_used[candidate.plan.recipe.name] = candidate.cuda
-    _name_result(job, candidate.plan)
+    _set_result_title(job, candidate.plan)
     job.session.note(*candidate.notes)
     if candidate.is_installed:
         job.session.result = replace(job.session.result, installed="already", cache="hit")
 
 
-def _name_result(job: Job, plan: Plan) -> None:
+def _set_result_title(job: Job, plan: Plan) -> None:
     session, details = job.session, plan.variant.options.details()
     session.result = replace(session.result, version=plan.source.version, title=plan.title, details=details)
 
@@ -156,7 +160,10 @@ def downloading(what: Input, candidate: Candidate) -> Iterator[None]:
 
 
 def require_source(job: Job, step: Build, candidate: Candidate) -> None:
-    """Download the source now only if there is another to fall back to. A cached wheel may not need it."""
+    """Download the source early, but only if there is another source to fall back to.
+
+    Otherwise the download is left to the build, which may find a cached wheel and need no source.
+    """
     from gpubuild.obtain.source import release_archives
 
     release = candidate.plan.source.release
@@ -167,7 +174,7 @@ def require_source(job: Job, step: Build, candidate: Candidate) -> None:
 
 
 def obtain_toolkit(job: Job, candidate: Candidate, fetcher: Fetcher | None = None) -> CudaToolkit:
-    """Return the candidate's toolkit. One that is downloaded stays in the cache until the install."""
+    """Return the candidate's toolkit, and download it if needed. It stays in the cache until the install."""
     from gpubuild.obtain.toolkit import download_toolkit
 
     if candidate.order is None or candidate.is_installed:
@@ -184,7 +191,7 @@ def _stage_dependencies(job: Job, plan: Plan, stage: Stage) -> Stage:
 
 
 def _with_compilers(job: Job, candidate: Candidate, toolkit: CudaToolkit, stage: Stage) -> Inputs:
-    """Download a compiler for the build, and one for nvcc, where they are needed and the machine has none."""
+    """Download a compiler for the build and a host compiler for nvcc, if they are needed and missing."""
     from gpubuild.build.wheel import BuildInputs, cached_key
     from gpubuild.obtain.build_inputs import compiler_error, with_compiler
 
@@ -242,7 +249,7 @@ def _rules_out(job: Job, failure: UnavailableError, candidate: Candidate) -> boo
         return not (candidate.skips_host_compiler and candidate.order == failed.order)
     if not failure.is_network_failure:
         return candidate.order == failed.order
-    # The network may soon be back, so its failure is no reason to build with fewer options.
+    # A network failure may be temporary, so it is no reason to build with fewer options.
     needs_network = candidate.order and not is_cached(candidate.order, plan.machine.system, job.run.cache)
     return bool(needs_network) or plan.variant.options != failed.plan.variant.options
 
@@ -251,7 +258,7 @@ def _note_fallback(job: Job, step: Build, chosen: Candidate, failures: Sequence[
     """Tell the user what the chosen candidate lacks, and why."""
     plan = chosen.plan
     if warning := plan.selection.fallback_warning:
-        # A source's failure is why its selection was given up, whatever else failed before it.
+        # If a source failed, report that as the reason for the fallback, whatever else failed earlier.
         relevant = [failure for failure in failures if failure.what is Input.SOURCE] or failures
         reasons = [failure.cause.finding for failure in relevant] or step.refusals
         if reasons:
@@ -263,12 +270,12 @@ def _note_fallback(job: Job, step: Build, chosen: Candidate, failures: Sequence[
         about_compiler = [failure for failure in failures if failure.what is Input.HOST_COMPILER]
         reason = _error_for(job, step, about_compiler or failures).finding
         others = " and ".join(name for name in plan.survey.needs.alternatives if name != "nvcc")
-        summary = f"nvcc will not work, so {others} serves alone: {reason.summary}"
+        summary = f"nvcc will not work, so only {others} is used: {reason.summary}"
         job.session.note(replace(reason, severity="warning", summary=summary))
 
 
 def _error_for(job: Job, step: Build, failures: Sequence[UnavailableError]) -> GpubuildError:
-    """Return the error to report when the last of the failures has left no candidate."""
+    """Return the error to report when the failures have ruled out every candidate."""
     from gpubuild.obtain.build_inputs import compiler_error
 
     for failure in reversed(failures):
@@ -287,7 +294,7 @@ def _error_for(job: Job, step: Build, failures: Sequence[UnavailableError]) -> G
     reasons = dict.fromkeys(str(failure) for failure in failures if failure.what is Input.TOOLKIT)
     return UnsupportedError(
         Code.TOOLKIT_UNOBTAINABLE,
-        "no installed CUDA toolkit fits, and none could be obtained",
+        "no installed CUDA toolkit fits, and none could be downloaded",
         "\n".join([*plan.toolkit.passed_over, *list(reasons)[:2]]),
         "choose another version with --cuda, or an installed toolkit with --cuda-root\n"
         f"or {job.fetcher.downloader.remedy}",

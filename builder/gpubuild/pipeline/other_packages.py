@@ -1,7 +1,8 @@
-"""`sync --create`: installs the project's requirements that gpubuild has no recipe for.
+"""Installs the project's requirements that gpubuild has no recipe for, for `sync --create`.
 
-They are resolved before the builds, together with the builds' dependencies, so that both get one NumPy.
-They are installed after the builds, as one change in the journal. A package that fails is only listed.
+They are resolved before the builds, together with the builds' dependencies, so that both get one NumPy. They
+are installed after the builds, as one change in the journal. A package that cannot be installed is reported
+in a warning, and does not stop the command.
 """
 
 from __future__ import annotations
@@ -44,7 +45,7 @@ class OtherPackages:
     lines: dict[str, list[Constraint]]
     # Exact versions of everything that comes from an index, the builds' dependencies included.
     pins: list[str] = field(default_factory=list)
-    # Wheels of the packages that come from an address.
+    # Wheels of the packages that the project takes from a URL.
     wheels: list[Path] = field(default_factory=list)
     conda_only: list[Constraint] = field(default_factory=list)
     # One line for each package that cannot be installed, with the reason.
@@ -62,7 +63,7 @@ def resolve(run: Run, steps: Sequence[Step]) -> OtherPackages:
     accepted = [text for plan in plans for text in plan.missing_requirements]
 
     def add(requirements: Sequence[tuple[str, str]]) -> None:
-        """Accept them all if they can be resolved. Otherwise split them, to find the ones that cannot."""
+        """Accept the requirements if they resolve together. Otherwise split them to find those that fail."""
         texts = [text for _, text in requirements]
         try:
             others.pins = resolver.resolve_for_project([*accepted, *texts], step, built)
@@ -87,7 +88,7 @@ def resolve(run: Run, steps: Sequence[Step]) -> OtherPackages:
 
 
 def install(run: Run, others: OtherPackages, mode: Mode) -> None:
-    """Install the packages; or with --dry-run list them, and with --download-only gather their files."""
+    """Install the packages. With --dry-run only list them, and with --download-only only download them."""
     session, fetcher = run.session, others.job.fetcher
     present = visible_distributions(run.target)
     pins = [pin for pin in others.pins if pin.partition("==")[0] not in present]
@@ -104,19 +105,18 @@ def install(run: Run, others: OtherPackages, mode: Mode) -> None:
             except GpubuildError as error:
                 others.failures.append(_failure(others, pin.partition("==")[0], error))
         if mode.download_to is not None:
-            step.summary = (
-                f"{len(fetcher.downloader.gather(Path(mode.download_to).absolute()))} files are gathered"
-            )
+            files = fetcher.downloader.gather(Path(mode.download_to).absolute())
+            step.summary = f"{len(files)} files are in the download folder"
         elif wheels:
             _install_wheels(run, wheels)
             step.summary = "installed " + ", ".join(
-                " ".join(map(str, parse_wheel_filename(w.name)[:2])) for w in wheels
+                " ".join(map(str, parse_wheel_filename(wheel.name)[:2])) for wheel in wheels
             )
     session.note(*_findings(others, "were not"))
 
 
 def _requirements(others: OtherPackages, provided: set[str], step: monitor.Step) -> list[tuple[str, str]]:
-    """Return the name and the requirement of each package to resolve. Record why any other is left out."""
+    """Return a (name, requirement) pair for each package to resolve. Record why any package is left out."""
     wanted = {
         name: [line for line in lines if line.role is Role.REQUIRED]
         for name, lines in others.lines.items()
@@ -124,7 +124,7 @@ def _requirements(others: OtherPackages, provided: set[str], step: monitor.Step)
     }
     from_conda = [name for name, lines in wanted.items() if all(line.is_conda for line in lines)]
     # The index may have an unrelated package with the name of one of conda's C libraries or programs.
-    for_python = others.job.fetcher.conda_forge.python_packages(
+    python_packages = others.job.fetcher.conda_forge.python_packages(
         [_conda_name(wanted[name][0]) for name in from_conda], step
     )
     requirements = []
@@ -132,7 +132,7 @@ def _requirements(others: OtherPackages, provided: set[str], step: monitor.Step)
         source = source_of(others.lines[name])
         extras = sorted({extra for line in lines for extra in line.extras})
         text = name + (f"[{','.join(extras)}]" if extras else "")
-        if name in from_conda and _conda_name(lines[0]) not in for_python:
+        if name in from_conda and _conda_name(lines[0]) not in python_packages:
             others.conda_only.append(lines[0])
         elif unread := [line for line in lines if line.problem]:
             others.failures += [f"{line}: {line.problem}" for line in unread]
@@ -178,7 +178,7 @@ def _failure(others: OtherPackages, name: str, error: GpubuildError) -> str:
     others.wheels = [wheel for wheel in others.wheels if parse_wheel_filename(wheel.name)[0] != name]
     if advice := others.job.fetcher.advice_on(lines):
         return advice[0]
-    # uv's explanation, without the steps that only repeat the request.
+    # Keep uv's explanation, without the steps that only repeat the request.
     reason = re.search(
         r"Because (.*?)(?: and you require|, we can conclude)", " ".join(error.finding.evidence.split())
     )
@@ -202,13 +202,13 @@ def _findings(others: OtherPackages, verb: str) -> list[Finding]:
     findings = []
     if others.failures:
         summary = f"some of the project's requirements {verb} installed"
-        remedy = "correct those lines, or try those packages with the new environment's pip"
+        remedy = "correct those lines\nor try to install those packages with the new environment's pip"
         findings.append(
             Finding(Code.REQUIREMENTS_NOT_INSTALLED, "warning", summary, "\n".join(others.failures), remedy)
         )
     if others.conda_only:
         summary = f"the project's conda packages that are not Python packages {verb} installed"
         evidence = ", ".join(line.text for line in others.conda_only)
-        remedy = "most come with Python or in a wheel; install any other with your system's package manager"
+        remedy = "most come with Python or in a wheel; install the rest with your system's package manager"
         findings.append(Finding(Code.REQUIREMENTS_NOT_INSTALLED, "info", summary, evidence, remedy))
     return findings

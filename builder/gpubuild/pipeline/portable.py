@@ -1,4 +1,4 @@
-"""The steps for one portable wheel: obtain a Python, plan, build, repack, and verify as pip lays it out."""
+"""Makes one portable wheel: downloads a Python, plans, builds, repacks, and verifies a trial install."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ from gpubuild.runtime.workspace import workspace
 
 @dataclass(frozen=True)
 class Platform:
-    """What one wheel is for."""
+    """The Python and the system that one wheel is built for."""
 
     python_version: str
     system: System
@@ -67,11 +67,11 @@ class Platform:
 
 
 @dataclass(frozen=True)
-class _Made:
+class _BuiltWheel:
     wanted: Wanted
     plan: Plan
     toolkit: CudaToolkit
-    # What gets wheels for the machines that it is for.
+    # Downloads wheels for the platform that this wheel is built for.
     fetcher: Fetcher
     wheel: Path
     nvidia_pins: list[str]
@@ -94,7 +94,8 @@ def make_wheel(session: Session[SyncResult], request: Request, platform: Platfor
 
 
 def _plan(run: Run, request: Request, system: System) -> list[Build]:
-    # The project's pins are about the requested wheel, and may pin a needed package to a wheel of its own.
+    # Apply the project's pins only to the requested package. They may pin a needed package to a portable
+    # wheel, which the build here would not match.
     packages = [
         replace(package, request=replace(package.request, constraint=(), requirement=()))
         if package.needed_by
@@ -114,7 +115,7 @@ def _plan(run: Run, request: Request, system: System) -> list[Build]:
 
 
 def _target(native: Path, prefix: Path, platform: Platform) -> Target:
-    """Build tools run on this machine's system; the headers and the file names are the other's."""
+    """Return a target that runs this machine's Python, but has the platform's headers and file names."""
     python = interpreter_in(native)
     assert python
     target = describe_target(python, "obtained")
@@ -130,48 +131,63 @@ def _target(native: Path, prefix: Path, platform: Platform) -> Target:
     )
 
 
-def _build(job: Job, step: Build, platform: Platform) -> _Made:
+def _build(job: Job, step: Build, platform: Platform) -> _BuiltWheel:
     tags = wheel_tags(platform.system) if platform.is_cross else ()
-    # This fetcher takes wheels for the platform. The job's own takes the build tools, for this machine.
-    theirs = job.fetcher_for(tags)
+    # This fetcher downloads wheels for the platform. `job.fetcher` downloads build tools for this machine.
+    platform_fetcher = job.fetcher_for(tags)
 
     def download(candidate: Candidate) -> tuple[Plan, CudaToolkit]:
         require_source(job, step, candidate)
-        return candidate.plan, obtain_toolkit(job, candidate, theirs)
+        return candidate.plan, obtain_toolkit(job, candidate, platform_fetcher)
 
-    return first_that_builds(job, step, download, lambda inputs: _build_plan(job, platform, theirs, *inputs))
+    return first_that_builds(
+        job, step, download, lambda inputs: _build_plan(job, platform, platform_fetcher, *inputs)
+    )
 
 
-def _build_plan(job: Job, platform: Platform, theirs: Fetcher, plan: Plan, toolkit: CudaToolkit) -> _Made:
+def _build_plan(
+    job: Job, platform: Platform, platform_fetcher: Fetcher, plan: Plan, toolkit: CudaToolkit
+) -> _BuiltWheel:
     session, monitor, work, recipe = job.session, job.monitor, job.work, plan.recipe
     request = job.wanted.request
     with monitor.step("toolkit") as progress:
-        pins = [pin for order in plan.toolkit.orders for pin in wheel_pins(order, theirs, progress)]
+        pins = [pin for order in plan.toolkit.orders for pin in wheel_pins(order, platform_fetcher, progress)]
     session.note(*(replace(note, remedy="") if request.cuda else note for note in view.notes(plan, toolkit)))
     plan = with_compiler(plan, toolkit, job.fetcher, monitor)
-    numpy = _numpy(job, plan, theirs if platform.system.is_windows else job.fetcher)
+    numpy = _numpy(job, plan, platform_fetcher if platform.system.is_windows else job.fetcher)
     inputs = BuildInputs(job.fetcher, toolkit, numpy)
     with built_wheel(plan, replace(inputs, cached_key=cached_key(plan, inputs)), work, monitor) as built:
         session.result = replace(session.result, cache="hit" if built.from_cache else "miss")
         session.note(*built.warnings)
         with monitor.step("audit") as progress:
-            cuda = [platform.system.driver_library, *(library.name for library in toolkit.libraries)]
+            cuda_libraries = [
+                platform.system.driver_library,
+                *(library.name for library in toolkit.libraries),
+            ]
             tag = portable.platform_tag(
-                _named_for(built.wheel, platform, work), [*cuda, *recipe.optional_libraries], progress
+                _link_with_platform_name(built.wheel, platform, work),
+                [*cuda_libraries, *recipe.optional_libraries],
+                progress,
             )
         changes = _changes(platform, plan, toolkit, built, tag, nvidia_requirements(plan, pins))
-        return _Made(job.wanted, plan, toolkit, theirs, portable.repack(built.wheel, changes, work), pins)
+        return _BuiltWheel(
+            job.wanted, plan, toolkit, platform_fetcher, portable.repack(built.wheel, changes, work), pins
+        )
 
 
-def _named_for(wheel: Path, platform: Platform, work: Path) -> Path:
-    """The build backend names a wheel for the machine that it ran on."""
+def _link_with_platform_name(wheel: Path, platform: Platform, work: Path) -> Path:
+    """Return a link to the wheel that is named for the platform. The backend names it for this machine."""
     link = work / wheel.name.replace(host.system().wheel_platform, platform.system.wheel_platform)
     host.link(wheel, link)
     return link
 
 
 def _numpy(job: Job, plan: Plan, fetcher: Fetcher) -> Distribution | None:
-    """Its headers are the same for both of Linux's architectures, and this machine's can be imported too."""
+    """Download and unpack the NumPy to build against. Return None if the package needs no NumPy.
+
+    NumPy's headers are the same for both Linux architectures. So a Linux cross-build uses this machine's
+    NumPy, which can also be imported.
+    """
     wanted = [text for text in plan.missing_requirements if text.startswith("numpy")]
     if not wanted:
         return None
@@ -212,33 +228,34 @@ def _changes(
 
 
 def _verify(
-    session: Session[BuildResult], platform: Platform, made: list[_Made], prefix: Path, work: Path
+    session: Session[BuildResult], platform: Platform, made: list[_BuiltWheel], prefix: Path, work: Path
 ) -> None:
+    """Stage the wheels with their dependencies, as pip would install them, and verify the first wheel."""
     plan, fetcher = made[0].plan, made[0].fetcher
     python = emulated_python(platform.system, prefix, work) if platform.is_cross else plan.target.python
     if python is None:
         emulator = emulator_name(platform.system)
-        summary = f"the wheel for {platform.system.label} was not loaded, since there is no {emulator}"
+        summary = f"the wheel for {platform.system.label} was not verified, since {emulator} is not installed"
         return session.note(
             Finding(Code.NOT_VERIFIED, "warning", summary, remedy=f"sudo apt install {emulator}")
         )
 
-    own = {each.plan.recipe.distribution for each in made}
+    built_names = {built.plan.recipe.distribution for built in made}
     declared = parse_requirements(
-        text for each in made for text in metadata_values(each.wheel, "Requires-Dist")
+        text for built in made for text in metadata_values(built.wheel, "Requires-Dist")
     )
     wanted = [
-        f"{each.name}{each.specifier}"
-        for each in declared
-        if applies(each, plan.target)
-        and canonicalize_name(each.name) not in own
-        and "nvidia" not in each.name
+        f"{requirement.name}{requirement.specifier}"
+        for requirement in declared
+        if applies(requirement, plan.target)
+        and canonicalize_name(requirement.name) not in built_names
+        and "nvidia" not in requirement.name
     ]
     stage = Stage(plan.target, work / "stage")
     with session.monitor.step("dependencies") as step:
-        pins = dict.fromkeys(pin for each in made for pin in each.nvidia_pins)
+        pins = dict.fromkeys(pin for built in made for pin in built.nvidia_pins)
         nvidia = [fetcher.downloader.package(pin, step) for pin in pins]
-        for file in (*fetcher.wheels(wanted, step), *nvidia, *(each.wheel for each in made)):
+        for file in (*fetcher.wheels(wanted, step), *nvidia, *(built.wheel for built in made)):
             stage.add_wheel(file)
     machine = replace(plan.machine, target=replace(plan.target, python=python))
     plan = replace(plan, survey=replace(plan.survey, machine=machine))

@@ -33,12 +33,12 @@ from gpubuild.project.model import (
 from gpubuild.recipe.base import Recipe
 from gpubuild.registry import Registry
 
-# conda's packages of CUDA. gpubuild chooses CUDA to match the driver instead.
+# conda's CUDA packages. gpubuild ignores them, and chooses a CUDA that matches the driver.
 _CUDA_PACKAGES = ("cudatoolkit", "cudatoolkit-dev", "cuda-toolkit", "cuda-version", "cuda", "cudnn")
 
 
 class ProjectFiles:
-    """The files that a command's requests name. Each set of them is read once."""
+    """The project files that a command's requests name. Each set of files is read only once."""
 
     def __init__(self, session: Session[SyncResult], requests: Sequence[Request]) -> None:
         self._session, self._requests = session, requests
@@ -82,8 +82,12 @@ class ProjectFiles:
         """Return the lines that limit what is installed with the package, unless a flag overrides them."""
         request, recipe = package.request, package.recipe
         lines = self.lines_for(request, target)
-        own = lines.get(recipe.distribution, [])
-        overridden = [] if package.needed_by else [line for line in own if _is_overridden(line, request, own)]
+        own_lines = lines.get(recipe.distribution, [])
+        overridden = (
+            []
+            if package.needed_by
+            else [line for line in own_lines if _is_overridden(line, request, own_lines)]
+        )
         if overridden:
             flag = "--source" if request.source else f"--version {request.version}"
             summary = f"{flag} overrides the project's choice of {recipe.title}"
@@ -102,11 +106,15 @@ class ProjectFiles:
     @property
     def _recipes(self) -> list[Recipe]:
         registry = self._session.registry
-        return [r for request in self._requests for r in registry.with_needs(registry.get(request.package))]
+        return [
+            recipe
+            for request in self._requests
+            for recipe in registry.with_needs(registry.get(request.package))
+        ]
 
 
 def with_distribution_names(contents: Contents, recipes: Sequence[Recipe]) -> Contents:
-    """Rename each line's package as the package index does. A conda package or a repository may differ."""
+    """Rename each line's package to its name on the package index. conda and repositories may use others."""
     names = {
         str(canonicalize_name(alias)): recipe.distribution
         for recipe in recipes
@@ -121,18 +129,22 @@ def with_distribution_names(contents: Contents, recipes: Sequence[Recipe]) -> Co
 
 
 def require_buildable(recipe: Recipe, lines: dict[str, list[Constraint]]) -> None:
-    """Raise if the project asks for an old release or a fork that the recipe has advice about."""
+    """Raise if the project asks for an old release or a fork that the recipe lists in `not_built`."""
     for text, advice in recipe.not_built.items():
         requirement = Requirement(text)
         name = canonicalize_name(requirement.name)
         found = [line for line in lines.get(name, ()) if line.role is not Role.CONSTRAINT or line.specifier]
         if name == recipe.distribution:
-            is_meant = not any(is_allowed(release.version, found) for release in recipe.releases)
+            is_requested = not any(is_allowed(release.version, found) for release in recipe.releases)
         else:
-            is_meant = recipe.distribution not in lines and any(
+            is_requested = recipe.distribution not in lines and any(
                 line.role is not Role.CONSTRAINT for line in found
             )
-        if found and is_meant and not (allowed_versions(found) & requirement.specifier).is_unsatisfiable():
+        if (
+            found
+            and is_requested
+            and not (allowed_versions(found) & requirement.specifier).is_unsatisfiable()
+        ):
             summary = f"the project asks for {text}, which gpubuild does not build"
             raise ConflictError(summary, first_few(list(map(str, found))), advice)
 
@@ -151,9 +163,9 @@ def named_recipes(contents: Contents, registry: Registry, pythons: Sequence[str]
     ]
 
 
-def _is_overridden(line: Constraint, request: Request, own: Sequence[Constraint]) -> bool:
+def _is_overridden(line: Constraint, request: Request, own_lines: Sequence[Constraint]) -> bool:
     if request.source:
-        chosen = source_of(own)
+        chosen = source_of(own_lines)
         return bool(line.source and chosen and chosen.source != request.source)
     if not request.version:
         return False
@@ -163,12 +175,15 @@ def _is_overridden(line: Constraint, request: Request, own: Sequence[Constraint]
 
 
 def _add_companions(contents: Contents, recipes: Sequence[Recipe]) -> Iterator[Finding]:
-    """Add the limits under which the project's libraries work with the packages. Its own pins win."""
+    """Add the version limits that the project's libraries need to work with the built packages.
+
+    If a limit conflicts with one of the project's own pins, the pin is kept and a warning is yielded.
+    """
     lines = by_name(contents.constraints)
 
     def conflicts(requirement: Requirement) -> list[Constraint]:
-        own = lines.get(canonicalize_name(requirement.name), [])
-        return [line for line in own if (line.specifier & requirement.specifier).is_unsatisfiable()]
+        own_lines = lines.get(canonicalize_name(requirement.name), [])
+        return [line for line in own_lines if (line.specifier & requirement.specifier).is_unsatisfiable()]
 
     for companion in dict.fromkeys(row for recipe in recipes for row in recipe.companions):
         library = Requirement(companion.library)
@@ -180,11 +195,15 @@ def _add_companions(contents: Contents, recipes: Sequence[Recipe]) -> Iterator[F
         if not users or source_of(users) or conflicts(library):
             continue
         for limit in (library, *map(Requirement, companion.requires)):
-            if against := conflicts(limit):
+            if conflicting := conflicts(limit):
                 summary = f"{companion.library} needs {limit}, which the project rules out"
                 remedy = f"change that line to {limit}"
                 yield Finding(
-                    Code.CONSTRAINT_CONFLICT, "warning", summary, first_few(list(map(str, against))), remedy
+                    Code.CONSTRAINT_CONFLICT,
+                    "warning",
+                    summary,
+                    first_few(list(map(str, conflicting))),
+                    remedy,
                 )
                 continue
             user, name = users[0], canonicalize_name(limit.name)
@@ -195,7 +214,7 @@ def _add_companions(contents: Contents, recipes: Sequence[Recipe]) -> Iterator[F
 
 
 def _files_not_read(request: Request, contents: Contents) -> Iterator[Finding]:
-    """Tell the user about other descriptions of the project, since their pins may differ."""
+    """Report the project's other requirements files that were not read, since their pins may differ."""
     beside = [
         file
         for first in request.requirement[:1]
@@ -205,12 +224,12 @@ def _files_not_read(request: Request, contents: Contents) -> Iterator[Finding]:
     if unread := [file.name for file in dict.fromkeys(beside) if file not in contents.files]:
         summary = f"the project also has {', '.join(unread)}, which gpubuild did not read"
         yield Finding(
-            Code.PROJECT_LINE_SKIPPED, "info", summary, remedy="to follow a file, name it with -r FILE"
+            Code.PROJECT_LINE_SKIPPED, "info", summary, remedy="to use a file, name it with -r FILE"
         )
 
 
 def _lines_not_followed(lines: dict[str, list[Constraint]], target: Target) -> Iterator[Finding]:
-    # conda's own libraries often have versions that pip cannot write, and gpubuild installs none of them.
+    # Skip conda's own libraries. Their versions often do not fit pip's syntax, and gpubuild installs none.
     unread = [
         line
         for found in lines.values()
@@ -219,7 +238,7 @@ def _lines_not_followed(lines: dict[str, list[Constraint]], target: Target) -> I
     ]
     if unread:
         evidence = first_few([f"{line} ({line.problem})" for line in unread])
-        summary = "some lines of the project's files were not followed"
+        summary = "some lines of the project's files were ignored"
         yield Finding(Code.PROJECT_LINE_SKIPPED, "warning", summary, evidence, "correct them if they matter")
     if other_python := [
         line for line in lines.get(PYTHON, ()) if not allows_python(line, target.short_version)
@@ -231,7 +250,7 @@ def _lines_not_followed(lines: dict[str, list[Constraint]], target: Target) -> I
         )
     if cuda := [line for name in _CUDA_PACKAGES for line in lines.get(name, ()) if line.is_conda]:
         summary = (
-            "the project's conda packages of CUDA are not used: CUDA is chosen to match your driver and GPU"
+            "the project's conda packages for CUDA are not used: CUDA is chosen to match your driver and GPU"
         )
         remedy = "to choose another version, use --cuda X.Y, or `cuda` in [tool.gpubuild]"
         yield Finding(Code.PROJECT_LINE_SKIPPED, "info", summary, first_few(list(map(str, cuda))), remedy)

@@ -1,4 +1,4 @@
-"""Builds up a call's result while the call runs, so that its reporter knows what was done however it ends."""
+"""Collects a call's result as the call runs, so that the reporter knows what was done even after an error."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ P = TypeVar("P", bound=Result)
 
 
 class Session(Generic[R]):
-    """The result so far, with the monitor and the recipes of the call. Assigning `result` publishes it."""
+    """Holds a call's result so far, monitor and recipes. Assigning to `result` publishes the new value."""
 
     def __init__(self, result: R, monitor: Monitor, registry: Registry, publish: Callable[[R], None]) -> None:
         self.monitor, self.registry, self._publish = monitor, registry, publish
@@ -78,7 +78,7 @@ def for_needed_package(session: Session[BuildResult], package: str) -> Session[B
 
 
 def for_one_request(session: Session[BuildResult]) -> Session[SyncResult]:
-    """Return a session for the pipeline, which takes a list of requests, in a call that has only one."""
+    """Adapt the session of a call with one request to the pipeline, which works on a list of requests."""
     initial = session.result
 
     def publish(overall: SyncResult) -> None:

@@ -61,11 +61,11 @@ class Run:
     cache: Cache
     work: Path
     project_files: ProjectFiles
-    # The driver is slow to start, so it is asked in the background.
+    # The driver is slow to start, so it is queried in the background.
     driver: Future[Driver] | None = None
     # The CUDA version that each package has been built with so far.
     cuda_used: dict[str, str | None] = field(default_factory=dict)
-    # Versions of dependencies that were decided together with the project's other requirements.
+    # Exact versions of dependencies, which were resolved together with the project's other requirements.
     pins: Sequence[str] = ()
     _jobs: dict[str, Job] = field(default_factory=dict)
 
@@ -78,7 +78,11 @@ class Run:
         return self._jobs[name]
 
     def adjusted(self, request: Request) -> Request:
-        """Return the request with the source that the project names, and the CUDA that its recipe follows."""
+        """Return the request with defaults from the project and the environment.
+
+        The source is the one that the project names. If the recipe follows the environment's CUDA, the CUDA
+        version is that of the installed PyTorch, or else of a package that gpubuild has installed.
+        """
         request = self.project_files.with_source(request, self.target)
         recipe = self.session.registry.get(request.package)
         if not recipe.follows_environments_cuda or request.cuda or request.cuda_root:
@@ -118,7 +122,7 @@ class Job:
         return self.fetcher_for(platforms=())
 
     def fetcher_for(self, platforms: Sequence[str]) -> Fetcher:
-        """Return a new fetcher that takes wheels with these platform tags, or with none this machine's."""
+        """Return a new fetcher for wheels with these platform tags. With no tags, use this machine's tags."""
         # A run with nothing to do downloads nothing, and should not wait for an HTTP client to load.
         from gpubuild.obtain.fetcher import Fetcher
 
@@ -145,8 +149,11 @@ def open_run(
         monitor.say("target", str(target))
         session.result = replace(session.result, environment=target.root)
         if request.install and target.is_global_by_default:
-            summary = f"no environment is active or near, so the target is a global Python, {target.python}"
-            remedy = "to leave it alone: python3 -m venv .venv, and run this again\nor name it with --python"
+            summary = f"no environment is active or nearby, so the target is a global Python, {target.python}"
+            remedy = (
+                "to leave that Python unchanged, run `python3 -m venv .venv` and repeat this command\n"
+                "or name the target with --python"
+            )
             session.note(Finding(Code.GLOBAL_PYTHON, "warning", summary, remedy=remedy))
         with cache.in_use(monitor), workspace(cache) as work:
             monitor.log_folder = cache.new_log_folder(request.package)

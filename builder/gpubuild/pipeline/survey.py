@@ -1,4 +1,4 @@
-"""Gathers the facts that the planner decides from: the machine, and what is installed in the target."""
+"""Gathers the facts that the planner needs about the machine and about what is installed in the target."""
 
 from __future__ import annotations
 
@@ -36,8 +36,8 @@ def last_builds(run: Run, requests: Sequence[Request]) -> dict[str, LastBuild]:
     for request in requests:
         for recipe in registry.with_needs(registry.get(request.package)):
             if built := last_built(run.target, recipe.name, recipe.distribution):
-                again = rebuild_request(recipe, built, None)
-                found[recipe.name] = LastBuild(built.settings, built.cuda, built.compiler_choice, again)
+                rebuild = rebuild_request(recipe, built, None)
+                found[recipe.name] = LastBuild(built.settings, built.cuda, built.compiler_choice, rebuild)
     return found
 
 
@@ -62,7 +62,7 @@ def gather_facts(run: Run, packages: Sequence[Wanted], goal: Goal) -> dict[str, 
 
 
 def unpack_own_source(job: Job) -> Source | None:
-    """Unpack the --source, since only its files tell its version."""
+    """Unpack the --source, if there is one, because its version can only be read from its files."""
     if not job.wanted.request.source:
         return None
     from gpubuild.obtain.source import own_source
@@ -87,10 +87,10 @@ def _subject(run: Run, package: Wanted) -> Subject:
 def _is_sound(job: Job, survey: Survey) -> bool:
     package = describe_package(job.wanted.recipe, survey)
     findings = drift_findings(package, None)
-    has_faults = any(
+    has_problems = any(
         finding.severity == "error" or finding.code == Code.TOOLKIT_CHANGED for finding in findings
     )
-    return package.installed is not None and not has_faults
+    return package.installed is not None and not has_problems
 
 
 def _check_installed(job: Job, plan: Plan) -> InstalledCheck:
@@ -98,7 +98,7 @@ def _check_installed(job: Job, plan: Plan) -> InstalledCheck:
     if installed is None:
         return InstalledCheck(False)
     built, toolkit = installed.provenance, plan.toolkit.installed
-    # A wheel that the project pins is not gpubuild's to replace.
+    # Rebuild a copy with known defects, unless the project pins that wheel.
     if plan.variant.defects_without(built.patches) and not plan.pinned_wheel:
         return InstalledCheck(False)
     if built.portable and _is_the_requested_wheel(installed, plan):
@@ -113,9 +113,9 @@ def _check_installed(job: Job, plan: Plan) -> InstalledCheck:
         return InstalledCheck(True)
     if not _still_works(job, plan, toolkit):
         return InstalledCheck(False)
-    summary = f"this {plan.recipe.title} works, and was left alone, though a build now would differ in detail"
-    remedy = "to have it built anew, add --force"
-    note = Finding(Code.BUILT_EARLIER, "info", summary, f"it is from {built.time}", remedy)
+    summary = f"this {plan.recipe.title} works and was kept, although a new build would differ slightly"
+    remedy = "to build it again, add --force"
+    note = Finding(Code.BUILT_EARLIER, "info", summary, f"it was built on {built.time}", remedy)
     return InstalledCheck(True, (note,))
 
 
@@ -137,12 +137,12 @@ def _portable_wheel_note(installed: Installed, plan: Plan) -> Finding:
     title, remedy = plan.recipe.title, "to replace it with a build for this machine, add --force"
     if lacking := lacking_for_wheel(title, installed, plan.machine):
         raise UnsupportedError(lacking.code, lacking.summary, remedy=f"{lacking.remedy}\nor, {remedy}")
-    summary = f"this {title} is a portable wheel, with its own CUDA, and is left alone"
+    summary = f"this {title} is a portable wheel with its own CUDA, and was kept"
     return Finding(Code.PORTABLE_WHEEL, "info", summary, remedy=remedy)
 
 
 def _has_same_inputs(installed: Installed, plan: Plan, toolkit: CudaToolkit) -> bool:
-    """Return whether the installed copy is intact, and has the plan's source, options and surroundings."""
+    """Return whether the installed copy is intact, and was built from the same inputs as the plan."""
     built: Provenance = installed.provenance
     return (
         not (plan.missing_requirements or plan.evicted_copies)
@@ -159,7 +159,10 @@ def _has_same_inputs(installed: Installed, plan: Plan, toolkit: CudaToolkit) -> 
 
 
 def _still_works(job: Job, plan: Plan, toolkit: CudaToolkit) -> bool:
-    """Verify a copy that differs from the plan only in gpubuild's own code, or in a detail of the machine."""
+    """Return whether the installed copy passes verification.
+
+    This is for a copy that differs from the plan only in gpubuild's own code, or in a detail of the machine.
+    """
     from gpubuild.build.verification import verify
 
     # The machine's compiler has become too new for nvcc, and another has to be downloaded.

@@ -21,7 +21,7 @@ def test(job: Job, plan: Plan) -> None:
     if not request.install:
         outcome = Outcome(reason="--no-install was given")
     elif _is_shadowed(job, plan, is_new):
-        outcome, exit_code = Outcome(reason="another copy wins the import"), Exit.PROBLEM
+        outcome, exit_code = Outcome(reason="Python imports another copy"), Exit.PROBLEM
     elif job.wanted.needed_by:
         outcome = Outcome(reason=f"it was built only because {job.wanted.needed_by} needs it")
     elif request.test == "none":
@@ -34,7 +34,7 @@ def test(job: Job, plan: Plan) -> None:
 
 
 def _is_shadowed(job: Job, plan: Plan, is_new: bool) -> bool:
-    """Note every copy outside the environment, and return whether Python would import one of those."""
+    """Report every copy outside the environment, and return whether Python would import such a copy."""
     findings = shadows(
         plan.recipe, find_copies(plan.target, plan.recipe.names) if is_new else plan.survey.copies
     )
@@ -47,7 +47,7 @@ def _run_tests(job: Job, plan: Plan, is_new: bool) -> tuple[Outcome, Exit]:
     from gpubuild.testing.verdict import verdict
 
     request, monitor = plan.request, job.monitor
-    # The plan's GPUs may be remembered ones, so the driver is asked again.
+    # The plan's list of GPUs may come from the cache, so query the driver again.
     driver = inspect_driver(plan.target.python) if plan.machine.driver.gpus else plan.machine.driver
     machine = replace(plan.machine, driver=driver, distributions=visible_distributions(plan.target))
     survey, depth = replace(plan.survey, machine=machine), request.test or "suite"

@@ -1,4 +1,4 @@
-"""Provides the toolkit for other programs, and works out the environment variables that give it to them."""
+"""Installs the toolkit for other programs, and works out the environment variables that they need."""
 
 from __future__ import annotations
 
@@ -45,8 +45,10 @@ def provide_toolkit(session: Session[EnvResult], request: Request) -> EnvResult:
     toolkit = expected_toolkit(plan)
     wanted = plan.recipe.variables(plan.recipe_context(toolkit))
     variables, conflicts = merged_with(os.environ, wanted, plan.target)
-    # A variable that names the toolkit behind the links is no conflict.
-    session.note(*_conflict(name for name in conflicts if Path(os.environ[name]).resolve() != toolkit.root))
+    # A variable is not a conflict if its path resolves, through any links, to the chosen toolkit.
+    session.note(
+        *_conflict_warning(name for name in conflicts if Path(os.environ[name]).resolve() != toolkit.root)
+    )
     return replace(
         session.result, variables=variables, cuda=str(toolkit.version), environment=plan.target.root
     )
@@ -55,33 +57,41 @@ def provide_toolkit(session: Session[EnvResult], request: Request) -> EnvResult:
 def merged_with(
     current: Mapping[str, str], wanted: Mapping[str, str | Sequence[Path]], target: Target
 ) -> tuple[dict[str, str], list[str]]:
-    """Return the variables to set, and the names of those that keep another value of the user's.
+    """Return the variables to set, and the names of the variables that keep the user's different value.
 
-    The user's folders and flags come first, except on PATH, where the target's programs and nvcc must win.
+    The user's folders and flags come first, except on PATH, where the target's programs and nvcc must be
+    found first.
     """
     variables = {"VIRTUAL_ENV": str(target.prefix)} if target.is_venv else {}
     variables |= {"CONDA_PREFIX": str(target.prefix)} if target.is_conda else {}
     conflicts = []
     for name, value in {"PATH": (), **wanted}.items():
-        own = current.get(name, "")
+        user_value = current.get(name, "")
         if not isinstance(value, str):
-            ours, theirs = list(map(str, value)), own.split(os.pathsep) if own else []
+            toolkit_folders, user_folders = (
+                list(map(str, value)),
+                user_value.split(os.pathsep) if user_value else [],
+            )
             folders = (
-                [*ours, str(target.scripts), str(target.python.parent), *theirs]
+                [*toolkit_folders, str(target.scripts), str(target.python.parent), *user_folders]
                 if name == "PATH"
-                else [*theirs, *ours]
+                else [*user_folders, *toolkit_folders]
             )
             variables[name] = os.pathsep.join(dict.fromkeys(folders))
         elif name.endswith("FLAGS"):
-            variables[name] = own if value in own else f"{own} {value}".strip()
+            variables[name] = user_value if value in user_value else f"{user_value} {value}".strip()
         else:
-            variables[name] = own or value
-            conflicts += [name] if own and own != value else []
+            variables[name] = user_value or value
+            if user_value and user_value != value:
+                conflicts.append(name)
     return variables, conflicts
 
 
 def _plan(session: Session[EnvResult], request: Request) -> tuple[Plan, bool]:
-    """Plan without a word to the user, whose command has the terminal. Return whether nothing needs doing."""
+    """Return the plan, and whether the toolkit is already installed.
+
+    Nothing is reported, because the terminal belongs to the user's command.
+    """
     quiet = Session(SyncResult(), Monitor(), session.registry, lambda _: None)
     require_valid(quiet, [request], Mode())
     with open_run(quiet, request) as run:
@@ -96,11 +106,11 @@ def _plan(session: Session[EnvResult], request: Request) -> tuple[Plan, bool]:
     return (step.candidate.plan, True) if isinstance(step, Keep) else (step.candidates[0].plan, False)
 
 
-def _conflict(names: Iterator[str]) -> Iterator[Finding]:
+def _conflict_warning(names: Iterator[str]) -> Iterator[Finding]:
     # A list of architectures is the user's choice of what to build for, and cannot clash with the toolkit.
     if clashing := [name for name in names if "ARCH" not in name]:
         evidence = "\n".join(f"{name}={os.environ[name]}" for name in clashing)
-        summary = "your own variables are kept, although they differ from the toolkit's"
+        summary = "your environment variables were kept, although they differ from the toolkit's values"
         yield Finding(Code.VARIABLE_KEPT, "warning", summary, evidence, f"unset {' '.join(clashing)}")
 
 
@@ -111,5 +121,8 @@ def _major_version_changed(before: str, plan: Plan) -> Iterator[Finding]:
             f"the toolkit changed from CUDA {before} to {now}, so what you built with it may no longer load"
         )
         yield Finding(
-            Code.TOOLKIT_CHANGED, "warning", summary, remedy="build those again, or: gpubuild rollback"
+            Code.TOOLKIT_CHANGED,
+            "warning",
+            summary,
+            remedy="rebuild those packages\nor undo the change with `gpubuild rollback`",
         )

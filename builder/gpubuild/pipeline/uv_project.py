@@ -1,4 +1,4 @@
-"""The environment of a uv project: `sync` makes it where there is none, and has uv fill a new one."""
+"""Runs `sync` in a uv project. Creates a missing environment, and has uv install the rest of the lock."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class Uv:
 
 
 def uv_in_charge(requests: Sequence[Request], monitor: Monitor) -> Uv | None:
-    """Return uv if the requests' target is, or will be, the environment of this folder's uv project."""
+    """Return a `Uv` if the requests' target is, or will be, the environment of the current uv project."""
     pythons, project = {request.python for request in requests}, find_project()
     if any(request.create for request in requests) or not (project and project.uses_uv and len(pythons) == 1):
         return None
@@ -76,12 +76,14 @@ def build_in_uv_project(
 ) -> None:
     """Run the builds. If the project's environment is new or empty, have uv install the rest of the lock."""
     installs = mode.changes_environment(requests) and all(request.install for request in requests)
-    with _project_environment(session, uv, temporary=not installs) as stand_in:
-        requests = [replace(request, python=stand_in or request.python) for request in requests]
+    with _project_environment(session, uv, temporary=not installs) as temporary_folder:
+        requests = [replace(request, python=temporary_folder or request.python) for request in requests]
         target = find_target(requests[0].python)
-        fills = bool(uv.project.lock) and _is_empty(target)
+        installs_lock = bool(uv.project.lock) and _is_empty(target)
         # uv runs after the builds, unless the lock has wheels that the builds may need.
-        wheels = [request for request in requests if _is_pinned_wheel(session, request, target) and fills]
+        wheels = [
+            request for request in requests if _is_pinned_wheel(session, request, target) and installs_lock
+        ]
         to_build = [request for request in requests if request not in wheels]
         built_names, wheel_names = (_distributions(session, group) for group in (to_build, wheels))
         if wheels and mode.dry_run:
@@ -90,14 +92,16 @@ def build_in_uv_project(
             requests = to_build
         elif wheels and installs:
             _require_plannable(session, to_build, wheel_names)
-            session.note(*_fill(session, uv, built_names))
+            session.note(*_install_rest_of_lock(session, uv, built_names))
         if requests:
             run_builds(session, requests, mode, assume_installed=wheel_names)
         if installs and session.result.ok:
-            session.note(*(_fill(session, uv, built_names) if fills and not wheels else ()))
-            said = {finding.code for finding in session.result.findings}
-            findings = _check(uv, _with_requirements(session, requests))
-            session.note(*(finding for finding in findings if finding.code not in said))
+            session.note(
+                *(_install_rest_of_lock(session, uv, built_names) if installs_lock and not wheels else ())
+            )
+            reported = {finding.code for finding in session.result.findings}
+            findings = _check_lock(uv, _with_requirements(session, requests))
+            session.note(*(finding for finding in findings if finding.code not in reported))
 
 
 def _is_pinned_wheel(session: Session[SyncResult], request: Request, target: Target) -> bool:
@@ -113,7 +117,7 @@ def _is_pinned_wheel(session: Session[SyncResult], request: Request, target: Tar
 def _require_plannable(
     session: Session[SyncResult], requests: Sequence[Request], wheels: Collection[str]
 ) -> None:
-    """Raise any refusal of the builds now, since gpubuild cannot undo what uv is about to install."""
+    """Raise now if a build is impossible, since gpubuild cannot undo what uv is about to install."""
     if requests:
         silent = Session(SyncResult(), Monitor(), session.registry, lambda _: None)
         with open_run(silent, requests[0], files=ProjectFiles(silent, requests)) as run:
@@ -133,9 +137,9 @@ def _with_requirements(session: Session[SyncResult], requests: Sequence[Request]
 
 @contextlib.contextmanager
 def _project_environment(session: Session[SyncResult], uv: Uv, *, temporary: bool) -> Iterator[Path | None]:
-    """Make the project's environment if it has none. A failure removes it, unless a build has changed it.
+    """Create the project's environment if it is missing. Remove it on failure, unless a build changed it.
 
-    With `temporary`, make a stand-in in a scratch folder instead, and yield that folder.
+    With `temporary`, create a substitute in a scratch folder instead, and yield that folder.
     """
     folder = uv.project.environment
 
@@ -150,9 +154,11 @@ def _project_environment(session: Session[SyncResult], uv: Uv, *, temporary: boo
             _set_up(venv, uv)
             yield venv.folder
     elif not is_free(folder):
-        summary = f"the project's environment, {folder}, holds no working Python"
+        summary = f"the project's environment, {folder}, has no working Python"
         raise UnsupportedError(
-            Code.PYTHON_UNUSABLE, summary, remedy="move it away, or mend it with `uv venv`"
+            Code.PYTHON_UNUSABLE,
+            summary,
+            remedy="move that folder away\nor create the environment again with `uv venv`",
         )
     else:
         with new_venv(session, folder, is_worth_keeping=has_a_build) as venv:
@@ -165,9 +171,9 @@ def _is_empty(target: Target) -> bool:
     return not set(visible_distributions(target)) - {"pip", "setuptools", "wheel"}
 
 
-def _fill(session: Session[SyncResult], uv: Uv, apart_from: Sequence[str]) -> list[Finding]:
-    """Install the rest of the lock."""
-    result = uv.run("sync", "--frozen", "--inexact", *(f"--no-install-package={name}" for name in apart_from))
+def _install_rest_of_lock(session: Session[SyncResult], uv: Uv, excluded: Sequence[str]) -> list[Finding]:
+    """Have uv install every package in the lock except `excluded`. Return a warning if uv fails."""
+    result = uv.run("sync", "--frozen", "--inexact", *(f"--no-install-package={name}" for name in excluded))
     session.result = replace(session.result, changed=True)
     if result.ok:
         session.monitor.say("uv", f"installed the rest of {uv.project.lock}")
@@ -176,29 +182,31 @@ def _fill(session: Session[SyncResult], uv: Uv, apart_from: Sequence[str]) -> li
     return [Finding(Code.UV_PROJECT_INCOMPLETE, "warning", summary, result.tail(3), "uv sync")]
 
 
-def _check(uv: Uv, needed: Collection[str]) -> list[Finding]:
-    """What `uv sync` would do now. That is left to the user, since gpubuild could not undo it."""
+def _check_lock(uv: Uv, needed: Collection[str]) -> list[Finding]:
+    """Report what `uv sync` would change now. The user must run it, since gpubuild could not undo it."""
     if not uv.project.lock:
-        summary = "the project's other packages were not checked, because it has no lock"
+        summary = "the project's other packages were not checked, because it has no lock file"
         return [Finding(Code.UV_PROJECT_INCOMPLETE, "info", summary, remedy="uv sync --inexact")]
-    found = []
+    findings = []
     if "needs to be updated" in uv.run("lock", "--check").output:
         summary = f"{uv.project.lock} is out of date, and the build followed it"
-        found.append(Finding(Code.LOCK_OUT_OF_DATE, "warning", summary, remedy="uv lock && gpubuild sync"))
+        findings.append(Finding(Code.LOCK_OUT_OF_DATE, "warning", summary, remedy="uv lock && gpubuild sync"))
     result = uv.run("sync", "--frozen", "--check")
     changes = re.findall(r"(?m)^ ([-+]) ([\w.-]+)", result.output)
     if lost := [name for sign, name in changes if sign == "-" and name in needed]:
         remedy = (
-            "if an extra, a group or a workspace member has them, give `uv sync` that --extra, --group or "
-            "--all-packages\nor `uv add --no-sync` those that the project lacks\nor use `uv sync --inexact`"
+            "if they belong to an extra, a group or a workspace member, "
+            "run `uv sync` with --extra, --group or --all-packages\n"
+            "or add the missing packages to the project with `uv add --no-sync`\n"
+            "or use `uv sync --inexact`"
         )
         summary = f"a plain `uv sync` will remove or replace {', '.join(lost)}"
-        found.append(Finding(Code.UV_PROJECT_WILL_UNDO, "warning", summary, remedy=remedy))
+        findings.append(Finding(Code.UV_PROJECT_WILL_UNDO, "warning", summary, remedy=remedy))
     elif changes:
-        summary = "the environment differs from the lock in other packages"
+        summary = "other packages in the environment differ from the lock"
         evidence = first_few([sign + name for sign, name in changes], ", ")
-        found.append(Finding(Code.UV_PROJECT_INCOMPLETE, "info", summary, evidence, "uv sync"))
-    return found
+        findings.append(Finding(Code.UV_PROJECT_INCOMPLETE, "info", summary, evidence, "uv sync"))
+    return findings
 
 
 def _set_up(venv: NewVenv, uv: Uv) -> None:

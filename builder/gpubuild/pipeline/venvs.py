@@ -33,7 +33,7 @@ _SITE_PATTERNS = ("lib/*/site-packages", "Lib/site-packages")
 
 
 class _InUse(Exception):
-    """The venv is no longer gpubuild's alone. The message gives the evidence."""
+    """Another program uses or has changed the venv. The message gives the evidence."""
 
 
 class NewVenv:
@@ -44,14 +44,14 @@ class NewVenv:
         self._made: dict[Path, tuple[int, ...]] = {}
 
     def claim(self) -> None:
-        """Take the folder by creating the venv's settings file, which only one of several runs can do."""
+        """Claim the folder by creating the venv's settings file. Only one of several runs can succeed."""
         settings = self.folder / _SETTINGS_FILE
         with scope.current().uninterrupted():
             try:
                 settings.touch(exist_ok=False)
             except FileExistsError:
                 summary = f"another program is making an environment in {self.folder}"
-                remedy = "wait for it to finish, or name another folder"
+                remedy = "wait for that program to finish\nor name another folder"
                 raise UsageError(Code.FOLDER_NOT_EMPTY, summary, remedy=remedy) from None
             self._made[settings] = _state_of(settings)
 
@@ -59,25 +59,29 @@ class NewVenv:
         """Make a venv of the Python `base`, with no pip, and return its interpreter."""
         command: list[str | Path] = [base, "-m", "venv", "--without-pip", self.folder]
         with self.recording(*VENV_ENTRIES):
-            ended = process.run(command, timeout=300, env=probing.environment_without("PYTHON"), log=step.log)
+            result = process.run(
+                command, timeout=300, env=probing.environment_without("PYTHON"), log=step.log
+            )
             python = interpreter_in(self.folder)
-            if not (ended.ok and python):
+            if not (result.ok and python):
                 summary = f"no venv could be made in {self.folder}"
-                remedy = "choose another folder, or make the environment yourself and name it with --python"
-                raise UnsupportedError(Code.PYTHON_UNUSABLE, summary, ended.tail(2), remedy)
+                remedy = "choose another folder\nor make the environment yourself, and name it with --python"
+                raise UnsupportedError(Code.PYTHON_UNUSABLE, summary, result.tail(2), remedy)
             if base.is_relative_to(self.folder) and python.is_symlink():
                 self._make_movable()
         return python
 
     @contextlib.contextmanager
     def recording(self, *names: str) -> Iterator[None]:
-        """Record as gpubuild's own the files that the block makes under these top-level names."""
+        """Record the files that the block creates under these top-level names, so they can be removed."""
         others = {path for path, state in self._states(names).items() if self._made.get(path) != state}
         try:
             yield
         finally:
             with scope.current().uninterrupted():
-                self._made |= {path: s for path, s in self._states(names).items() if path not in others}
+                self._made |= {
+                    path: state for path, state in self._states(names).items() if path not in others
+                }
 
     def remove(self, own_changes: int) -> None:
         """Undo this command's installs and delete the recorded files. Raise _InUse if others use the venv."""
@@ -134,7 +138,7 @@ def is_free(folder: Path) -> bool:
 
 @contextlib.contextmanager
 def temporary_venv() -> Iterator[NewVenv]:
-    """Yield a place for a venv that stands in for the real one, in a command that installs nothing."""
+    """Yield a temporary venv, which replaces the real venv in a command that installs nothing."""
     with fs.temporary_folder() as scratch:
         yield NewVenv(scratch / "venv")
 
@@ -165,7 +169,7 @@ def _discard(session: Session[SyncResult], venv: NewVenv, new_folders: Sequence[
         venv.remove(own_changes=sum(build.installed == "new" for build in builds))
     except (_InUse, GpubuildError, OSError) as reason:
         summary = f"the new environment in {venv.folder} was not removed"
-        remedy = f"to use it, add: --python {shell.quote(venv.folder)}"
+        remedy = f"to use it, add `--python {shell.quote(venv.folder)}`"
         session.note(Finding(Code.ENVIRONMENT_KEPT, "warning", summary, str(reason), remedy))
         session.result = replace(session.result, changed=True, kept_environment=venv.folder)
         return

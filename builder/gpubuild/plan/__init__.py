@@ -1,1 +1,1 @@
-"""Stage 2: decisions, as pure functions of the request, the facts and the recipe."""
+"""Decides what to build and how. Decisions are pure functions of the request, the facts and the recipe."""

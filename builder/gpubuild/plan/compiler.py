@@ -1,4 +1,4 @@
-"""Chooses the compilers, for extensions and for nvcc, or the one to obtain."""
+"""Chooses the host compiler for nvcc, or the GCC version to download if no installed compiler works."""
 
 from __future__ import annotations
 
@@ -9,39 +9,51 @@ from gpubuild.core.errors import UnsupportedError
 from gpubuild.inspect.machine import Machine
 from gpubuild.platforms.toolchain import Compiler
 
-# conda-forge's GCC of this version suits most toolkits, and its sysroot every glibc in use.
+# conda-forge's GCC of this version works with most toolkits, and its sysroot works with every glibc in use.
 _USUAL_GCC = 13
-# For another architecture. No nvcc uses it.
+# The GCC version for cross-compiling to another architecture. nvcc never uses this compiler.
 CROSS_GCC = 14
 
 
 def host_compiler_for(version: CudaVersion, machine: Machine) -> Compiler | None:
-    """The compiler for nvcc's -ccbin: the default one, unless that, or the C library it sees, is too new."""
+    """Return the compiler for nvcc's -ccbin, or None if there is none to pass.
+
+    The default compiler is preferred. It is skipped if it, or the C library whose headers it includes, is too
+    new for this CUDA version.
+    """
     if machine.system.is_windows:
         return None
-    suits_libc = cuda.accepts_glibc(version, machine.system.glibc)
-    fitting = (
-        each
-        for each in machine.compilers.for_nvcc()
-        if cuda.accepts_compiler(version, each.family, each.major)
+    accepts_glibc = cuda.accepts_glibc(version, machine.system.glibc)
+    accepted = (
+        compiler
+        for compiler in machine.compilers.for_nvcc()
+        if cuda.accepts_compiler(version, compiler.family, compiler.major)
     )
-    return next((each for each in fitting if suits_libc or each.has_own_libc), None)
+    return next((compiler for compiler in accepted if accepts_glibc or compiler.has_own_libc), None)
 
 
 def lacks_host_compiler(version: CudaVersion | None, machine: Machine) -> bool:
-    """On Windows nvcc takes only Microsoft's, which is the user's to provide."""
+    """Return whether a host compiler must be downloaded for the nvcc of this CUDA version.
+
+    This is never so on Windows, where nvcc accepts only Microsoft's compiler, which the user must install.
+    """
     return not (machine.system.is_windows or (version and host_compiler_for(version, machine)))
 
 
 def gcc_to_obtain(version: CudaVersion | None) -> int:
-    """`version` is that of the nvcc that is to use it, if any is."""
+    """Return the major version of GCC to download. `version` is the CUDA whose nvcc will use it, if any."""
     return max(
-        each for each in range(_USUAL_GCC + 1) if not version or cuda.accepts_compiler(version, "gcc", each)
+        major
+        for major in range(_USUAL_GCC + 1)
+        if not version or cuda.accepts_compiler(version, "gcc", major)
     )
 
 
 def why_no_host_compiler(version: CudaVersion, machine: Machine) -> tuple[str, str, str]:
-    """A code, what completes "the toolkit ...", and evidence."""
+    """Explain why no installed compiler works with the nvcc of this CUDA version.
+
+    Return a finding code, a phrase that completes the sentence "the toolkit ...", and the evidence.
+    """
     compiler = machine.compilers.default
     if compiler is None:
         return Code.HOST_COMPILER_MISSING, "has no C++ compiler for its nvcc", machine.compilers.trouble
@@ -49,17 +61,18 @@ def why_no_host_compiler(version: CudaVersion, machine: Machine) -> tuple[str, s
         return Code.HOST_COMPILER_TOO_NEW, f"does not accept {compiler}", "no older compiler is installed"
     return (
         Code.GLIBC_TOO_NEW,
-        f"clashes with the headers of {machine.system.libc}",
-        f"{compiler} would include them",
+        f"is incompatible with the headers of {machine.system.libc}",
+        f"{compiler} would include those headers",
     )
 
 
 def no_compiler(machine: Machine, *evidence: str) -> UnsupportedError:
     fixes = [
-        "sudo apt install g++   (Fedora, RHEL: sudo dnf install gcc-c++)",
-        "or name one with --compiler PATH",
+        "sudo apt install g++",
+        "or, on Fedora and RHEL: `sudo dnf install gcc-c++`",
+        "or name a compiler with --compiler PATH",
     ]
     if machine.target.is_conda:
-        fixes.insert(1, "or, without root: conda install -c conda-forge cxx-compiler")
+        fixes.insert(2, "or, without root: `conda install -c conda-forge cxx-compiler`")
     lines = "\n".join(filter(None, [machine.compilers.trouble, *evidence]))
     return UnsupportedError(Code.HOST_COMPILER_MISSING, "there is no C++ compiler", lines, "\n".join(fixes))

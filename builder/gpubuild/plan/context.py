@@ -1,4 +1,4 @@
-"""Implements the contexts that only hold values. recipe/contexts.py describes them."""
+"""Implements the recipe contexts that only hold values. recipe/contexts.py documents their interfaces."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class ContextImpl:
         self.system = machine.system
         self.python = machine.target
         self.installed: Mapping[str, str] = {
-            name: each.version for name, each in machine.distributions.items()
+            name: distribution.version for name, distribution in machine.distributions.items()
         }
         self.driver = machine.driver
         self.compiler = machine.compilers.default
@@ -56,7 +56,7 @@ class PlanContextImpl(ContextImpl):
         return read_linkage(library)
 
     def toolkit_record(self, package_folder: str) -> dict[str, object]:
-        def place(path: Path | None) -> str | None:
+        def location(path: Path | None) -> str | None:
             return str(self.locate(path, package_folder)) if path else None
 
         toolkit, compiler = self.toolkit, self.host_compiler
@@ -64,13 +64,13 @@ class PlanContextImpl(ContextImpl):
         return {
             "format": TOOLKIT_RECORD_FORMAT,
             # On Windows, nvcc finds Visual Studio's compiler by itself.
-            "nvcc": place(toolkit.nvcc if compiler or self.system.is_windows else None),
-            "nvrtc": place(nvrtc),
-            "host_compiler": place(compiler.path if compiler else None),
+            "nvcc": location(toolkit.nvcc if compiler or self.system.is_windows else None),
+            "nvrtc": location(nvrtc),
+            "host_compiler": location(compiler.path if compiler else None),
             "compiler_flags": compiler.run_time_flags(self.python.multiarch_root) if compiler else [],
-            "include": place(toolkit.include),
-            "libraries": [place(library) for library in toolkit.libraries if library != nvrtc],
-            "library_folder": place(toolkit.library_folder),
+            "include": location(toolkit.include),
+            "libraries": [location(library) for library in toolkit.libraries if library != nvrtc],
+            "library_folder": location(toolkit.library_folder),
         }
 
     def portable_toolkit_record(self, nvidia_wheels: bool) -> dict[str, object]:

@@ -24,72 +24,92 @@ from gpubuild.recipe.rows import Release
 def conflict(
     summary: str, lines: Iterable[object], other_fix: str = "", change_to: str = ""
 ) -> UnsupportedError:
-    change = f"change that line{f' to {change_to}' if change_to else ''}; if it is in a lock, lock again"
+    """Return the error for a conflict with the project's `lines`. The remedy is to change those lines."""
+    new_line = f" to {change_to}" if change_to else ""
+    change = f"change that line{new_line}; if it is in a lock file, regenerate the file"
     return ConflictError(summary, "\n".join(map(str, lines)), "\nor ".join(filter(None, [change, other_fix])))
 
 
 def require_readable(names: Collection[str], constraints: Sequence[Constraint]) -> None:
-    """Raise if a line about one of these packages could not be read."""
+    """Raise if gpubuild could not parse one of the project's lines about these packages."""
     for line in constraints:
         if line.problem and line.name in names:
-            summary = f"{line.place} is about {line.name}, and gpubuild cannot follow it"
+            summary = f"{line.place} is about {line.name}, and gpubuild cannot interpret that line"
             raise UsageError(
                 Code.BAD_CONFIGURATION, summary, f"{line.text}\n{line.problem}", "correct that line"
             )
 
 
 def require_release_is_meant(recipe: Recipe, release: Release, constraints: Sequence[Constraint]) -> None:
-    """Raise unless the project's hashes and indexes allow the release's own source archive."""
-    own = [line for line in constraints if line.name == recipe.distribution]
-    with_hashes = [line for line in own if line.hashes]
-    if pinned_wheel(recipe, own):
+    """Raise unless the project's hashes and indexes allow the release's official source archive."""
+    lines = [line for line in constraints if line.name == recipe.distribution]
+    with_hashes = [line for line in lines if line.hashes]
+    if pinned_wheel(recipe, lines):
         return
-    if wrong := [line for line in with_hashes if f"sha256:{release.sha256}" not in line.hashes]:
+    if mismatched := [line for line in with_hashes if f"sha256:{release.sha256}" not in line.hashes]:
         raise UnsupportedError(
             Code.HASH_MISMATCH,
-            f"the project's hashes do not include that of the source of {recipe.title} {release.version}",
-            f"{wrong[0]}\nthe source archive has sha256:{release.sha256}",
-            "if you mean that release, add its hash to the line\nor build your own archive with --source",
+            f"the project's hashes do not match the source archive of {recipe.title} {release.version}",
+            f"{mismatched[0]}\nthe source archive has sha256:{release.sha256}",
+            "if you want that release, add its hash to the line\nor build your own archive with --source",
         )
-    if private := [line for line in own if line.index and not with_hashes]:
-        summary = f"the project takes {recipe.title} from an index of its own, which may have a changed copy"
+    if private := [line for line in lines if line.index and not with_hashes]:
+        summary = f"the project takes {recipe.title} from its own index, whose copy may be modified"
         raise conflict(summary, private, "download that copy's source, and build it with --source")
 
 
 def pinned_wheel(recipe: Recipe, constraints: Sequence[Constraint]) -> Constraint | None:
-    """A constraint that only one portable wheel meets, as a lock records it."""
-    own = (each for each in constraints if each.name == recipe.distribution)
-    return next((c for c in own if any("+" in p.version and p.operator != "!=" for p in c.specifier)), None)
+    """Return the constraint that pins one portable wheel by its local version, as lock files do, or None."""
+    lines = (constraint for constraint in constraints if constraint.name == recipe.distribution)
+    return next(
+        (
+            line
+            for line in lines
+            if any("+" in part.version and part.operator != "!=" for part in line.specifier)
+        ),
+        None,
+    )
 
 
 def require_pin_suits(pin: Constraint, request: Request, variant: Variant) -> None:
-    """The words of a pinned wheel's version must be what the request asks for."""
+    """Raise if the request asks for a build that differs from the pinned portable wheel.
+
+    The wheel's local version, such as cu129.gl, must contain the requested CUDA version and options.
+    """
     cuda = request.cuda_version
-    asked = [f"cu{cuda.major}{cuda.minor}"] if cuda else []
-    asked += set(variant.options.local_version()) - set(variant.recipe.options().local_version())
-    words = re.split("[.,]", pin.requirement.partition("+")[2])
-    if request.force or request.cuda_root or request.compiler or request.source or set(asked) - set(words):
+    requested_tags = [f"cu{cuda.major}{cuda.minor}"] if cuda else []
+    requested_tags += set(variant.options.local_version()) - set(variant.recipe.options().local_version())
+    pinned_tags = re.split("[.,]", pin.requirement.partition("+")[2])
+    if (
+        request.force
+        or request.cuda_root
+        or request.compiler
+        or request.source
+        or set(requested_tags) - set(pinned_tags)
+    ):
         summary = (
-            f"the project pins a portable wheel of {variant.recipe.title}, and the options ask for another"
+            f"the project pins a portable wheel of {variant.recipe.title} that your options do not match"
         )
         raise conflict(summary, [pin], "leave out those options")
 
 
 def within_constraints(machine: Machine, recipe: Recipe, constraints: Sequence[Constraint]) -> Machine:
-    """The machine, less the installed versions that the project does not allow. They count as missing."""
+    """Return the machine without the installed versions that the project forbids. They count as missing."""
     outdated = {
-        each.name
-        for each in constraints
-        if each.name in machine.distributions
-        and each.name not in (recipe.distribution, *(need.name for need in recipe.needs))
-        and not fits(machine.distributions[each.name].version, Requirement(each.requirement))
+        line.name
+        for line in constraints
+        if line.name in machine.distributions
+        and line.name not in (recipe.distribution, *(need.name for need in recipe.needs))
+        and not fits(machine.distributions[line.name].version, Requirement(line.requirement))
     }
-    kept = {name: found for name, found in machine.distributions.items() if name not in outdated}
+    kept = {
+        name: distribution for name, distribution in machine.distributions.items() if name not in outdated
+    }
     return replace(machine, distributions=kept)
 
 
 def require_installed_numpy_fits(variant: Variant, machine: Machine, request: Request) -> None:
-    """Raise if the package needs another NumPy. Replacing it could break any other extension module."""
+    """Raise if the package needs another NumPy version. Replacing NumPy could break other extensions."""
     numpy = machine.distributions.get("numpy")
     for requirement in map(Requirement, variant.requires):
         if numpy and requirement.name == "numpy" and not fits(numpy.version, requirement):
@@ -100,7 +120,7 @@ def require_installed_numpy_fits(variant: Variant, machine: Machine, request: Re
                 f"{package} does not work with NumPy {numpy.version}, and gpubuild never changes your NumPy",
                 f"it needs {requirement}",
                 f"{request.elsewhere()}\n"
-                f"or, if nothing here needs NumPy {numpy.version}: {installer} install '{requirement}'",
+                f"or, if nothing here needs NumPy {numpy.version}: `{installer} install '{requirement}'`",
             )
 
 
@@ -120,34 +140,38 @@ def missing_requirements(
     constraints: Sequence[Constraint],
     sibling_requirements: Iterable[str] = (),
 ) -> tuple[str, ...]:
-    """Return the requirements to install, narrowed to suit the project and the other packages."""
+    """Return the requirements to install, narrowed to what the project and the other packages allow."""
     missing = [Requirement(text) for text in unmet(variant.requires, machine.distributions, machine.target)]
     for requirement in missing:
         name = canonicalize_name(requirement.name)
-        if stated := [each for each in constraints if each.name == name]:
-            _narrow(requirement, variant.recipe, stated, machine)
+        if lines := [line for line in constraints if line.name == name]:
+            _narrow(requirement, variant.recipe, lines, machine)
         for other in map(Requirement, sibling_requirements):
             if other.name == name:
                 requirement.specifier &= other.specifier
     return tuple(map(str, missing))
 
 
-def _narrow(requirement: Requirement, recipe: Recipe, stated: Sequence[Constraint], machine: Machine) -> None:
-    """To what the project allows, and what breaks no other installed package."""
-    name, allowed = stated[0].name, allowed_versions(stated)
+def _narrow(requirement: Requirement, recipe: Recipe, lines: Sequence[Constraint], machine: Machine) -> None:
+    """Narrow `requirement` in place to the versions that the project and the installed packages allow."""
+    name, allowed = lines[0].name, allowed_versions(lines)
     if allowed.is_unsatisfiable():
-        raise conflict(f"the constraints on {name} contradict each other", stated)
-    users = {
-        f"the installed {found.name} {found.version}": each.specifier
-        for found in machine.distributions.values()
-        if found.name != recipe.distribution
-        for each in found.requirements()
-        if canonicalize_name(each.name) == name and applies(each, machine.target)
+        raise conflict(f"the constraints on {name} contradict each other", lines)
+    dependents = {
+        f"the installed {distribution.name} {distribution.version}": dependency.specifier
+        for distribution in machine.distributions.values()
+        if distribution.name != recipe.distribution
+        for dependency in distribution.requirements()
+        if canonicalize_name(dependency.name) == name and applies(dependency, machine.target)
     }
-    for user, needed in {recipe.title: requirement.specifier, **users}.items():
+    for dependent, needed in {recipe.title: requirement.specifier, **dependents}.items():
         allowed &= needed
         if allowed.is_unsatisfiable():
-            other_fix = "" if user == recipe.title else f"first replace {user} with one that suits it"
-            summary = f"{user} needs {name}{needed}, which the project rules out"
-            raise conflict(summary, stated, other_fix, change_to=f"{name}{needed}")
+            other_fix = (
+                ""
+                if dependent == recipe.title
+                else f"first replace {dependent} with a version that works with that line"
+            )
+            summary = f"{dependent} needs {name}{needed}, which the project rules out"
+            raise conflict(summary, lines, other_fix, change_to=f"{name}{needed}")
     requirement.specifier = allowed

@@ -41,11 +41,11 @@ from gpubuild.recipe.contexts import Selection
 
 @dataclass(frozen=True)
 class Source:
-    # Empty until the plan is made, for a --source that does not tell.
+    # For a --source whose files state no version, this is empty until the plan is made.
     version: str
-    # Of the archive, or of the tree for a checkout.
+    # The hash of the archive or, for a checkout, of the file tree.
     sha256: str
-    # Set for --source, which has to be unpacked before its version is known.
+    # The unpacked files. Set only for --source, which has to be unpacked before its version is known.
     tree: Path | None = None
     release: Release | None = None
 
@@ -65,7 +65,7 @@ class Plan:
     missing_requirements: tuple[str, ...]
     jobs: int
     constraints: tuple[Constraint, ...] = ()
-    # Whether the wheel is for other machines, so that nothing of this one may shape it.
+    # Whether the wheel is for other machines. If so, it must not depend on anything about this machine.
     portable: bool = False
 
     @property
@@ -86,7 +86,7 @@ class Plan:
 
     @property
     def compiler(self) -> Compiler | None:
-        """None for a package that compiles nothing, and until one has been obtained."""
+        """The C++ compiler, or None if the package compiles nothing or no compiler is downloaded yet."""
         return self.machine.compilers.default if self.recipe.compiles else None
 
     @property
@@ -95,7 +95,7 @@ class Plan:
 
     @property
     def supplement(self) -> Plan | None:
-        """The plan for the selection's `supplement`, if the recipe has such a source of this release."""
+        """The plan for the selection's `supplement` options, if they have a source for this release."""
         if self.selection.supplement is None:
             return None
         variant = replace(self.variant, options=self.selection.supplement)
@@ -115,7 +115,7 @@ class Plan:
         return pinned_wheel(self.recipe, self.constraints)
 
     def recipe_context(self, toolkit: CudaToolkit, *, in_place: bool = True) -> PlanContextImpl:
-        """Return what the recipe's `configure` and `local_files` hooks are given."""
+        """Return the context for the recipe's `configure` and `local_files` hooks."""
         return PlanContextImpl(self.survey, self.variant, toolkit, in_place)
 
     def lacks_host_compiler(self, toolkit: CudaToolkit) -> bool:
@@ -138,15 +138,17 @@ def make_plan(
 ) -> Plan:
     """Choose the release, the toolkit and the dependencies. Raise GpubuildError if nothing fits."""
     recipe, machine = variant.recipe, survey.machine
-    source, wanted = own_source, selection.version or request.version
+    source, requested_version = own_source, selection.version or request.version
     dependencies = [canonicalize_name(Requirement(text).name) for text in variant.requires]
     require_readable([recipe.distribution, *dependencies], constraints)
     if source is None:
-        release = choose_release(variant, replace(request, version=wanted), machine.target, constraints)
+        release = choose_release(
+            variant, replace(request, version=requested_version), machine.target, constraints
+        )
         require_release_is_meant(recipe, release, constraints)
         source = Source.of(release)
     else:
-        source = replace(source, version=_version_of_own(source, wanted, recipe))
+        source = replace(source, version=_version_of_source(source, requested_version, recipe))
         allowed_by(constraints, variant, [source.version], None)
     variant = replace(variant, version=source.version)
     _require_cpython(machine, request)
@@ -157,7 +159,7 @@ def make_plan(
     ):
         raise no_compiler(machine)
     require_installed_numpy_fits(variant, machine, request)
-    again = _rebuild_request(request, variant, selection, constraints)
+    rebuild = _rebuild_request(request, variant, selection, constraints)
     missing = missing_requirements(variant, machine, constraints, sibling_requirements)
     return Plan(
         request=request,
@@ -165,7 +167,7 @@ def make_plan(
         survey=survey,
         selection=selection,
         source=source,
-        toolkit=_choose_toolkit(request, variant, survey, again, optional=bool(selection.without_toolkit)),
+        toolkit=_choose_toolkit(request, variant, survey, rebuild, optional=bool(selection.without_toolkit)),
         missing_requirements=with_preferences(missing, selection.preferred_requirements),
         jobs=request.jobs or fit_jobs(machine.resources, recipe.job_memory),
         constraints=tuple(constraints),
@@ -173,48 +175,52 @@ def make_plan(
 
 
 def _choose_toolkit(
-    request: Request, variant: Variant, survey: Survey, again: Request, *, optional: bool
+    request: Request, variant: Variant, survey: Survey, rebuild: Request, *, optional: bool
 ) -> ToolkitChoice:
-    """Choose the toolkit. If none fits, add to the remedy each option whose removal would let one fit."""
+    """Choose the toolkit. If none fits, also suggest turning off each option that prevents a match."""
     try:
-        return choose_toolkit(request, survey, again, optional=optional)
+        return choose_toolkit(request, survey, rebuild, optional=optional)
     except UnsupportedError as error:
         fixes = [error.finding.remedy]
-        for name, lesser_survey in _surveys_with_one_option_off(variant, survey):
+        for name, reduced_survey in _surveys_with_one_option_off(variant, survey):
             with contextlib.suppress(UnsupportedError):
-                choose_toolkit(request, lesser_survey, again, optional=optional)
-                options = {**again.options, name: False}
+                choose_toolkit(request, reduced_survey, rebuild, optional=optional)
+                options = {**rebuild.options, name: False}
                 fixes.append(
-                    str(replace(again, options=options, cuda=request.cuda, cuda_root=request.cuda_root))
+                    str(replace(rebuild, options=options, cuda=request.cuda, cuda_root=request.cuda_root))
                 )
         error.finding = replace(error.finding, remedy="\nor ".join(fixes))
         raise
 
 
 def _surveys_with_one_option_off(variant: Variant, survey: Survey) -> Iterator[tuple[str, Survey]]:
-    """Yield each enabled switch that needs parts of CUDA, with the survey as it would be without them."""
+    """Yield the name of each enabled option that needs parts of CUDA, and the survey with that option off."""
     for name in variant.options.public():
         if getattr(variant.options, name) is True:
-            lesser = replace(variant, options=replace(variant.options, **{name: False}))
-            lesser_survey = survey.for_needs(lesser.toolkit_needs)
-            if lesser_survey.needs != survey.needs:
-                yield name, lesser_survey
+            reduced = replace(variant, options=replace(variant.options, **{name: False}))
+            reduced_survey = survey.for_needs(reduced.toolkit_needs)
+            if reduced_survey.needs != survey.needs:
+                yield name, reduced_survey
 
 
 def fit_jobs(resources: Resources, memory: tuple[float, float]) -> int:
-    first, each_other = memory
-    return max(1, min(resources.cores, 1 + int((resources.free_memory / GIB - first) // each_other)))
+    """Return how many compile jobs the cores and the free memory allow.
+
+    `memory` holds the GiB that the first job needs, and the GiB that each further job needs.
+    """
+    first_job, further_job = memory
+    return max(1, min(resources.cores, 1 + int((resources.free_memory / GIB - first_job) // further_job)))
 
 
 def _rebuild_request(
     request: Request, variant: Variant, selection: Selection, constraints: Sequence[Constraint]
 ) -> Request:
     """Return the request for the same package in the same environment, without the choice of toolkit."""
-    is_held = any(each.name == variant.recipe.distribution for each in constraints)
+    is_pinned = any(line.name == variant.recipe.distribution for line in constraints)
     return Request(
         request.package,
         variant.options.given(),
-        version=variant.version if is_held else selection.version or request.version,
+        version=variant.version if is_pinned else selection.version or request.version,
         source=request.source,
         sha256=request.sha256,
         python=request.python,
@@ -224,15 +230,16 @@ def _rebuild_request(
     )
 
 
-def _version_of_own(source: Source, wanted: str | None, recipe: Recipe) -> str:
+def _version_of_source(source: Source, wanted: str | None, recipe: Recipe) -> str:
+    """Return the version of a --source. Raise if the version is unknown or contradicts --version."""
     version = source.version or wanted
     if not version or not same_version(version, version):
         raise UsageError(
-            Code.BAD_USAGE, "--source does not tell which release it holds", remedy="add --version V"
+            Code.BAD_USAGE, "gpubuild cannot tell which release --source contains", remedy="add --version V"
         )
     versions = version_range(wanted) if wanted else None
     if wanted and not (version in versions if versions else same_version(wanted, version)):
-        summary = f"--source holds {recipe.title} {version}, not {wanted}"
+        summary = f"--source contains {recipe.title} {version}, not {wanted}"
         raise UsageError(Code.BAD_USAGE, summary, remedy="leave out --version")
     return version
 
@@ -249,13 +256,13 @@ def _require_cpython(machine: Machine, request: Request) -> None:
     if target.platform in ("win32", "win-arm64"):
         raise UnsupportedError(
             Code.PYTHON_UNSUPPORTED,
-            f"{target.python} is for {target.platform}, and CUDA is for 64-bit x86 programs",
+            f"{target.python} is for {target.platform}, but CUDA needs a 64-bit x86 Python",
             remedy=f"{request.elsewhere()}\nor name a 64-bit Python with --python",
         )
     if target.implementation != "cpython" or target.free_threaded:
         kind = "a free-threaded build" if target.free_threaded else target.implementation
         raise UnsupportedError(
             Code.PYTHON_UNSUPPORTED,
-            f"{target.python} is {kind}",
+            f"{target.python} is {kind}, which gpubuild does not support",
             remedy=f"{request.elsewhere()}\nor name an ordinary CPython with --python",
         )

@@ -1,4 +1,4 @@
-"""The plan of a wheel for other machines, and what such a wheel declares."""
+"""Plans a portable wheel, which is a wheel for other machines, and decides its version and requirements."""
 
 from __future__ import annotations
 
@@ -25,19 +25,20 @@ from gpubuild.platforms.system import System
 from gpubuild.project.model import Constraint
 from gpubuild.recipe.contexts import Selection
 
-# Its wheel has one header, which only the extension's own source includes.
-_ONLY_TO_BUILD = "profiler-api"
+# This NVIDIA wheel is not needed at run time. It has one header, which only the extension's source includes.
+_BUILD_ONLY_WHEEL = "profiler-api"
 
 
 def bare_machine(variant: Variant, target: Target) -> Survey:
-    """Return the survey of a machine that has nothing, which is what a portable wheel is planned for."""
+    """Return the survey of a machine with nothing installed, which a portable wheel is planned for."""
     recipe = variant.recipe
     needs = variant.toolkit_needs
     if needs.nvcc and "nvcc" not in needs.alternatives:
         raise UnsupportedError(
             Code.WHEEL_NOT_PORTABLE,
-            f"this {recipe.title} needs nvcc, and a wheel cannot bring nvcc's C++ compiler",
-            remedy="leave out the option that asks for nvcc; a machine that has one can still use it",
+            f"this {recipe.title} needs nvcc, but a wheel cannot include the C++ compiler that nvcc uses",
+            "without the option, the wheel can still use nvcc on a machine that has nvcc",
+            "leave out the option that asks for nvcc",
         )
     needs = needs.only(set(needs.parts) - {"nvcc"})
     machine = Machine(variant.system, target, {}, Driver(), Compilers(), host.resources())
@@ -53,24 +54,25 @@ def portable_plan(
     sibling_requirements: Iterable[str] = (),
     constraints: Sequence[Constraint] = (),
 ) -> Plan:
-    """Do as `make_plan`, but take CUDA from the NVIDIA wheels that pip would install beside the package."""
+    """Plan like `make_plan`, but take CUDA from the NVIDIA wheels that pip installs with the package."""
     recipe, system = variant.recipe, variant.system
     if survey.needs and request.cuda_version:
         _require_wheels(request.cuda_version, system, survey.needs.writes_ptx)
     request = replace(request, compiler=OBTAIN)
-    # Preferences are about this environment's future. A wheel is built with the newest of each dependency.
+    # Preferred versions only help with later installs into an environment. A portable wheel is built with
+    # the newest version of each dependency.
     selection = replace(selection, preferred_requirements=())
     try:
         plan = make_plan(request, variant, survey, selection, own_source, sibling_requirements, constraints)
     except GpubuildError as error:
         pythons = recipe.releases[0].python
         remedies: dict[str, str] = {
-            Code.PYTHON_UNSUPPORTED: f"choose another --python-version; the newest release takes {pythons}",
-            Code.TOOLKIT_UNOBTAINABLE: "choose one of those with --cuda",
+            Code.PYTHON_UNSUPPORTED: f"choose another --python-version; the newest release needs {pythons}",
+            Code.TOOLKIT_UNOBTAINABLE: "choose one of those versions with --cuda",
         }
         error.finding = replace(error.finding, remedy=remedies.get(error.finding.code, error.finding.remedy))
         raise
-    # Only the first: the wheel's version must not depend on what a mirror happens to have.
+    # Keep no fallback orders, because the wheel's version must not depend on what a mirror happens to have.
     orders = [order for order in plan.toolkit.orders if has_wheels(order.version, system.machine)][:1]
     if plan.pinned_wheel:
         cuda = str(orders[0].version) if orders else None
@@ -88,7 +90,7 @@ def _require_wheels(version: CudaVersion, system: System, writes_ptx: bool) -> N
     fixes = ["run gpubuild on the machine that has that CUDA"]
     # A driver cannot load PTX from a later minor version.
     if same_major and not writes_ptx:
-        fixes.insert(0, f"use --cuda {same_major[0]}, whose wheel is for every CUDA {version.major} driver")
+        fixes.insert(0, f"use --cuda {same_major[0]}, whose wheel runs on any CUDA {version.major} driver")
     raise UnsupportedError(
         Code.TOOLKIT_UNOBTAINABLE,
         f"NVIDIA publishes no CUDA {version} wheels for {system.label}, so no portable wheel can be built",
@@ -98,26 +100,32 @@ def _require_wheels(version: CudaVersion, system: System, writes_ptx: bool) -> N
 
 
 def local_version(plan: Plan, cuda: CudaVersion | None, nvidia_wheels: bool) -> str:
-    """Such as 2026.1+cu129.gl. Installers prefer it to 2026.1, and `==2026.1` accepts it."""
-    words = [f"cu{cuda.major}{cuda.minor}" if cuda else "nocuda", *plan.variant.options.local_version()]
-    return f"{Version(plan.source.version).public}+{'.'.join(words if nvidia_wheels else [*words, 'system'])}"
+    """Return the wheel's version, such as 2026.1+cu129.gl.
+
+    Installers prefer that version to plain 2026.1, and the requirement `==2026.1` accepts it.
+    """
+    tags = [f"cu{cuda.major}{cuda.minor}" if cuda else "nocuda", *plan.variant.options.local_version()]
+    if not nvidia_wheels:
+        tags.append("system")
+    return f"{Version(plan.source.version).public}+{'.'.join(tags)}"
 
 
 def nvidia_requirements(plan: Plan, pins: Iterable[str]) -> list[str]:
     """Widen each pin to its whole major version, so that it accepts the minor version that PyTorch pins.
 
-    There are two limits. A package that hands PTX to the driver takes no NVRTC newer than the pinned one.
-    No cuDNN is allowed that drops a GPU which both the pinned cuDNN and the wheel's CUDA support.
+    There are two exceptions. If the package gives PTX to the driver, NVRTC may not be newer than the pinned
+    minor version. And the range for cuDNN ends before any release that drops a GPU which both the pinned
+    cuDNN and the wheel's CUDA support.
     """
     ranges = []
     for pin in map(Requirement, pins):
-        version = min(Version(each.version.removesuffix(".*")) for each in pin.specifier)
+        version = min(Version(part.version.removesuffix(".*")) for part in pin.specifier)
         end = str(version.major + 1)
         if "nvrtc" in pin.name and plan.survey.needs.writes_ptx:
             end = f"{version.major}.{version.minor + 1}"
         elif "cudnn" in pin.name:
             end = _first_cudnn_to_drop_a_gpu(version, plan.toolkit.orders[0].version) or end
-        if _ONLY_TO_BUILD not in pin.name:
+        if _BUILD_ONLY_WHEEL not in pin.name:
             ranges.append(f"{pin.name}>={version.major},<{end}")
     return ranges
 

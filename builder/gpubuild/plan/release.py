@@ -25,10 +25,10 @@ PYTHONS = ("3.14", "3.13", "3.12", "3.11", "3.10", "3.9", "3.8", "3.7")
 def choose_release(
     variant: Variant, request: Request, target: Target, constraints: Sequence[Constraint] = ()
 ) -> Release:
-    """The request's `version` may be a range."""
-    wanted, fitting = request.version, _fitting(variant, request, target)
-    # With nothing said, the recipe's order decides. Within a range, the newest does, as for pip.
-    if wanted or any(each.name == variant.recipe.distribution for each in constraints):
+    """Return the release that matches the Python, the project's pins and --version, which may be a range."""
+    wanted, fitting = request.version, _matching_releases(variant, request, target)
+    # If nothing limits the version, the recipe's order decides. Otherwise the newest match wins, as in pip.
+    if wanted or any(line.name == variant.recipe.distribution for line in constraints):
         fitting.sort(key=lambda release: Version(release.version), reverse=True)
     if not wanted:
         _require_python_of_pin(variant, request, target, constraints)
@@ -39,17 +39,20 @@ def choose_release(
 def allowed_by(
     constraints: Sequence[Constraint], variant: Variant, versions: Sequence[str], wanted: str | None
 ) -> str:
-    """The first of the versions that the project allows. A pin of a portable wheel allows its release."""
-    own = [each for each in constraints if each.name == variant.recipe.distribution]
-    public = _public_versions(own)
+    """Return the first of the versions that the project allows. Raise if it allows none.
+
+    A pin of a portable wheel allows the release that the wheel was built from.
+    """
+    pins = [line for line in constraints if line.name == variant.recipe.distribution]
+    public = _public_versions(pins)
     for version in public.filter(versions, prereleases=True):
         return version
     title = variant.recipe.title
     if public.is_unsatisfiable():
-        raise conflict(f"the constraints on {title} contradict each other", own)
+        raise conflict(f"the constraints on {title} contradict each other", pins)
     if wanted:
-        raise conflict(f"the project rules out {title} {wanted}", own, "ask for no version")
-    lines = [*own, f"for this Python, it can build {', '.join(versions)}"]
+        raise conflict(f"the project rules out {title} {wanted}", pins, "leave out --version")
+    lines = [*pins, f"for this Python, gpubuild can build {', '.join(versions)}"]
     summary = f"the project allows no release of {title} that gpubuild can build here"
     raise conflict(summary, lines, change_to=f"{variant.recipe.distribution}=={_nearest(versions, public)}")
 
@@ -60,7 +63,12 @@ def is_allowed(version: str, constraints: Sequence[Constraint]) -> bool:
 
 def _public_versions(constraints: Sequence[Constraint]) -> SpecifierSet:
     """Return the releases that the lines allow, ignoring the local part that names a portable wheel."""
-    parts = [p for line in constraints for p in line.specifier if p.operator != "!=" or "+" not in p.version]
+    parts = [
+        part
+        for line in constraints
+        for part in line.specifier
+        if part.operator != "!=" or "+" not in part.version
+    ]
     return SpecifierSet(",".join(str(part).partition("+")[0] for part in parts))
 
 
@@ -73,34 +81,34 @@ def _nearest(versions: Sequence[str], pinned: SpecifierSet) -> str:
 def _require_python_of_pin(
     variant: Variant, request: Request, target: Target, constraints: Sequence[Constraint]
 ) -> None:
-    """Raise if the releases that the project allows can all be built, but only for other Pythons."""
-    own = [line for line in constraints if line.name == variant.recipe.distribution]
-    pinned = [release for release in variant.releases if is_allowed(release.version, own)]
+    """Raise if the project's pins allow only releases that need another Python version."""
+    pins = [line for line in constraints if line.name == variant.recipe.distribution]
+    pinned = [release for release in variant.releases if is_allowed(release.version, pins)]
     fitting = [release.version for release in variant.releases if within(target.full_version, release.python)]
-    if own and pinned and not any(release.version in fitting for release in pinned):
+    if pins and pinned and not any(release.version in fitting for release in pinned):
         title = f"{variant.recipe.title} {pinned[0].version}"
         raise conflict(
             f"the project asks for {title}, which does not work on Python {target.short_version}",
-            [*own, f"it needs Python {pinned[0].python}"],
-            "use --create DIR for a new environment with such a Python",
-            change_to=f"{variant.recipe.distribution}=={_nearest(fitting, _public_versions(own))}",
+            [*pins, f"it needs Python {pinned[0].python}"],
+            "use --create DIR to make a new environment with a supported Python",
+            change_to=f"{variant.recipe.distribution}=={_nearest(fitting, _public_versions(pins))}",
         )
 
 
 def version_range(wanted: str) -> SpecifierSet | None:
-    """None for a plain version."""
+    """Parse a --version value as a range of versions. Return None if the value is a single version."""
     if not set(wanted) & set("<>=!~*"):
         return None
     try:
         return SpecifierSet(f"=={wanted}" if wanted[0].isdigit() else wanted)
     except InvalidSpecifier:
-        remedy = "write it as in --version '>=2022,<2025'"
+        remedy = "write the range like this: `--version '>=2022,<2025'`"
         raise UsageError(
             Code.UNKNOWN_VERSION, f"{wanted} is not a range of versions", remedy=remedy
         ) from None
 
 
-def _fitting(variant: Variant, request: Request, target: Target) -> list[Release]:
+def _matching_releases(variant: Variant, request: Request, target: Target) -> list[Release]:
     """Return the releases that match the target's Python and `--version`. Raise if there are none."""
     recipe, releases, wanted = variant.recipe, variant.releases, request.version
     fitting = [release for release in releases if within(target.full_version, release.python)]
@@ -110,7 +118,7 @@ def _fitting(variant: Variant, request: Request, target: Target) -> list[Release
             Code.PYTHON_UNSUPPORTED,
             f"gpubuild has no release of {recipe.title} for Python {target.short_version}",
             f"{recipe.title} {newest.version} needs Python {newest.python}",
-            f"{request.elsewhere()}\nor name such a Python with --python",
+            f"{request.elsewhere()}\nor name a supported Python with --python",
         )
     if wanted is None:
         return fitting
@@ -126,11 +134,12 @@ def _fitting(variant: Variant, request: Request, target: Target) -> list[Release
     try:
         version = Version(Version(wanted).public)
     except InvalidVersion:
+        # No release has this version, so the text is reported below as an unknown release.
         version = Version(fitting[0].version + ".post999")
     release = next((release for release in releases if Version(release.version) == version), None)
     if release in fitting:
         return [release]
-    newer = [each.version for each in fitting if Version(each.version) > version]
+    newer = [other.version for other in fitting if Version(other.version) > version]
     remedy = f"use --version {min(newer, key=Version, default=fitting[0].version)}"
     if release is None:
         known = ", ".join(release.version for release in releases)
@@ -151,7 +160,8 @@ def _fitting(variant: Variant, request: Request, target: Target) -> list[Release
 def python_to_create(packages: Sequence[Wanted], own: str) -> str:
     """Return a Python version that every package supports, for --create.
 
-    The order of preference is: the requested version, a recipe's `best_python`, gpubuild's `own`, the newest.
+    The order of preference is: the requested version, a recipe's `best_python`, `own` (the version that
+    gpubuild runs on), and then the newest version.
     """
     packages = sorted(packages, key=lambda package: bool(package.needed_by))
     preferred = [*(package.recipe.best_python for package in packages), own, *PYTHONS]
@@ -162,25 +172,34 @@ def python_to_create(packages: Sequence[Wanted], own: str) -> str:
         remedy = (
             str(replace(first, python_version=fitting[0], compiler=None))
             if fitting
-            else "ask for other releases"
+            else "choose releases that support the same Python version"
         )
-        raise UnsupportedError(Code.PYTHON_UNSUPPORTED, f"Python {asked} will not do", reason, remedy)
+        raise UnsupportedError(
+            Code.PYTHON_UNSUPPORTED, f"this build does not support Python {asked}", reason, remedy
+        )
     return asked
 
 
 def why_unsupported(
     packages: Sequence[Wanted], python: str, pins: Mapping[str, Sequence[Constraint]]
 ) -> str | None:
-    """Say which package has no release for Python X.Y, among those that --version or the `pins` allow."""
+    """Return a message that names a package with no release for Python X.Y, or None if all have one.
+
+    Only the releases that --version or the `pins` allow are considered.
+    """
     for package in packages:
         version, releases = package.request.version, package.variant.releases
         if version:
-            allowed = [r for r in releases if r.version in (version_range(version) or {version})]
+            allowed = [
+                release for release in releases if release.version in (version_range(version) or {version})
+            ]
         else:
             allowed = [
-                r for r in releases if is_allowed(r.version, pins.get(package.recipe.distribution, ()))
+                release
+                for release in releases
+                if is_allowed(release.version, pins.get(package.recipe.distribution, ()))
             ]
-        # An unknown release is refused later, with an error of its own.
+        # An unknown release is reported later, with a more specific error.
         allowed = allowed or list(releases)
         if not any(within(f"{python}.0", release.python) for release in allowed):
             return f"{package.recipe.title} {allowed[0].version} needs Python {allowed[0].python}"

@@ -40,10 +40,10 @@ class Goal(Enum):
 
 @dataclass(frozen=True)
 class InstalledCheck:
-    """Whether the installed copy already is what a plan would install."""
+    """The result of checking whether the installed copy already matches a plan."""
 
     is_up_to_date: bool = False
-    # What to tell the user about that copy.
+    # Findings to report about the installed copy.
     notes: tuple[Finding, ...] = ()
 
 
@@ -57,7 +57,8 @@ class Facts:
     own_source: Source | None = None
     # Whether gpubuild's last build is installed, and nothing that it depends on has changed.
     is_sound: bool = False
-    # The one fact that depends on a plan. It reads the environment, and may import the installed copy.
+    # Checks the installed copy against a plan. This is the only fact that depends on a plan, so it is a
+    # function. It reads the environment, and may import the installed copy.
     check_installed: Callable[[Plan], InstalledCheck] = lambda plan: InstalledCheck()
 
 
@@ -76,7 +77,7 @@ class Candidate:
     # Whether the environment already has what the plan would install.
     is_installed: bool = False
     notes: tuple[Finding, ...] = ()
-    # Whether to go on without a host compiler for nvcc, so that NVRTC compiles all kernels.
+    # Whether to build without a host compiler for nvcc, so that NVRTC compiles all kernels.
     skips_host_compiler: bool = False
     # If set, the candidate is valid only once the dependency has been built with that CUDA version.
     shared_cuda: SharedCuda | None = None
@@ -97,7 +98,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Keep:
-    """The installed copy is what was requested."""
+    """A step that changes nothing, because the installed copy already matches the request."""
 
     wanted: Wanted
     candidate: Candidate
@@ -105,7 +106,7 @@ class Keep:
 
 @dataclass(frozen=True)
 class Build:
-    """Build the first candidate whose inputs are available."""
+    """A step that builds the first candidate whose inputs are available."""
 
     wanted: Wanted
     candidates: tuple[Candidate, ...]
@@ -123,7 +124,7 @@ def plan_builds(
     planner = _Planner(packages, facts, goal)
     for package in packages:
         if package.needed_by:
-            # A refusal of the requested package is more useful than one of its dependency, so it comes first.
+            # Check the requested package first. Its error is more useful than an error about its dependency.
             planner.require_plannable(package.needed_by)
         if planner.needs_a_step(package):
             planner.add_step(package)
@@ -138,7 +139,7 @@ def plans_for(
     machine = within_constraints(facts.survey.machine, recipe, facts.constraints)
     survey = replace(facts.survey, machine=machine)
     previous = recipe.options.from_stored(package.last_build.settings) if package.last_build else None
-    make = portable_plan if goal is Goal.PORTABLE else make_plan
+    make_one_plan = portable_plan if goal is Goal.PORTABLE else make_plan
     inputs = (facts.own_source, sibling_requirements, facts.constraints)
     plans, refusals = [], []
     for selection in recipe.select(SelectContextImpl(survey, package.variant.options, request, previous)):
@@ -147,7 +148,9 @@ def plans_for(
             continue
         variant = replace(package.variant, options=selection.options or package.variant.options)
         try:
-            plans.append(make(request, variant, survey.for_needs(variant.toolkit_needs), selection, *inputs))
+            plans.append(
+                make_one_plan(request, variant, survey.for_needs(variant.toolkit_needs), selection, *inputs)
+            )
         except GpubuildError as error:
             refusals.append(error)
     if not plans:
@@ -173,7 +176,7 @@ class _Planner:
         self._facts, self._goal = facts, goal
 
     def needs_a_step(self, package: Wanted) -> bool:
-        """Return False for a dependency that is sound, and has any CUDA version that was asked for."""
+        """Return False for a dependency that can be left as it is: intact, and with the requested CUDA."""
         request, facts, last = package.request, self._facts[package.recipe.name], package.last_build
         if package.needed_by is None or self._goal is not Goal.INSTALL:
             return True
@@ -193,7 +196,7 @@ class _Planner:
     def add_step(self, package: Wanted) -> None:
         """Plan the package once for each CUDA version that its dependency may end up with.
 
-        This also changes the dependency's step: it loses the candidates whose CUDA this package cannot use.
+        This also removes from the dependency's step the candidates whose CUDA this package cannot use.
         """
         candidates: list[Candidate] = []
         refusals: list[GpubuildError] = []
@@ -203,7 +206,7 @@ class _Planner:
             except GpubuildError as error:
                 plans, refused = [], [error]
             refusals += refused
-            candidates += [replace(found, shared_cuda=shared) for found in self._candidates(plans)]
+            candidates += [replace(candidate, shared_cuda=shared) for candidate in self._candidates(plans)]
         if not candidates:
             raise refusals[0]
         usable = {candidate.shared_cuda for candidate in candidates if candidate.shared_cuda}
@@ -218,13 +221,13 @@ class _Planner:
             self.steps[package.recipe.name] = Build(package, tuple(candidates), findings)
 
     def _plans_with(self, package: Wanted, cuda: str | None) -> tuple[list[Plan], list[GpubuildError]]:
-        """Return `plans_for` the package, with this CUDA version unless it has asked for its own."""
+        """Call `plans_for` with this CUDA version, unless the package's request names its own."""
         with_cuda = replace(package, request=replace(package.request, cuda=package.request.cuda or cuda))
         facts = self._facts[package.recipe.name]
         return plans_for(with_cuda, facts, self._goal, self._sibling_requirements(package))
 
     def _candidates(self, plans: Sequence[Plan]) -> list[Candidate]:
-        """Return the candidates for these plans, best first. The list ends at one that is installed."""
+        """Return the candidates for these plans, best first. The list ends at the first installed one."""
         candidates: list[Candidate] = []
         for plan in plans:
             check = self._facts[plan.recipe.name].check_installed(plan)
@@ -259,7 +262,7 @@ class _Planner:
         return [(None, None)]
 
     def _limit_dependency_to(self, usable: set[SharedCuda]) -> None:
-        """Remove the dependency's candidates that have any other CUDA version."""
+        """Remove the dependency's candidates whose CUDA version is not in `usable`."""
         name = next(iter(usable)).dependency
         step = self.steps[name]
         assert isinstance(step, Build)
@@ -267,7 +270,7 @@ class _Planner:
         self.steps[name] = replace(step, candidates=kept)
 
     def _sibling_requirements(self, package: Wanted) -> list[str]:
-        """Return what the command's other packages require. A dependency that is added must suit them too."""
+        """Return the requirements of the command's other packages, which a new dependency must also meet."""
         others = [other.variant for other in self.packages.values() if other is not package]
         return [
             text for other in others for text in replace(other, version=other.releases[0].version).requires
@@ -276,13 +279,16 @@ class _Planner:
     def _without_requirements_added_earlier(self, plan: Plan) -> Plan:
         earlier = [step.candidates[0].plan for step in self.steps.values() if isinstance(step, Build)]
         added = {
-            Requirement(text).name for p in earlier if p.request.install for text in p.missing_requirements
+            Requirement(text).name
+            for other in earlier
+            if other.request.install
+            for text in other.missing_requirements
         }
         missing = tuple(text for text in plan.missing_requirements if Requirement(text).name not in added)
         return replace(plan, missing_requirements=missing)
 
     def _require_installed(self, needed: Wanted) -> None:
-        """With --no-install, nothing may be built into the environment first."""
+        """Raise if a needed package is not installed. With --no-install, gpubuild may not install it."""
         if needed.recipe.distribution not in self._facts[needed.recipe.name].survey.machine.distributions:
             dependent = self.packages[str(needed.needed_by)].recipe
             summary = f"{dependent.title} needs {needed.recipe.title}, which is not installed"
@@ -294,22 +300,23 @@ def _one_for_each_toolkit(plan: Plan) -> Iterator[Candidate]:
     """Yield a candidate for each toolkit that could be downloaded, and then for the installed toolkit."""
     choice = plan.toolkit
     choices = [replace(choice, installed=None, orders=(order,)) for order in choice.orders]
-    choices += [replace(choice, orders=())] if choice.installed else []
+    if choice.installed:
+        choices.append(replace(choice, orders=()))
     for toolkit in choices:
         candidate = Candidate(replace(plan, toolkit=toolkit))
         yield candidate
-        other_compilers = set(plan.survey.needs.alternatives) - {
+        other_kernel_compilers = set(plan.survey.needs.alternatives) - {
             "nvcc",
             *expected_toolkit(candidate.plan).missing,
         }
-        if candidate.downloads_host_compiler and other_compilers:
+        if candidate.downloads_host_compiler and other_kernel_compilers:
             yield replace(candidate, skips_host_compiler=True)
 
 
 def _require_no_pinned_wheel(plan: Plan) -> None:
     if pin := plan.pinned_wheel:
         raise ConflictError(
-            f"the project pins a portable wheel of {plan.recipe.title}, which a build here would not be",
+            f"the project pins a portable wheel of {plan.recipe.title}, which a local build would not match",
             str(pin),
-            "install it as the project's other packages are, as with `uv sync` or `pip install -r`",
+            "install the wheel with the project's other packages, such as with `uv sync` or `pip install -r`",
         )

@@ -1,4 +1,4 @@
-"""Chooses a CUDA toolkit that suits the driver, the GPUs and the host compiler, or the one to obtain."""
+"""Chooses an installed or downloadable CUDA toolkit that works with the driver, GPUs and host compiler."""
 
 from __future__ import annotations
 
@@ -17,43 +17,48 @@ from gpubuild.inspect.machine import Survey
 from gpubuild.inspect.toolkits import NO_TOOLKIT, OBTAINED, CudaToolkit
 from gpubuild.plan.compiler import lacks_host_compiler, why_no_host_compiler
 
+# The major version of CUDA to download on a machine that has no driver.
 _MAJOR_WITH_NO_DRIVER = 12
 
 
 @dataclass(frozen=True)
 class Order:
-    """Parts to obtain: a whole toolkit, or what a `base` lacks."""
+    """The parts of CUDA to download: a whole toolkit, or only the parts that the `base` toolkit lacks."""
 
     version: CudaVersion
     needs: ToolkitNeeds
     base: CudaToolkit | None = None
-    # Whether only NVIDIA's wheels will do.
+    # Whether the parts must come from NVIDIA's wheels.
     in_wheels: bool = False
 
 
 @dataclass(frozen=True)
 class ToolkitChoice:
-    # One that will do as it is, should no order be filled.
+    # An installed toolkit that is usable as it is. It is used if no order can be downloaded.
     installed: CudaToolkit | None
-    # To be tried in turn, since a mirror, or an offline folder, may lack some.
+    # The downloads to try, in order. There are several because a mirror or an offline folder may lack some.
     orders: tuple[Order, ...]
-    # Each other candidate, and why it lost.
+    # One line for each installed toolkit that was not chosen, with the reason.
     passed_over: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Objection:
+    """The reason why a toolkit or a CUDA version cannot be used."""
+
     code: str
-    # Completes "the toolkit ...".
+    # A phrase that completes the sentence "the toolkit ...".
     reason: str
     evidence: str = ""
     other_fix: str = ""
 
 
 def choose_toolkit(request: Request, survey: Survey, again: Request, *, optional: bool) -> ToolkitChoice:
-    """`again` is the request less --cuda and --cuda-root, for remedies to build on.
+    """Choose an installed toolkit, or the toolkits to download. Raise if none can work.
 
-    A toolkit that suits a compiler of the machine's comes before one for which a compiler must be obtained.
+    A toolkit that works with an installed compiler is preferred to a toolkit for which a compiler must be
+    downloaded. `again` is the request without --cuda and --cuda-root; the commands in remedies are made from
+    it. If `optional` is true, the package can be built without a toolkit.
     """
     if not survey.needs:
         return ToolkitChoice(NO_TOOLKIT, (), ())
@@ -62,12 +67,16 @@ def choose_toolkit(request: Request, survey: Survey, again: Request, *, optional
     except UnsupportedError:
         if (request.compiler or AUTO) not in (AUTO, OBTAIN):
             raise
+    # Try again as if no compiler were installed, in which case a matching compiler will be downloaded.
     machine = replace(survey.machine, compilers=Compilers())
     return _choose(request, replace(survey, machine=machine), again, optional)
 
 
 def choice_for_bundle(request: Request, survey: Survey, here: ToolkitChoice) -> ToolkitChoice:
-    """Return the whole toolkits to bundle. Without --cuda-root, the other machine may have none."""
+    """Return the toolkits to put in a bundle, given the choice `here` for this machine.
+
+    Without --cuda-root, the other machine may have no toolkit at all, so whole toolkits are bundled.
+    """
     if not survey.needs or request.cuda_root:
         planned = here.installed or (here.orders[0].base if here.orders else None)
         return replace(here, installed=planned, orders=())
@@ -80,7 +89,7 @@ def choice_for_bundle(request: Request, survey: Survey, here: ToolkitChoice) -> 
             "gpubuild cannot download a CUDA toolkit that matches this request, so the bundle would lack one"
         )
         raise UnsupportedError(
-            Code.TOOLKIT_UNOBTAINABLE, summary, remedy="name the other machine's with --cuda-root"
+            Code.TOOLKIT_UNOBTAINABLE, summary, remedy="name the other machine's toolkit with --cuda-root"
         )
     return replace(here, installed=None, orders=tuple(orders))
 
@@ -89,12 +98,15 @@ def whole_orders(versions: Iterable[CudaVersion], needs: ToolkitNeeds) -> list[O
     return [Order(version, parts) for version in versions if (parts := needs.obtainable(version))]
 
 
-def _with_lesser(orders: list[Order]) -> tuple[Order, ...]:
-    """Then each again, with only one of its alternatives."""
-    return tuple(dict.fromkeys([*orders, *(replace(each, needs=each.needs.at_least()) for each in orders)]))
+def _with_minimal_orders(orders: list[Order]) -> tuple[Order, ...]:
+    """Return the orders, and then a copy of each order with only the first of its alternative parts."""
+    return tuple(
+        dict.fromkeys([*orders, *(replace(order, needs=order.needs.at_least()) for order in orders)])
+    )
 
 
-def _completing(toolkit: CudaToolkit, needs: ToolkitNeeds) -> list[Order]:
+def _orders_to_complete(toolkit: CudaToolkit, needs: ToolkitNeeds) -> list[Order]:
+    """Return an order for the parts that an installed toolkit lacks, or [] if none can be added."""
     version = toolkit.version
     if not (version and version in cuda.NEWEST_HOST_COMPILER and toolkit.can_be_completed):
         return []
@@ -102,24 +114,27 @@ def _completing(toolkit: CudaToolkit, needs: ToolkitNeeds) -> list[Order]:
     return [Order(version, needs, toolkit)] if parts and set(toolkit.missing) & set(parts.parts) else []
 
 
-def _choose(request: Request, survey: Survey, again: Request, optional: bool) -> ToolkitChoice:
+def _choose(request: Request, survey: Survey, rebuild: Request, optional: bool) -> ToolkitChoice:
     needs, is_jetson = survey.needs, survey.machine.system.is_jetson
     objections = {toolkit: _object_to(toolkit, request.cuda_version, survey) for toolkit in survey.toolkits}
     fitting = [toolkit for toolkit, objection in objections.items() if objection is None]
-    # A newer minor version than the driver's runs kernels, but the driver cannot compile its PTX.
+    # Prefer a toolkit that has nvcc, and then one that is not newer than the driver. A newer minor version
+    # can run kernels, but the driver cannot compile its PTX.
     chosen = min(
-        fitting, key=lambda t: ("nvcc" in t.missing, _is_ahead_of_driver(t.version, survey)), default=None
+        fitting,
+        key=lambda toolkit: ("nvcc" in toolkit.missing, _is_ahead_of_driver(toolkit.version, survey)),
+        default=None,
     )
     passed_over = tuple(
-        f"{toolkit} ({toolkit.found_by}) {objection.reason if objection else 'fits too, but comes later'}"
+        f"{toolkit} ({toolkit.found_by}) {objection.reason if objection else 'also fits, but ranks lower'}"
         for toolkit, objection in objections.items()
         if toolkit is not chosen
     )
     if chosen:
-        orders = _completing(chosen, needs)
+        orders = _orders_to_complete(chosen, needs)
         if chosen.version in cuda.OBTAINABLE and chosen.version and not (orders or request.cuda_root):
             whole = whole_orders([chosen.version], needs)
-            orders = [each for each in whole if set(chosen.missing) & set(each.needs.parts)]
+            orders = [order for order in whole if set(chosen.missing) & set(order.needs.parts)]
         return ToolkitChoice(chosen, () if is_jetson else tuple(orders), passed_over)
 
     if request.cuda_root:
@@ -129,60 +144,63 @@ def _choose(request: Request, survey: Survey, again: Request, optional: bool) ->
             f"the CUDA {toolkit.version} toolkit in {toolkit.root}" if toolkit.version else str(toolkit.root)
         )
         if toolkit.version is None and toolkit.root.name in ("bin", "include", "lib", "lib64"):
-            objection = replace(objection, other_fix=f"name the folder above it, {toolkit.root.parent}")
-        raise _refusal(name, objection, survey, again)
+            objection = replace(objection, other_fix=f"name its parent folder, {toolkit.root.parent}")
+        raise _refusal(name, objection, survey, rebuild)
     if optional and not request.cuda:
         return ToolkitChoice(NO_TOOLKIT, (), passed_over)
     if is_jetson:
         lacks_cudnn = any("cudnn" in toolkit.missing for toolkit in survey.toolkits)
         raise UnsupportedError(
             Code.CUDA_HEADERS_MISSING,
-            "no complete JetPack toolkit was found, and no other works on a Jetson",
+            "no complete JetPack toolkit was found, and no other toolkit works on a Jetson",
             "\n".join(passed_over),
             f"sudo apt install {'nvidia-jetpack' if lacks_cudnn else 'nvidia-cuda-dev'}",
         )
-    asked = request.cuda_version
+    requested = request.cuda_version
     orders = [
         order
-        for each in objections
+        for candidate in objections
         if not (
-            _object_to(replace(each, faults=()), asked, survey) or _is_ahead_of_driver(each.version, survey)
+            _object_to(replace(candidate, faults=()), requested, survey)
+            or _is_ahead_of_driver(candidate.version, survey)
         )
-        for order in _completing(each, needs)
+        for order in _orders_to_complete(candidate, needs)
     ][:1]
-    if not asked:
+    if not requested:
         orders += whole_orders(obtainable_versions(survey), needs)
-    elif needs.obtainable(asked) or not orders:
-        orders += whole_orders(_asked_for(asked, survey, again), needs)
+    elif needs.obtainable(requested) or not orders:
+        orders += whole_orders(_requested_version(requested, survey, rebuild), needs)
     if not orders:
-        raise _nothing_fits(survey, passed_over)
-    return ToolkitChoice(None, _with_lesser(orders), passed_over)
+        raise _no_toolkit_error(survey, passed_over)
+    return ToolkitChoice(None, _with_minimal_orders(orders), passed_over)
 
 
 def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
+    """Return a finding if no driver was found, or if this CUDA version is newer than the driver."""
     if version is None:
         return []
     if survey.machine.driver.version is None:
-        exact = survey.needs.writes_ptx or version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
-        driver = None if exact else cuda.OLDEST_DRIVER.get(version.major)
-        needs = f"driver {driver}" if driver else f"a driver for CUDA {version}"
+        needs_same_minor = survey.needs.writes_ptx or version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
+        driver = None if needs_same_minor else cuda.OLDEST_DRIVER.get(version.major)
+        oldest_driver = f"driver {driver}" if driver else f"a driver for CUDA {version}"
         oldest_gpu = cuda.oldest_architecture(version)
-        if cudnn := _cudnn_to_obtain(version, survey.needs):
+        if cudnn := _cudnn_to_download(version, survey.needs):
             oldest_gpu = max(oldest_gpu, cuda.oldest_cudnn_architecture(cudnn))
         return [
             Finding(
                 Code.NO_DRIVER_TO_FOLLOW,
                 "info",
-                f"with no driver to follow, this build needs {needs} or newer, "
+                f"no NVIDIA driver was found here; to run, this build needs {oldest_driver} or newer, "
                 f"and a GPU of sm_{oldest_gpu} or newer",
-                remedy="to suit other machines, choose the toolkit with --cuda X.Y",
+                remedy="to build for a different driver or GPU, choose the CUDA version with --cuda X.Y",
             )
         ]
     if _is_ahead_of_driver(version, survey):
         summary = f"CUDA {version} is newer than the driver ({survey.machine.driver.version})"
         evidence = "kernels will run, but the driver cannot load PTX that this toolkit writes"
-        own = survey.machine.driver.version
-        remedy = f"if you need PTX, {f'use --cuda {own}' if own in cuda.OBTAINABLE else 'update the driver'}"
+        driver_cuda = survey.machine.driver.version
+        action = f"use --cuda {driver_cuda}" if driver_cuda in cuda.OBTAINABLE else "update the driver"
+        remedy = f"if you need PTX, {action}"
         return [Finding(Code.TOOLKIT_AHEAD_OF_DRIVER, "warning", summary, evidence, remedy)]
     return []
 
@@ -203,7 +221,7 @@ def _object_to(toolkit: CudaToolkit, wanted: CudaVersion | None, survey: Survey)
     if toolkit.faults:
         return Objection(Code.CUDA_HEADERS_MISSING, " and ".join(toolkit.faults))
     if "cudnn" in toolkit.missing:
-        return _object_to_obtained_cudnn(toolkit.version, survey)
+        return _object_to_downloaded_cudnn(toolkit.version, survey)
     return object_to_cudnn(toolkit.cudnn_version, survey)
 
 
@@ -223,44 +241,47 @@ def object_to_cudnn(cudnn: tuple[int, int] | None, survey: Survey, verb: str = "
     return None
 
 
-def _cudnn_to_obtain(version: CudaVersion, needs: ToolkitNeeds) -> tuple[int, int] | None:
+def _cudnn_to_download(version: CudaVersion, needs: ToolkitNeeds) -> tuple[int, int] | None:
     return CUDNN_VERSIONS.get(version.major) if "cudnn" in needs.parts else None
 
 
-def _object_to_obtained_cudnn(version: CudaVersion, survey: Survey) -> Objection | None:
-    return object_to_cudnn(_cudnn_to_obtain(version, survey.needs), survey, "would get")
+def _object_to_downloaded_cudnn(version: CudaVersion, survey: Survey) -> Objection | None:
+    return object_to_cudnn(_cudnn_to_download(version, survey.needs), survey, "would get")
 
 
-def _object_to_obtaining(version: CudaVersion, survey: Survey) -> Objection | None:
-    return object_to_version(version, survey) or _object_to_obtained_cudnn(version, survey)
+def _object_to_download(version: CudaVersion, survey: Survey) -> Objection | None:
+    return object_to_version(version, survey) or _object_to_downloaded_cudnn(version, survey)
 
 
 def object_to_version(
     version: CudaVersion, survey: Survey, *, has_nvcc: bool | None = None
 ) -> Objection | None:
-    """By default, the toolkit has an nvcc if an obtained one would."""
+    """Return the reason why this CUDA version does not work with the driver, GPUs or compiler, or None.
+
+    `has_nvcc` says whether the toolkit includes nvcc. By default, it does if a downloaded toolkit would.
+    """
     driver, ceiling = survey.machine.driver, survey.machine.driver.ceiling
     if ceiling and survey.needs.writes_ptx and version > ceiling:
         reason = f"is too new for this driver ({ceiling})"
         return Objection(
             Code.DRIVER_OLDER_THAN_HEADERS, reason, "the driver could not load the PTX that it writes"
         )
-    needs_its_own_minor = version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
-    if ceiling and (version > ceiling if needs_its_own_minor else version.major > ceiling.major):
+    needs_same_minor = version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
+    if ceiling and (version > ceiling if needs_same_minor else version.major > ceiling.major):
         lacks = f"{survey.machine.system.driver_library} lacks {' and '.join(driver.lacks)}"
         return Objection(
             Code.DRIVER_OLDER_THAN_HEADERS,
             f"is too new for this driver ({ceiling})",
             lacks
             if driver.lacks
-            else f"its kernels need a CUDA {version if needs_its_own_minor else version.major} driver",
+            else f"its kernels need a CUDA {version if needs_same_minor else version.major} driver",
         )
     for gpu in driver.gpus:
         if not cuda.knows_architecture(version, gpu.architecture):
-            too = "new" if gpu.architecture < cuda.oldest_architecture(version) else "old"
+            age = "new" if gpu.architecture < cuda.oldest_architecture(version) else "old"
             return Objection(
                 Code.GPU_ARCH_UNSUPPORTED,
-                f"is too {too} for the {gpu.name}",
+                f"is too {age} for the {gpu.name}",
                 f"it does not compile for sm_{gpu.architecture}",
                 "hide that GPU with CUDA_VISIBLE_DEVICES" if len(set(driver.gpus)) > 1 else "",
             )
@@ -269,60 +290,72 @@ def object_to_version(
     machine = survey.machine
     if survey.needs.nvcc and has_nvcc and machine.compilers.default and lacks_host_compiler(version, machine):
         return Objection(
-            *why_no_host_compiler(version, machine), "use --compiler auto, which obtains one that suits"
+            *why_no_host_compiler(version, machine),
+            "use --compiler auto, which downloads a compatible compiler",
         )
     return None
 
 
-def _suitable(versions: Iterable[CudaVersion], survey: Survey) -> tuple[CudaVersion, ...]:
-    return tuple(v for v in versions if survey.needs.obtainable(v) and not _object_to_obtaining(v, survey))
+def _usable_versions(versions: Iterable[CudaVersion], survey: Survey) -> tuple[CudaVersion, ...]:
+    return tuple(
+        version
+        for version in versions
+        if survey.needs.obtainable(version) and not _object_to_download(version, survey)
+    )
 
 
 def obtainable_versions(survey: Survey) -> tuple[CudaVersion, ...]:
-    """The oldest, which has no nvcc, is only for a driver of its own major version, whatever the minor."""
+    """Return the downloadable CUDA versions that work on this machine, best first.
+
+    The oldest downloadable version has no nvcc. It is chosen only for a driver of the same major version,
+    even if the driver's minor version is older.
+    """
     *with_nvcc, oldest = cuda.OBTAINABLE
     if ceiling := survey.machine.driver.ceiling:
         newer = [version for version in with_nvcc if version <= ceiling]
-        return _suitable([oldest] if ceiling.major == oldest.major else newer, survey)
+        return _usable_versions([oldest] if ceiling.major == oldest.major else newer, survey)
     installed = [toolkit.version for toolkit in survey.toolkits if toolkit.version in with_nvcc]
     default = [version for version in cuda.OBTAINABLE if version.major == _MAJOR_WITH_NO_DRIVER]
-    # The oldest PTX suits the most drivers.
+    # If the package writes PTX, prefer the oldest version, because the most drivers can load its PTX.
     default.sort(reverse=not survey.needs.writes_ptx)
-    return _suitable(dict.fromkeys([*filter(None, installed[:1]), *default]), survey)
+    return _usable_versions(dict.fromkeys([*filter(None, installed[:1]), *default]), survey)
 
 
-def _asked_for(version: CudaVersion, survey: Survey, again: Request) -> tuple[CudaVersion, ...]:
-    obtainable = [each for each in cuda.OBTAINABLE if survey.needs.obtainable(each)]
-    known = ", ".join(map(str, obtainable))
-    if version not in obtainable:
-        error = UnsupportedError if version < obtainable[-1] else UsageError
-        raise error(
+def _requested_version(version: CudaVersion, survey: Survey, rebuild: Request) -> tuple[CudaVersion, ...]:
+    """Return the version from --cuda, in a tuple. Raise if it cannot be downloaded or would not work here."""
+    downloadable = [other for other in cuda.OBTAINABLE if survey.needs.obtainable(other)]
+    known = ", ".join(map(str, downloadable))
+    if version not in downloadable:
+        error_type = UnsupportedError if version < downloadable[-1] else UsageError
+        raise error_type(
             Code.TOOLKIT_UNOBTAINABLE,
-            f"there is no complete CUDA {version} here, and gpubuild cannot obtain one",
-            f"it can obtain {known}",
-            "choose one of those, or install that toolkit and name it with --cuda-root",
+            f"there is no complete CUDA {version} here, and gpubuild cannot download that version",
+            f"it can download {known}",
+            "choose one of those versions with --cuda\nor install that toolkit, and name it with --cuda-root",
         )
-    if objection := _object_to_obtaining(version, survey):
-        raise _refusal(f"CUDA {version}", objection, survey, again)
+    if objection := _object_to_download(version, survey):
+        raise _refusal(f"CUDA {version}", objection, survey, rebuild)
     return (version,)
 
 
-def _refusal(name: str, objection: Objection, survey: Survey, again: Request) -> UnsupportedError:
+def _refusal(name: str, objection: Objection, survey: Survey, rebuild: Request) -> UnsupportedError:
     fixes = [
-        str(replace(again, cuda=str(version)))
+        str(replace(rebuild, cuda=str(version)))
         for version in obtainable_versions(survey)[:1]
         if not survey.machine.system.is_jetson
     ]
     fixes += filter(None, [objection.other_fix])
-    remedy = "\nor ".join(fixes) or "name a complete toolkit that suits this machine with --cuda-root"
+    remedy = "\nor ".join(fixes) or "use --cuda-root to name a complete toolkit that works on this machine"
     return UnsupportedError(objection.code, f"{name} {objection.reason}", objection.evidence, remedy)
 
 
-def _incomplete(toolkit: CudaToolkit, survey: Survey, passed_over: tuple[str, ...]) -> UnsupportedError:
+def _incomplete_toolkit_error(
+    toolkit: CudaToolkit, survey: Survey, passed_over: tuple[str, ...]
+) -> UnsupportedError:
     """Return the error for a toolkit that matches the driver, but lacks parts that cannot be downloaded."""
     assert toolkit.version
     parts = " and ".join(name for name in toolkit.missing if name not in survey.needs.alternatives[1:])
-    objection = _object_to_obtained_cudnn(toolkit.version, survey)
+    objection = _object_to_downloaded_cudnn(toolkit.version, survey)
     return UnsupportedError(
         Code.TOOLKIT_UNOBTAINABLE,
         f"{toolkit} lacks {parts}, which gpubuild cannot download for this machine",
@@ -331,28 +364,34 @@ def _incomplete(toolkit: CudaToolkit, survey: Survey, passed_over: tuple[str, ..
     )
 
 
-def _nothing_fits(survey: Survey, passed_over: tuple[str, ...]) -> UnsupportedError:
+def _no_toolkit_error(survey: Survey, passed_over: tuple[str, ...]) -> UnsupportedError:
     ceiling = survey.machine.driver.ceiling or max(
-        v for v in cuda.OBTAINABLE if v.major == _MAJOR_WITH_NO_DRIVER
+        version for version in cuda.OBTAINABLE if version.major == _MAJOR_WITH_NO_DRIVER
     )
-    allowed = [each for each in cuda.OBTAINABLE if each <= ceiling and survey.needs.obtainable(each)]
+    allowed = [
+        version for version in cuda.OBTAINABLE if version <= ceiling and survey.needs.obtainable(version)
+    ]
     if not allowed:
         for toolkit in survey.toolkits:
             if toolkit.missing and toolkit.version and not object_to_version(toolkit.version, survey):
-                return _incomplete(toolkit, survey, passed_over)
+                return _incomplete_toolkit_error(toolkit, survey, passed_over)
         return UnsupportedError(
             Code.TOOLKIT_UNOBTAINABLE,
-            f"no installed toolkit suits this driver ({ceiling}), and none that old can be obtained",
+            f"no installed toolkit matches this driver ({ceiling}), and none that old can be downloaded",
             "\n".join(passed_over),
-            f"install NVIDIA's CUDA {ceiling} toolkit, or a driver of {cuda.OLDEST_DRIVER[12]} or newer",
+            f"install NVIDIA's CUDA {ceiling} toolkit\n"
+            f"or upgrade the driver to {cuda.OLDEST_DRIVER[12]} or newer",
         )
-    objection = _object_to_obtaining(allowed[0], survey)
+    objection = _object_to_download(allowed[0], survey)
     assert objection
-    fixes = [objection.other_fix, *(f"use --cuda {v}" for v in _suitable(cuda.OBTAINABLE, survey)[-1:])]
+    fixes = [
+        objection.other_fix,
+        *(f"use --cuda {version}" for version in _usable_versions(cuda.OBTAINABLE, survey)[-1:]),
+    ]
     return UnsupportedError(
         objection.code,
-        f"no toolkit suits this machine: CUDA {allowed[0]} {objection.reason}",
+        f"no toolkit works on this machine: CUDA {allowed[0]} {objection.reason}",
         "\n".join(filter(None, [objection.evidence, *passed_over])),
         "\nor ".join(filter(None, fixes))
-        or "install a driver and a toolkit that suit the GPU, and use --cuda-root",
+        or "install a driver and a toolkit that support the GPU, and use --cuda-root",
     )

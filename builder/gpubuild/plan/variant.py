@@ -27,7 +27,7 @@ Row = TypeVar("Row", bound=_Row)
 
 @dataclass(frozen=True)
 class Variant:
-    """A recipe with its options, on a system. With no `version`, every version condition is true."""
+    """A recipe with its options, on one system. If `version` is None, every version condition is true."""
 
     recipe: Recipe
     options: Options
@@ -44,10 +44,10 @@ class Variant:
 
     @property
     def needs(self) -> tuple[Needs, ...]:
-        first_of_each: dict[str, Needs] = {}
+        first_by_name: dict[str, Needs] = {}
         for need in self._applying(self.recipe.needs):
-            first_of_each.setdefault(need.name, need)
-        return tuple(first_of_each.values())
+            first_by_name.setdefault(need.name, need)
+        return tuple(first_by_name.values())
 
     @property
     def patches(self) -> tuple[Patch, ...]:
@@ -82,10 +82,11 @@ class Variant:
         return [defect.description for defect in defects if defect.fixed_by not in applied_patches]
 
     def test_requires(self, installed: Mapping[str, Distribution]) -> tuple[str, ...]:
-        held = set(map(_name, self.requires)) & set(installed)
-        texts = {text: _name(text) for text in self._requirements(self.recipe.test_requires)}
+        """Return the test requirements, with run-time dependencies pinned to their installed versions."""
+        pinned = set(map(_name, self.requires)) & set(installed)
+        names = {text: _name(text) for text in self._requirements(self.recipe.test_requires)}
         return tuple(
-            f"{name}=={installed[name].version}" if name in held else text for text, name in texts.items()
+            f"{name}=={installed[name].version}" if name in pinned else text for text, name in names.items()
         )
 
     def _requirements(self, rows: Iterable[Requires]) -> tuple[str, ...]:

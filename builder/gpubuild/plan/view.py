@@ -1,4 +1,4 @@
-"""A plan as people and programs read it."""
+"""Describes a plan as progress lines, findings and a `PlanSummary`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from gpubuild.recipe.rows import within
 
 
 def expected_toolkit(plan: Plan) -> CudaToolkit:
-    """The chosen toolkit, or what is known so far of the one that is to be obtained."""
+    """Return the chosen toolkit. For a toolkit that is not downloaded yet, return what is known so far."""
     if plan.toolkit.installed and not plan.toolkit.orders:
         return plan.toolkit.installed
     order, needs = plan.toolkit.orders[0], plan.survey.needs
@@ -24,51 +24,64 @@ def expected_toolkit(plan: Plan) -> CudaToolkit:
 
 
 def notes(plan: Plan, toolkit: CudaToolkit) -> list[Finding]:
+    """Return the findings to report about building the plan with this toolkit."""
     if toolkit.version is None and plan.selection.without_toolkit:
         return [*plan.selection.notes, plan.selection.without_toolkit]
-    found = [*plan.selection.notes, *toolkit_notes(toolkit.version, plan.survey)]
+    findings = [*plan.selection.notes, *toolkit_notes(toolkit.version, plan.survey)]
     if absent := [name for name in toolkit.missing if name in plan.survey.needs.alternatives]:
         present = [name for name in plan.survey.needs.alternatives if name not in absent]
-        summary = f"{absent[0]} cannot be had for CUDA {toolkit.version} here, so {present[0]} serves alone"
-        found.append(Finding(Code.TOOLKIT_PART_MISSING, "info", summary))
-    return found
+        summary = (
+            f"{absent[0]} is not available for CUDA {toolkit.version} here, so only {present[0]} is used"
+        )
+        findings.append(Finding(Code.TOOLKIT_PART_MISSING, "info", summary))
+    return findings
 
 
 def release_change(plan: Plan) -> list[Finding]:
+    """Return a finding if the plan replaces the installed copy with a different release."""
     versions = [copy.version for copy in plan.survey.copies if copy.place == "environment" and copy.version]
     old = versions[0].partition("+")[0] if versions else None
     if old is None or same_version(old, plan.source.version):
         return []
-    summary = f"{plan.recipe.title} {plan.source.version} takes the place of {old}"
+    summary = f"{plan.recipe.title} {plan.source.version} replaces {old}"
     fitting = [
-        each.version for each in plan.variant.releases if within(plan.target.full_version, each.python)
+        release.version
+        for release in plan.variant.releases
+        if within(plan.target.full_version, release.python)
     ]
-    kept = next((each for each in fitting if same_version(each, old)), None)
-    remedy = f"to keep that release, use --version {kept}" if kept else f"gpubuild cannot build {old} here"
-    was_asked_for = plan.rebuild_request.version or plan.request.source
-    return [Finding(Code.RELEASE_CHANGED, "info" if was_asked_for else "warning", summary, remedy=remedy)]
+    kept = next((version for version in fitting if same_version(version, old)), None)
+    evidence = "" if kept else f"gpubuild cannot build {old} here"
+    remedy = f"to keep that release, use --version {kept}" if kept else ""
+    was_requested = plan.rebuild_request.version or plan.request.source
+    return [Finding(Code.RELEASE_CHANGED, "info" if was_requested else "warning", summary, evidence, remedy)]
 
 
 def headline(plan: Plan) -> list[tuple[str, str]]:
-    """The choices that every build announces."""
+    """Return the (label, text) rows that tell the user what was chosen, at the start of every build."""
     toolkit, selection = expected_toolkit(plan), plan.selection
-    how = toolkit.found_by
+    origin = toolkit.found_by
     if orders := plan.toolkit.orders:
         base = orders[0].base
-        how = f"{base.root}, with {' and '.join(base.missing)} to be obtained" if base else "to be obtained"
+        origin = (
+            f"{base.root}, with {' and '.join(base.missing)} to be downloaded" if base else "to be downloaded"
+        )
     rows = [("release", f"{selection.version}, {selection.reason}")] if selection.reason else []
     if plan.survey.needs:
         rows.append(("driver", str(plan.machine.driver)))
-        rows.append(("toolkit", f"{toolkit} ({how})" if toolkit.version else "none"))
+        rows.append(("toolkit", f"{toolkit} ({origin})" if toolkit.version else "none"))
         rows += [("", reason) for reason in plan.toolkit.passed_over]
     if plan.recipe.compiles:
-        host = (
-            "one to be obtained"
+        host_compiler = (
+            "a compiler to be downloaded"
             if plan.lacks_host_compiler(toolkit)
             else plan.recipe_context(toolkit).host_compiler
         )
-        for_nvcc = f"; for nvcc, {host}" if host and plan.compiler and host != plan.compiler else ""
-        rows.append(("compiler", f"{plan.compiler or 'to be obtained, where one is needed'}{for_nvcc}"))
+        for_nvcc = (
+            f"; for nvcc, {host_compiler}"
+            if host_compiler and plan.compiler and host_compiler != plan.compiler
+            else ""
+        )
+        rows.append(("compiler", f"{plan.compiler or 'to be downloaded if needed'}{for_nvcc}"))
     return [*rows, ("package", plan.title)]
 
 

@@ -55,7 +55,8 @@ def wanted_packages(
     """Return the requested packages and the packages that they need, in the order to build them.
 
     A needed package is left out if its distribution is `installed`, unless it must share the CUDA version.
-    `adjusted` completes a request from its surroundings, as with the source that a project names.
+    `adjusted` fills in a request's defaults from the project or the environment, such as the source that the
+    project names.
     """
     requested = _with_shared_cuda({request.package: adjusted(request) for request in requests}, registry)
     wanted: dict[str, Wanted] = {}
@@ -70,11 +71,11 @@ def wanted_packages(
             if need.name in requested:
                 add(requested[need.name], None)
             elif need.shares_cuda or registry.get(need.name).distribution not in installed:
-                of_need = _request_for(need, request, (last_builds or {}).get(need.name))
-                # The options for a first build are about the recipe's own sources.
-                if (of_fork := adjusted(of_need)).source != of_need.source:
-                    of_need = replace(of_fork, options={})
-                add(of_need, needed_by or request.package)
+                need_request = _request_for(need, request, (last_builds or {}).get(need.name))
+                # The default options apply only to the recipe's own sources, so drop them for a fork.
+                if (fork_request := adjusted(need_request)).source != need_request.source:
+                    need_request = replace(fork_request, options={})
+                add(need_request, needed_by or request.package)
         compiler = request.compiler or (last.compiler if last else AUTO)
         wanted[request.package] = Wanted(replace(request, compiler=compiler), variant, last, needed_by)
 
@@ -92,7 +93,9 @@ def in_order(recipes: Sequence[Recipe]) -> list[Recipe]:
         return [by_name[name] for name in graphlib.TopologicalSorter(graph).static_order() if name in by_name]
     except graphlib.CycleError as error:
         summary = "these recipes need one another: " + ", ".join(dict.fromkeys(error.args[1]))
-        raise UnsupportedError(Code.RECIPE_BROKEN, summary, remedy="tell their authors") from None
+        raise UnsupportedError(
+            Code.RECIPE_BROKEN, summary, remedy="report this to the recipes' authors"
+        ) from None
 
 
 def require_system(recipe: Recipe, system: System) -> None:
@@ -107,17 +110,17 @@ def _require_no_cycle(recipes: Sequence[Recipe]) -> None:
 
 def _request_for(need: Needs, dependent: Request, last: LastBuild | None) -> Request:
     """Return the request for a needed package. It shares the dependent's environment, CUDA and network."""
-    own = last.rebuild_request if last else Request(need.name, need.options)
+    base = last.rebuild_request if last else Request(need.name, need.options)
     return replace(
         dependent,
         package=need.name,
-        options=own.options,
-        version=own.version,
-        source=own.source,
-        sha256=own.sha256,
+        options=base.options,
+        version=base.version,
+        source=base.source,
+        sha256=base.sha256,
         wheel_dir=None,
         force=False,
-        # The tests of the requested package exercise this one too.
+        # The tests of the requested package also exercise this dependency.
         test="none",
         require_gpu=False,
     )
@@ -131,8 +134,8 @@ def _with_shared_cuda(requests: dict[str, Request], registry: Registry) -> dict[
             if not (other and need.shares_cuda and (request.cuda or request.cuda_root)):
                 continue
             if request.cuda and other.cuda and request.cuda_version != other.cuda_version:
-                summary = f"{name} must use the same CUDA as {need.name}, but they ask for different ones"
-                raise UsageError(Code.BAD_USAGE, summary, remedy="give both the same `cuda`")
+                summary = f"{name} must use the same CUDA as {need.name}, but they ask for different versions"
+                raise UsageError(Code.BAD_USAGE, summary, remedy="give both packages the same `cuda`")
             if not (other.cuda or other.cuda_root):
                 requests[need.name] = replace(other, cuda=request.cuda, cuda_root=request.cuda_root)
     return requests

@@ -18,9 +18,9 @@ from gpubuild.plan.wanted import Wanted
 from gpubuild.project.model import PYTHON, Constraint, Contents, Role, allowed_versions, allows_python
 
 CHANGE_THE_LINES = (
-    "change those lines; if they are in a lock, change the project's requirements and lock again"
+    "change those lines; if they are in a lock file, change the project's requirements and regenerate it"
 )
-_TOO_OLD = ("2.7", "3.4", "3.5", "3.6")
+_UNSUPPORTED_PYTHONS = ("2.7", "3.4", "3.5", "3.6")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Offer:
     """One file of a package on an index."""
 
     version: Version
-    # Empty for a source archive.
+    # The wheel's tags, or an empty set for a source archive.
     wheel_tags: frozenset[tags.Tag]
     requires_python: str
 
@@ -40,9 +40,9 @@ class Offer:
 
 
 def advice_on_pin(lines: Sequence[Constraint], offers: Sequence[Offer], python: str) -> str | None:
-    """Say which line keeps a package from having a wheel for Python X.Y, and what to change it to.
+    """Return a message that names the pin with no wheel for Python X.Y, and the version to pin instead.
 
-    Return None if there is such a wheel, or if the package is normally built from source.
+    Return None if the pinned version has a wheel, or if the package is normally built from source.
     """
     versions = set(allowed_versions(lines).filter({offer.version for offer in offers}))
     matching = [offer for offer in offers if offer.version in versions]
@@ -53,24 +53,24 @@ def advice_on_pin(lines: Sequence[Constraint], offers: Sequence[Offer], python: 
         return None
     exact = [line for line in lines if any(part.operator == "==" for part in line.specifier)]
     shown = " and ".join(map(str, exact or [line for line in lines if line.specifier] or lines[:1]))
-    what = f"has no wheel for Python {python}" if matching else "matches no release"
+    problem = f"has no wheel for Python {python}" if matching else "matches no release"
     usable = {
         offer.version for offer in offers if offer.is_wheel_for(python) and not offer.version.is_prerelease
     }
     if not usable:
-        return f"{shown} {what}, and no other release has a wheel"
-    pinned = max(versions, default=None) or _first_number_in(lines)
+        return f"{shown} {problem}, and no other release has a wheel"
+    pinned = max(versions, default=None) or _first_version_in(lines)
     nearest = min((version for version in usable if version > pinned), default=max(usable))
-    return f"{shown} {what}; change it to {lines[0].name}=={nearest}"
+    return f"{shown} {problem}; change it to {lines[0].name}=={nearest}"
 
 
 def names_to_look_up(packages: Sequence[Wanted], contents: Contents) -> set[str]:
-    """Return the packages whose wheels bear on the choice of Python."""
+    """Return the packages whose wheels affect the choice of Python."""
     used = {line.name for line in contents.constraints if line.role is not Role.CONSTRAINT}
     limited = {line.name for line in contents.constraints if line.specifier}
-    elsewhere = {line.name for line in contents.constraints if line.source or line.index or line.problem}
+    not_from_index = {line.name for line in contents.constraints if line.source or line.index or line.problem}
     built = {package.recipe.distribution for package in packages}
-    return (used | (limited & _dependencies_of(packages))) - elsewhere - built - {PYTHON, "pip", ""}
+    return (used | (limited & _dependencies_of(packages))) - not_from_index - built - {PYTHON, "pip", ""}
 
 
 def python_for_project(
@@ -89,16 +89,24 @@ def python_for_project(
     candidates = [
         python for python, lines in lines_for.items() if not why_unsupported(packages, python, lines)
     ]
-    # If the pinned releases leave no Python, the planner will say which pin is the cause.
+    # If no Python supports the pinned releases, continue anyway. The planner will name the responsible pin.
     candidates = candidates or [python_to_create(packages, "")]
 
     @functools.cache
     def objections(python: str) -> tuple[list[str], list[str], list[str]]:
-        """Return the lines that rule out this Python: directly, by a dependency, and by another package."""
+        """Return three lists of messages about the lines that rule out this Python.
+
+        The lists are about lines on Python itself, on dependencies of the builds, and on other packages.
+        """
         lines = lines_for[python]
         direct = [line for line in lines.get(PYTHON, ()) if not (asked or allows_python(line, python))]
-        # conda's C libraries share names with unrelated packages on the index, and are not installed from it.
-        names = [n for n in lines if n in offers and (n in needed or not _is_conda_only(lines[n], offers[n]))]
+        # Skip conda's C libraries. They are not installed from the index, where unrelated packages may have
+        # the same names.
+        names = [
+            name
+            for name in lines
+            if name in offers and (name in needed or not _is_conda_only(lines[name], offers[name]))
+        ]
         advice = {name: advice_on_pin(lines[name], offers[name], python) for name in names}
         return (
             [f"{line} rules out Python {python}; change it to allow {python}" for line in direct],
@@ -108,9 +116,9 @@ def python_for_project(
 
     python_lines = [line for line in contents.constraints if line.name == PYTHON]
     if all(objections(python)[0] for python in candidates) and any(
-        allows_python(line, old) for line in python_lines for old in _TOO_OLD
+        allows_python(line, old) for line in python_lines for old in _UNSUPPORTED_PYTHONS
     ):
-        # The oldest Python is the nearest to the one that the project was written for.
+        # The project was written for a Python that is too old, so prefer the oldest supported version.
         candidates.reverse()
     best = min(candidates, key=lambda python: tuple(map(len, objections(python))))
     direct, by_dependency, by_others = objections(best)
@@ -140,11 +148,11 @@ def _dependencies_of(packages: Sequence[Wanted]) -> set[str]:
     }
 
 
-def _first_number_in(lines: Sequence[Constraint]) -> Version:
-    numbers = [
+def _first_version_in(lines: Sequence[Constraint]) -> Version:
+    versions = [
         part.version.removesuffix(".*") for line in lines for part in line.specifier if part.operator != "==="
     ]
-    return Version(numbers[0] if numbers else "0")
+    return Version(versions[0] if versions else "0")
 
 
 @functools.lru_cache(maxsize=1024)
