@@ -34,7 +34,12 @@ def _for_links(ctx: PlanContext[ToolkitOptions], home: Path) -> dict[str, str | 
     # LD_RUN_PATH and LDFLAGS are set: a linker ignores LD_RUN_PATH if it is given another run-time path, and
     # not every build reads LDFLAGS.
     link_flags = [f"-Wl,-rpath,{libraries}", *(compiler.link_flags if compiler else ())]
-    found: dict[str, str | list[Path]] = {
+    found: dict[str, str | list[Path]] = {}
+    if compiler and compiler.has_own_libc:
+        # That C library is older than the machine's, and lacks functions that NVIDIA's libraries call.
+        link_flags.append("-Wl,--allow-shlib-undefined")
+        found["NVCC_APPEND_FLAGS"] = "-Xlinker=--allow-shlib-undefined"
+    found |= {
         "PATH": [home / "bin"],
         "CPATH": [home / "include"],
         "LIBRARY_PATH": [libraries, libraries / "stubs"],

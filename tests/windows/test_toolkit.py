@@ -9,7 +9,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.extended]
 LOAD_NVRTC = "import ctypes, sys; ctypes.CDLL('nvrtc64_130_0.dll', winmode=0); sys.exit(7)"
 
 
-def test_run_puts_the_dlls_on_path_and_says_what_nvcc_needs(windows, folder):
+def test_run_puts_the_dlls_on_path_and_says_what_nvcc_needs(windows, compiler, folder):
     windows.venv(folder / "venv")
     options = ["--python", folder / "venv", "--cuda", "13.0", "--no-libraries"]
     assert (

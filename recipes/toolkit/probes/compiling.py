@@ -55,6 +55,7 @@ def _run(command: list[str]) -> None:
         "PATH": os.pathsep.join([os.path.join(HOME, "bin"), os.environ.get("PATH", "")]),
         "LIBRARY_PATH": os.pathsep.join([libraries, os.path.join(libraries, "stubs")]),
         "LD_RUN_PATH": libraries,
+        "NVCC_APPEND_FLAGS": "-Xlinker=--allow-shlib-undefined",
     }
     result = subprocess.run(
         command, env={**os.environ, **variables}, capture_output=True, text=True, errors="replace"
