@@ -57,6 +57,11 @@ def test_nvrtc_accepts_pygpus_kernels(route, venv, tree, driver_for):
         assert set(targets) == {f".target sm_{target}"}
 
 
+def test_an_nvrtc_that_is_older_than_the_gpu_makes_ptx_for_its_newest_architecture(venv, driver_for):
+    gpubuild("libgpuarray", "--prebuilt", "--python", venv, "--test", "none", "--cuda", "12.0")
+    assert set(targets_compiled(venv, driver_for(120))) == {".target sm_90"}
+
+
 def test_the_stand_in_shows_the_defect_of_an_unpatched_pygpu(venv, driver_for):
     driver = driver_for(120)
     gpubuild("libgpuarray", "--prebuilt", "--python", venv, "--test", "none", env=driver)
