@@ -96,7 +96,7 @@ test-upstream: $(DEV_READY) ## Test building libgpuarray from its real tarballs;
 
 test-downstream: $(DEV_READY) ## Run other projects' test suites on gpubuild's PyCUDA and Theano; needs a GPU
 	$(DEV) scripts/downstream.py $(ARGS)
-	$(DEV) scripts/downstream_theano.py $(ARGS)
+	$(DEV) scripts/downstream_theano.py
 
 coverage: $(DEV_READY) ## Run the same tests as `test`, and report the lines that they do not cover
 	scripts/install-test-programs

@@ -31,13 +31,13 @@ class Bench:
         sh(sys.executable, "-m", "venv", "--without-pip", self.first)
         sh(*GPUBUILD, "pycuda", "--gl", "--python", self.first, "--test", "none", *options, env=NO_LAUNCHER)
         packages = json.loads(sh(*GPUBUILD, "status", "--python", self.first, "--json"))["packages"]
-        self.built = next(each["build"] for each in packages if each["package"] == "pycuda")
+        self.built = next(entry["build"] for entry in packages if entry["package"] == "pycuda")
         self.pip_seconds = 0.0
-        # As pip would have left the dependencies.
+        # pip would have byte-compiled the dependencies.
         sh(sys.executable, "-m", "compileall", "-qj0", "-x", "pycuda|tests", site(self.first))
 
     def environment(self) -> Path:
-        """A new venv that has the dependencies."""
+        """Return a new venv that has PyCUDA's dependencies."""
         venv = self.folder / f"venv-{next(self.numbers)}"
         sh(sys.executable, "-m", "venv", "--without-pip", venv)
         installed = [path for path in site(self.first).iterdir() if not path.name.startswith("pycuda")]
@@ -49,7 +49,7 @@ class Bench:
         return measure(*GPUBUILD, "pycuda", "--gl", *target, "--test", "none", *options, env=env)
 
     def whole_command(self) -> Sample:
-        """From local files to the suite's verdict, with a bare venv and an empty cache."""
+        """Time the command from local files to the test result, with a new venv and an empty cache."""
         folder, files = self.folder / f"whole-{next(self.numbers)}", self.folder / "files"
         sh(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
         command, toolkit = [*GPUBUILD, "pycuda", "--gl", "--python", folder / "venv"], self.built["cuda_root"]
@@ -72,7 +72,7 @@ class Bench:
         print(f"| {case} | {found.wall:.2f} | {found.cpu:.1f} | {memory} | {ratio} |", flush=True)
 
     def pip(self, venv: Path) -> Sample:
-        """pip's build tools are in place beforehand, as gpubuild's are."""
+        """Time pip's build. Its build tools are installed beforehand, as gpubuild's are."""
         version, toolkit = self.built["version"], Path(self.built["cuda_root"])
         sh("tar", "xf", self.archive(f"pycuda-{version}.tar.gz"), "-C", self.folder)
         stub = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-DGPUBUILD_SYMBOLS=STUB(cuInit)"]
@@ -100,7 +100,7 @@ class Bench:
         return measure(*install, "--no-build-isolation", "--no-deps", "--no-cache-dir", tree)
 
     def pip_again(self, venv: Path) -> Sample:
-        """By the venv's own pip, which finds PyCUDA installed."""
+        """Time the venv's own pip when PyCUDA is already installed."""
         return measure(
             venv / "bin/python", "-m", "pip", "install", "--no-index", "--disable-pip-version-check", "pycuda"
         )
@@ -132,12 +132,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog="Other options go to gpubuild, such as --cuda."
     )
-    parser.add_argument("--runs", type=int, default=3, help="of each gpubuild case; pip runs once")
+    parser.add_argument(
+        "--runs", type=int, default=3, help="how often to run each gpubuild case; pip runs once"
+    )
     parser.add_argument(
         "--skip-one-job", action="store_true", help="leave out the slow run that measures memory"
     )
     arguments, options = parser.parse_known_args()
-    # An installed gpubuild has its bytecode, and the first build leaves that for a checkout.
+    # An installed gpubuild is byte-compiled. Let the first build do the same for a checkout.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory(prefix="gpubuild-bench-") as folder:
         bench = Bench(Path(folder), arguments.runs, options)
@@ -164,8 +166,11 @@ def main() -> None:
                 bench.row("no cached wheel, warm ccache in Redis", lambda: bench.build("--force", env=remote))
         bench.row("pip, with nothing to do", lambda: bench.pip_again(by_pip), runs=9, compare=False)
         bench.row("nothing to do", lambda: bench.build(venv=bench.first), runs=9, compare=False)
+        run = [*GPUBUILD, "run", "--python", bench.first, "--", "true"]
+        sh(*run)
+        bench.row("`run -- true`", lambda: measure(*run), runs=9, compare=False)
         if bench.built["driver"]:
-            bench.row("the same, with no GPUs remembered", bench.as_after_a_boot, runs=9, compare=False)
+            bench.row("nothing to do, with no GPUs remembered", bench.as_after_a_boot, runs=9, compare=False)
         bench.row("`--help`", lambda: measure(*GPUBUILD, "--help"), runs=9, compare=False)
         if bench.built["driver"]:
             bench.row("the whole command, with its tests", bench.whole_command, compare=False)

@@ -18,7 +18,7 @@ from downstream import FAILED, PASSED, SKIPPED, Project, Result, fetch_source, o
 from gpubuild import api
 from gpubuild.inspect.target import find_target
 
-_TEST_TOOLS = ("pytest<7", "flaky", "mock")
+_TEST_TOOLS = ("pytest<7", "flaky", "mock", "pynose")
 _KERAS_LAYERS = ("core", "merge", "normalization", "embeddings", "noise", "advanced_activations")
 _KERAS_TESTS = tuple(f"tests/keras/layers/{name}_test.py" for name in _KERAS_LAYERS)
 PROJECTS = (

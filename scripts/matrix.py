@@ -4,6 +4,7 @@ Cells that this run does not build keep their current values.
 """
 
 import argparse
+import itertools
 import json
 import re
 import shutil
@@ -37,7 +38,8 @@ SAMPLE = {
     Column("3.13", "2", "12.9"): ("2026.1", "2022.2.2"),
     Column("3.13", "2", "13.0"): EVERY,
 }
-ON_A_GPU, LOADED, NOT_TRIED, FAILED = "ran on a GPU", "built and loaded", "not tried", "**failed**"
+ON_A_GPU, LOADED, FAILED = "ran on a GPU", "built and loaded", "**failed**"
+ALL_RELEASES = f"all {len(EVERY)}, from {EVERY[-1]} to {EVERY[0]}"
 TABLE = marked.part("matrix")
 
 
@@ -77,15 +79,21 @@ def try_cell(version: str, column: Column, python: str, folder: Path) -> str:
 
 
 def read_table(text: str) -> dict[tuple[str, str], str]:
+    """Return the result for each pair of release and environment."""
     rows = [[cell.strip() for cell in line.strip("|").split("|")] for line in text.splitlines()]
-    return {(row[0], column): cell for row in rows[2:] for column, cell in zip(rows[0], row, strict=True)}
+    return {
+        (version, environment): result
+        for environment, versions, result in rows[2:]
+        for version in (EVERY if versions == ALL_RELEASES else versions.split(", "))
+    }
 
 
 def write_table(cells: dict[tuple[str, str], str]) -> str:
-    rows = [
-        [version, *(cells.get((version, str(column)), NOT_TRIED) for column in SAMPLE)] for version in EVERY
-    ]
-    return marked.table(["PyCUDA", *map(str, SAMPLE)], rows)
+    rows = []
+    for environment, result in itertools.product(map(str, SAMPLE), (ON_A_GPU, LOADED, FAILED)):
+        if versions := tuple(version for version in EVERY if cells.get((version, environment)) == result):
+            rows.append([environment, ALL_RELEASES if versions == EVERY else ", ".join(versions), result])
+    return marked.table(["Environment", "PyCUDA releases", "Result"], rows)
 
 
 def main() -> None:

@@ -1,11 +1,12 @@
-"""Writes the command reference from what --help shows, and the tables of faults and of finding codes.
+"""Writes the command reference from what --help shows, and the tables of known problems and finding codes.
 
 With --check, it writes nothing, and fails if a page is out of date.
 """
 
+import inspect
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
@@ -13,6 +14,7 @@ import marked
 
 from gpubuild.cli import gpubuild
 from gpubuild.cli.building import wheel_command
+from gpubuild.cli.help import Command
 from gpubuild.core.codes import Code
 from gpubuild.explain.catalogue import load_catalogue
 from gpubuild.recipe import Recipe
@@ -34,37 +36,42 @@ def commands(group: click.Group, parent: click.Context) -> Iterator[click.Contex
             yield context
 
 
-def options(context: click.Context) -> list[tuple[str, str]]:
-    declared = [each for each in context.command.params if isinstance(each, click.Option)]
-    records = filter(None, (option.get_help_record(context) for option in declared))
-    return [(f"`{flags}`", re.sub(r"  \[.*\]$", "", meaning)) for flags, meaning in records]
+def option_table(options: Iterable[tuple[str, str]]) -> str:
+    rows = [(f"`{flags}`", re.sub(r"  \[.*\]$", "", meaning)) for flags, meaning in options]
+    return marked.table(["Option", "Meaning"], rows) + "\n" if rows else ""
+
+
+def option_groups(context: click.Context) -> dict[str, list[tuple[str, str]]]:
+    assert isinstance(context.command, Command)
+    groups = context.command.option_groups(context)
+    return {heading: [row for row in rows if "--help" not in row[0]] for heading, rows in groups.items()}
+
+
+def section(context: click.Context, shared: list[tuple[str, str]]) -> str:
+    """Return a command's section. It describes the command's own options, and only names the shared ones."""
+    command = context.command
+    assert isinstance(command, Command)
+    usage = " ".join([context.command_path, *command.collect_usage_pieces(context)[1:]])
+    examples = "\n".join(command.examples)
+    text = f"### `{usage}`\n\n{inspect.cleandoc(command.help or '')}\n\n```sh\n{examples}\n```\n\n"
+    options = [option for rows in option_groups(context).values() for option in rows]
+    text += option_table(option for option in options if option not in shared)
+    flags = [f"`{re.findall(r'--[a-z0-9-]+', option[0])[0]}`" for option in options if option in shared]
+    if len(flags) == len(shared):
+        return text + "It takes all the [shared options](#shared-options).\n\n"
+    return text + (f"[Shared options](#shared-options): {', '.join(flags)}.\n\n" if flags else "")
 
 
 def reference() -> str:
-    """Options that several commands share are listed once, under the commands that have them."""
     contexts = list(commands(gpubuild, click.Context(gpubuild, info_name="gpubuild")))
-    usages = [
-        (" ".join([each.command_path, *each.command.collect_usage_pieces(each)[1:]]), each)
-        for each in contexts
-    ]
-    text = marked.table(
-        ["Command", "What it does"], [(f"`{usage}`", each.command.help) for usage, each in usages]
-    )
-    owners: dict[tuple[str, str], list[str]] = {}
-    for context in contexts:
-        for option in options(context):
-            owners.setdefault(option, []).append(
-                context.command_path.removeprefix("gpubuild ").removesuffix(" PACKAGE")
-            )
-    for names in sorted(dict.fromkeys(map(tuple, owners.values())), key=len, reverse=True):
-        title = "every command" if len(names) == len(contexts) else ", ".join(names)
-        title = title.replace(", ".join(Registry().built_in), "builds")
-        rows = [option for option, having in owners.items() if tuple(having) == names]
-        text += f"\n### Options of {title}\n\n" + marked.table(["Option", "Meaning"], rows)
-    return text
+    # The first command is a build, which has every shared option.
+    groups = {heading: rows for heading, rows in option_groups(contexts[0]).items() if heading != "Options"}
+    shared = [option for rows in groups.values() for option in rows]
+    text = "".join(section(context, shared) for context in contexts) + "## Shared options\n\n"
+    return text + "".join(f"### {heading}\n\n{option_table(rows)}" for heading, rows in groups.items())
 
 
-def faults() -> str:
+def known_problems() -> str:
     registry, rows = Registry(), []
     catalogue = load_catalogue({name: registry.get(name).folder for name in registry.built_in})
     for code, kind in sorted(catalogue.kinds.items()):
@@ -73,7 +80,9 @@ def faults() -> str:
         remedy = kind.remedy.replace(
             "{build}", f"`{catalogue.builds[own[0]] if own else 'gpubuild PACKAGE'}`"
         )
-        rows.append((f"`{code}`", kind.summary, remedy.replace("\n", "<br>").replace("__", "\\_\\_")))
+        rows.append(
+            (f"`{code}`", capitalised(kind.summary), remedy.replace("\n", "<br>").replace("__", "\\_\\_"))
+        )
     return marked.table(["Code", "Cause", "Fix"], rows)
 
 
@@ -85,13 +94,20 @@ def finding_codes() -> str:
         code: text for name in registry.built_in for code, text in registry.get(name).finding_codes.items()
     }
     meanings |= {code.value: code.meaning or meanings[code.value] for code in Code}
-    return marked.table(["Code", "Meaning"], [(f"`{code}`", text) for code, text in sorted(meanings.items())])
+    return marked.table(
+        ["Code", "Meaning"], [(f"`{code}`", capitalised(text)) for code, text in sorted(meanings.items())]
+    )
+
+
+def capitalised(text: str) -> str:
+    starts_with_name = re.match(r"(pip|nvcc|gpubuild|libgpuarray|pygpu|conda|uv|scikit)\b", text)
+    return text if starts_with_name else text[:1].upper() + text[1:]
 
 
 def main() -> None:
     for name, marker, text in (
         ("commands.md", "reference", reference()),
-        ("troubleshooting.md", "faults", faults()),
+        ("troubleshooting.md", "problems", known_problems()),
         ("findings.md", "codes", finding_codes()),
     ):
         old = (DOCS / name).read_text()

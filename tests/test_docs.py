@@ -8,7 +8,7 @@ from support.commands import sh
 PAGES = [CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")]
 
 
-def test_the_command_reference_and_the_table_of_faults_are_current():
+def test_the_command_reference_and_the_tables_of_findings_are_current():
     assert sh(sys.executable, CHECKOUT / "scripts/write_docs.py", "--check") == ""
 
 

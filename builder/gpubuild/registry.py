@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 GROUP = "gpubuild.recipes"
 _COMMANDS = (
+    "completion",
     "sync",
     "test",
     "status",

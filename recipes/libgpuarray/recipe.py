@@ -105,7 +105,7 @@ class LibGpuArray(Recipe[LibGpuArrayOptions]):
                 evidence,
                 "pass the top folder of the source tree to --source",
             )
-        return versions.of_package(tree / "pygpu") or versions.release_in(tree.name)
+        return versions.release_of_package(tree / "pygpu") or versions.release_in(tree.name)
 
     def configure(self, ctx: PlanContext[LibGpuArrayOptions]) -> dict[str, str]:
         if ctx.options.uses_conda:

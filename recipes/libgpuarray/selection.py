@@ -56,7 +56,7 @@ def replacement(ctx: Context) -> Request:
 
     It uses conda-forge's build if there is one for this Python, because that needs no access to GitHub.
     """
-    installed = versions.of_copies(ctx)
+    installed = versions.installed_release(ctx)
     prebuilt = [release.version for release in PACKAGES if within(ctx.python.full_version, release.python)]
     matched = installed and installed[0] in (prebuilt or [release.version for release in TARBALLS])
     wanted = {"match_pygpu": matched, "prebuilt": prebuilt}

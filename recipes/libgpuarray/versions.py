@@ -18,7 +18,7 @@ def release_in(text: str) -> str | None:
     return found[0] if found else None
 
 
-def of_package(folder: Path) -> str | None:
+def release_of_package(folder: Path) -> str | None:
     """Return the release that is recorded in a pygpu folder.
 
     It was written there by versioneer, by `git archive` or, in older releases, by setup.py.
@@ -30,7 +30,7 @@ def of_package(folder: Path) -> str | None:
     return next(filter(None, map(release_in, stated)), None)
 
 
-def of_copies(ctx: Context) -> tuple[str, Path] | None:
+def installed_release(ctx: Context) -> tuple[str, Path] | None:
     """Return the release and location of the installed pygpu.
 
     Prefer the copy that Python imports. If its release is unknown, use another copy in the environment.
@@ -43,7 +43,9 @@ def of_copies(ctx: Context) -> tuple[str, Path] | None:
     for copy in sorted(
         candidates, key=lambda copy: (not copy.wins, copy.location.name.startswith("libgpuarray"))
     ):
-        if version := next(filter(None, map(of_package, copy.code)), None) or release_in(copy.version):
+        if version := next(filter(None, map(release_of_package, copy.code)), None) or release_in(
+            copy.version
+        ):
             return version, copy.location
     return None
 
@@ -56,7 +58,7 @@ def match(ctx: Context, known: Sequence[str], *, own_source: bool) -> tuple[str,
     """Return the release that --match-pygpu selects, and the reason. `known` lists the newest first."""
     theano = ctx.installed.get("theano")
     series = theano and series_for_theano(theano)
-    if installed := of_copies(ctx):
+    if installed := installed_release(ctx):
         version, why = installed[0], f"the release of the installed pygpu ({installed[1]})"
     elif theano and series:
         version = next((release for release in known if release.startswith(series)), series)

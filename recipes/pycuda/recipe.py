@@ -97,7 +97,7 @@ class PyCuda(Recipe[PyCudaOptions]):
         shutil.copytree(self.folder / "templates/GL", ctx.tree / siteconf.GL_INCLUDE / "GL")
         if ctx.system.is_windows or ctx.options.backend == "cmake":
             project = windows.project_of(ctx) if ctx.system.is_windows else ctx.read_setup_py()
-            ctx.compile(units.scheduled(units.in_parts(project, ctx), ctx.jobs))
+            ctx.compile(units.scheduled(units.split_driver_source(project, ctx), ctx.jobs))
         else:
             ctx.run_backend()
 

@@ -37,7 +37,7 @@ def scheduled(project: Project, jobs: int) -> Project:
     return replace(project, slowest_sources="wrap_cuda|mempool|together", joined_sources=groups)
 
 
-def in_parts(project: Project, ctx: BuildContext[PyCudaOptions]) -> Project:
+def split_driver_source(project: Project, ctx: BuildContext[PyCudaOptions]) -> Project:
     """Split wrap_cudadrv.cpp into several files if there are enough jobs, and return the updated project.
 
     The user's own --source is never split, because its parts may share more variables than a release's do.

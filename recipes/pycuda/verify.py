@@ -31,7 +31,7 @@ def verify(ctx: CheckContext[PyCudaOptions]) -> None:
         compilers.append("nvcc")
     # The nvcc check takes half the time of an install from the cache, and its result does not depend on the
     # target environment. So skip it if it passed recently and NVRTC is still checked.
-    skip_nvcc = ctx.passed_lately and len(compilers) > 1
+    skip_nvcc = ctx.passed_recently and len(compilers) > 1
     if skip_nvcc:
         compilers.remove("nvcc")
     gpus = ctx.driver.gpus

@@ -32,7 +32,7 @@ def refused(venv, tmp_path):
         )
         lines = result.stderr.splitlines()
         error = next(number for number, line in enumerate(lines) if line.startswith("error: "))
-        assert lines[error].endswith(f"[{code}]") and len(lines) - error <= 8, result
+        assert lines[error].endswith(f"[{code}]") and len(lines) - error <= 9, result
         assert fix in result.stderr.partition("fix: ")[2], result
         assert target.snapshot() == before
 
@@ -126,7 +126,13 @@ def test_nothing_downloaded_and_no_network(refused, tmp_path):
 def test_a_wrong_hash(refused, tmp_path):
     archive = tarball(write_tree(tmp_path / "tree", {"setup.py": ""}), tmp_path / "x.tar.gz")
     refused(
-        "--source", archive, "--sha256", "0" * 64, status=3, code="hash-mismatch", fix="get the file again"
+        "--source",
+        archive,
+        "--sha256",
+        "0" * 64,
+        status=3,
+        code="hash-mismatch",
+        fix="download the file again",
     )
 
 

@@ -69,7 +69,7 @@ def test_nvccs_check_is_remembered_only_while_nothing_about_it_changes(first_bui
         gpubuild("uninstall", "pycuda", "--python", installed)
         return gpubuild(*first_build.again, "--python", installed, **how)
 
-    assert "by nvrtc; with nvcc it has passed lately" in again().stderr
+    assert "with nvrtc; skipped the nvcc check, which passed within the last day" in again().stderr
     broken = again(env={"NVCC_APPEND_FLAGS": "--no-such-flag"}, expect=4)
     assert "cannot compile a kernel" in broken.cause["summary"]
 

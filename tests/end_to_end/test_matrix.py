@@ -13,5 +13,6 @@ def test_two_cells_that_need_most_of_the_patches(tmp_path):
     page.write_text("before\n<!-- matrix -->\n<!-- /matrix -->\n")
     cells = r"^(2021\.1|2024\.1\.2); Python 3\.13, NumPy 2, CUDA 13"
     sh(sys.executable, CHECKOUT / "scripts/matrix.py", "--only", cells, "--page", page)
-    built = [line.split()[1] for line in page.read_text().splitlines() if line.endswith("built and loaded |")]
-    assert built == ["2024.1.2", "2021.1"] and "not tried" in page.read_text()
+    assert (
+        "| Python 3.13, NumPy 2, CUDA 13.0 | 2024.1.2, 2021.1 | built and loaded |\n<!--" in page.read_text()
+    )

@@ -97,7 +97,7 @@ def test_two_runs_on_one_cache_compile_a_damaged_wheel_once(
     ]
     results = [finish(run) for run in runs]
     assert sorted(result.json["cache"] for result in results) == ["hit", "miss"]
-    assert any("is damaged, and is made again" in result.stderr for result in results)
+    assert any("is damaged, and will be recreated" in result.stderr for result in results)
     for each in environments:
         gpubuild("status", "--python", each)
 

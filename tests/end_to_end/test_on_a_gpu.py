@@ -27,7 +27,7 @@ def test_with_no_gl_context_the_round_trip_is_not_run(first_build):
 
 def test_doctor_finds_no_error(first_build):
     packages = gpubuild("doctor", "--python", first_build.environment, "--json").json["packages"]
-    assert any("right values" in each for package in packages for each in package["observations"])
+    assert any("correct values" in each for package in packages for each in package["observations"])
 
 
 def test_scikit_cudas_tests_and_its_example(installed):

@@ -157,7 +157,7 @@ def test_the_wheel_for_arm_is_verified_under_qemu(tmp_path):
         pytest.skip("qemu is not installed")
     result = make(tmp_path, "--cuda", "13.0", "--python-version", "3.12", "--platform", "linux-aarch64")
     assert result.json["wheel"].endswith("manylinux_2_17_aarch64.whl") and "not-verified" not in result.codes
-    assert "compiles a kernel by nvrtc" in result.stderr
+    assert "compiles a kernel with nvrtc" in result.stderr
 
 
 @pytest.mark.extended

@@ -1,4 +1,4 @@
-"""Rollback after others have used the environment. The installers are real; stand-ins play the bystanders."""
+"""Rollback after others have used the environment. The installers are real; the packages are stand-ins."""
 
 import shlex
 from pathlib import Path

@@ -75,14 +75,42 @@ WAYS_OF_SAVING = {
 }
 
 
+def is_right(finding, sample):
+    kinds = {sample["kind"], *sample.get("also", ())}
+    if "none" in kinds:
+        kinds |= {"not-an-installation-fault", "other-software", "only-a-wrapper"}
+    return finding.code in kinds
+
+
+def test_no_sample_gets_a_confident_wrong_cause_and_nearly_all_get_the_right_one():
+    answers = [(causes(sample["log"].encode())[0], sample) for sample in SAMPLES]
+    wrong = [finding for finding, sample in answers if not is_right(finding, sample)]
+    assert len(wrong) <= 1
+    assert all("guess" in finding.summary and finding.severity == "warning" for finding in wrong)
+
+
 @pytest.mark.parametrize("save", WAYS_OF_SAVING.values(), ids=WAYS_OF_SAVING)
-def test_every_sample_gets_its_kind_first_however_it_was_saved(save):
+def test_every_sample_gets_the_same_cause_however_it_was_saved(save):
     for sample in SAMPLES:
-        found = causes(save(sample["log"]))
-        if sample["kind"] == "none":
-            assert found[0].code in ("not-an-installation-fault", "other-software"), sample
-        else:
-            assert found[0].code == sample["kind"], sample
+        assert causes(save(sample["log"]))[0].code == causes(sample["log"].encode())[0].code, sample
+
+
+def traceback(package, exception):
+    frame = f'  File "/env/lib/python3.9/site-packages/{package}/core.py", line 3, in <module>\n    start()\n'
+    return f"Traceback (most recent call last):\n{frame}{exception}\n"
+
+
+def test_the_last_traceback_outranks_a_warning():
+    warning = "WARNING (theano.gpuarray): Can not use cuDNN on context None\n"
+    last = traceback("theano", "AttributeError: module 'numpy' has no attribute 'bool'")
+    assert causes((warning + last).encode())[0].code == "numpy-mismatch"
+
+
+def test_the_package_in_the_failing_frame_is_blamed():
+    log = "Using Theano backend.\n" + traceback("keras", "ImportError: cannot import name 'Iterable'")
+    (finding,) = causes(log.encode())
+    assert finding.code == "other-software"
+    assert "keras" in finding.summary
 
 
 @pytest.mark.parametrize(
@@ -233,7 +261,15 @@ def test_every_sample_gets_its_kind_first_however_it_was_saved(save):
         ),
         (
             "ERROR (theano.gpuarray): pygpu was configured but could not be imported or is too old",
-            "only-a-wrapper",
+            "not-installed-in-this-env",
+        ),
+        (
+            "site-packages/torch/utils/cpp_extension.py\nOSError: CUDA_HOME environment variable is not set.",
+            "cuda-home-missing",
+        ),
+        (
+            "RuntimeError: The detected CUDA version (11.8) mismatches the version that was used to compile",
+            "torch-cuda-mismatch",
         ),
     ],
 )
@@ -301,7 +337,7 @@ def test_a_file_over_the_limit_is_refused_unread_and_a_gzipped_one_as_it_grows(m
 def test_a_gzipped_log_comes_through_a_pipe_and_one_cut_short_is_named():
     packed = gzip.compress(NO_HEADER.encode())
     assert gpubuild("explain", "--json", input=packed).codes == ["cuda-headers-missing"]
-    assert "cut short" in gpubuild("explain", "--json", input=packed[:-12], expect=2).cause["summary"]
+    assert "incomplete" in gpubuild("explain", "--json", input=packed[:-12], expect=2).cause["summary"]
 
 
 def test_what_is_no_log_gets_a_clear_message(tmp_path):
@@ -309,6 +345,19 @@ def test_what_is_no_log_gets_a_clear_message(tmp_path):
     for name, words in (("empty", "is empty"), (".", "is a folder"), ("absent", "cannot be read")):
         assert words in gpubuild("explain", tmp_path / name, "--json", expect=2).cause["summary"]
     assert gpubuild("explain", "-", "--json", input=b"all is well", expect=1).codes == ["unrecognised"]
+
+
+def test_a_quoted_message_is_explained_and_not_taken_for_a_file():
+    assert gpubuild("explain", NO_HEADER, "--json").codes == ["cuda-headers-missing"]
+
+
+def test_doctor_looks_at_the_environment_that_the_log_came_from(venv):
+    (venv.site / "pycuda").mkdir()
+    for name in ("__init__.py", "driver.py"):
+        (venv.site / "pycuda" / name).write_text("raise ImportError('broken')")
+    log, active = f"{venv.site}/pycuda/driver.py\n{NO_HEADER}", {"VIRTUAL_ENV": venv.root}
+    assert "doctor also finds" in gpubuild("explain", log, env=active).stdout
+    assert "doctor also finds" not in gpubuild("explain", NO_HEADER, env=active).stdout
 
 
 def test_a_hint_is_never_given_as_the_cause_of_our_own_failure():

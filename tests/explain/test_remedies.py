@@ -58,9 +58,11 @@ def test_every_command_for_every_sample_is_one_that_its_machine_takes(planned):
     for sample in SAMPLES:
         python = re.search(r"/python([23]\.[0-9]+)/", sample["log"])
         system = {"windows": "windows", "macos": "darwin"}.get(sample["platform"], "linux")
-        for finding in api.explain(sample["log"]).findings:
+        result = api.explain(sample["log"])
+        for finding in result.findings:
             count += len(planned(finding.remedy, system, python[1] if python else "3.11"))
-            assert system != "windows" or not re.search("sudo|export |LD_LIBRARY", finding.remedy), sample
+            if result.origin.system in ("windows", "darwin"):
+                assert not re.search("sudo|export |LD_LIBRARY|modprobe", finding.remedy), sample
     assert count > len(SAMPLES) / 2
 
 
@@ -127,6 +129,12 @@ def test_no_rule_prints_a_command_that_would_be_refused(planned, machine):
 )
 def test_the_remedy_follows_the_log(log, words):
     assert words in api.explain(log).findings[0].remedy
+
+
+def test_the_remedy_is_never_the_command_that_the_log_shows_was_run():
+    error = "pycuda/cuda.hpp: fatal error: cuda.h: No such file or directory"
+    assert "gpubuild pycuda --gl" in api.explain(error).findings[0].remedy
+    assert "gpubuild pycuda" not in api.explain(f"$ gpubuild pycuda --gl\n{error}").findings[0].remedy
 
 
 def test_what_the_log_tells_is_reported():

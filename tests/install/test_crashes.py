@@ -137,7 +137,7 @@ def test_a_build_recovers_before_it_looks_at_the_environment(old, tmp_path):
     before = old.snapshot()
     kill_during_the_swap(Scene(old, tmp_path))
     result = gpubuild("pycuda", "--python", old, "--cuda-root", tmp_path / "none", expect=3)
-    assert "was cut short, and has been undone" in result.stderr and "was not changed" not in result.stderr
+    assert "was interrupted, and has been undone" in result.stderr and "was not changed" not in result.stderr
     assert old.snapshot() == before
 
 

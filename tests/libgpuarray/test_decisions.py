@@ -78,4 +78,4 @@ def test_nvrtc_is_no_newer_than_the_driver_and_knows_the_gpu(situation, toolkit)
     ],
 )
 def test_the_release_is_read_without_importing(tmp_path, files, release):
-    assert versions.of_package(write_tree(tmp_path, files)) == release
+    assert versions.release_of_package(write_tree(tmp_path, files)) == release

@@ -25,7 +25,7 @@ def test_condas_broken_pygpu_is_replaced_and_comes_back(broken_pygpu, tmp_path):
     assert "has no attribute 'bool'" in attempt(conda.python, "-B", "-c", "import pygpu").stderr
 
     result = gpubuild(*MATCH, "--python", conda, "--junit", tmp_path / "junit.xml")
-    assert "0.7.6, that of the installed pygpu" in result.stderr
+    assert "0.7.6, the release of the installed pygpu" in result.stderr
     assert conda.run(COMPUTE) == "0.7.6 [0. 1. 4. 9.]"
     assert {"pygpu", "libgpuarray"} <= set(conda_listing(conda))
     assert [path.name for path in conda.root.glob("lib/libgpuarray*")] == ["libgpuarray.so"]
@@ -53,7 +53,7 @@ def test_a_plain_venv_on_311_gets_a_pygpu_whose_own_test_works_and_pip_removes_i
     )
     result = gpubuild(*MATCH, "--python", venv, "--test", "smoke")
     assert (
-        "the newest, as there is no pygpu" in result.stderr
+        "the newest release, as there is no pygpu" in result.stderr
         and not (venv.root / "include/gpuarray/gone.h").exists()
     )
     assert [path.name for path in venv.root.glob("lib/libgpuarray*")] == ["libgpuarray.so"]
@@ -95,7 +95,7 @@ def test_theano_works_afterwards_whatever_stale_copies_are_around(
     assert gpubuild(*doctor, env=around, expect=1).cause["code"] == "gpuarray-version-skew"
 
     assert "theano-cache" in gpubuild(*MATCH, "--python", conda, "--test", "none", env=around).codes
-    assert sh(*check, env=around).endswith("with right values")
+    assert sh(*check, env=around).endswith("with correct values")
     assert "gpuarray-version-skew" not in gpubuild(*doctor, env=around).codes
 
     # No install can win over the user's own flags.
@@ -161,6 +161,6 @@ def test_pins_that_cannot_be_written_come_with_a_command_that_works(tmp_path):
     (conda.root / "conda-meta/pinned").symlink_to(shared)
     warning = gpubuild(*MATCH, "--python", conda, "--test", "none").finding("conda-constraints-gone")
     active = {"CONDA_PREFIX": conda, "PATH": f"{conda}/bin:/usr/bin:/bin"}
-    sh("sh", "-c", warning["remedy"].partition(": ")[2], env=active)
+    sh("sh", "-c", warning["remedy"].splitlines()[-1], env=active)
     micromamba("update", conda, "--all")
     assert conda_listing(conda)["numpy"].startswith("1.") and shared.read_text() == "python 3.10.*\n"

@@ -86,7 +86,7 @@ def test_with_cmake_4_first_and_an_older_compiler_it_gets_as_far_as_a_cmake_erro
     ("option", "evidence"),
     [
         ("CMAKE_C_FLAGS=-DFLOAT_SIZE=5", "float_size"),
-        pytest.param("SOVERSION=2", "has the SONAME libgpuarray.so.3", marks=pytest.mark.extended),
+        pytest.param("SOVERSION=2", "should have the SONAME libgpuarray.so.3", marks=pytest.mark.extended),
         pytest.param("CMAKE_SKIP_INSTALL_RPATH=ON", "not $ORIGIN", marks=pytest.mark.extended),
     ],
 )

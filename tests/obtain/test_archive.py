@@ -48,7 +48,7 @@ def test_an_absurd_size_is_refused_before_it_is_written(tmp_path):
 @pytest.mark.parametrize("content", [b"", b"<html>404</html>", b"PK\3\4cut", b"\x1f\x8b\x08cut"])
 def test_what_is_no_archive_is_named(tmp_path, content):
     (tmp_path / "file").write_bytes(content)
-    with pytest.raises(UnsupportedError, match="not a whole tar or zip archive"):
+    with pytest.raises(UnsupportedError, match="not a valid tar or zip archive"):
         unpack(tmp_path / "file", tmp_path / "out")
 
 

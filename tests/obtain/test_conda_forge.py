@@ -73,7 +73,7 @@ def test_files_gathered_offline_include_the_solution(conda_user, site):
 
 
 @pytest.fixture(params=["sha256", "md5"])
-def namesakes(request, conda_user, site):
+def files_named(request, conda_user, site):
     """A user whose channel has a different file under the same name for each of two platforms."""
     site.publish_conda("demo", algorithm=request.param, subdirs=SUBDIRS)
     conda_user.set(CONDA_CHANNEL_ALIAS=site.url)
@@ -93,32 +93,34 @@ def installed_subdir(user, subdir, gather_in=None, **options):
     return user.get(install, **options)
 
 
-def test_the_cache_keeps_the_packages_of_two_platforms_that_share_a_name(namesakes):
+def test_the_cache_keeps_the_packages_of_two_platforms_that_share_a_name(files_named):
     for subdir in SUBDIRS:
-        assert installed_subdir(namesakes, subdir) == subdir
+        assert installed_subdir(files_named, subdir) == subdir
     for subdir in SUBDIRS:
-        assert installed_subdir(namesakes, subdir, offline=True) == subdir
+        assert installed_subdir(files_named, subdir, offline=True) == subdir
 
 
-def test_one_folder_can_be_gathered_for_two_platforms(namesakes, tmp_path):
+def test_one_folder_can_be_gathered_for_two_platforms(files_named, tmp_path):
     bundle = tmp_path / "bundle"
     for subdir in SUBDIRS:
-        installed_subdir(namesakes, subdir, gather_in=bundle)
-        shutil.rmtree(namesakes.downloads)
+        installed_subdir(files_named, subdir, gather_in=bundle)
+        shutil.rmtree(files_named.downloads)
     for subdir in SUBDIRS:
-        assert installed_subdir(namesakes, subdir, offline=True, find_links=[bundle]) == subdir
+        assert installed_subdir(files_named, subdir, offline=True, find_links=[bundle]) == subdir
 
 
-def test_another_platforms_package_in_a_find_links_folder_is_skipped(namesakes, tmp_path):
+def test_another_platforms_package_in_a_find_links_folder_is_skipped(files_named, tmp_path):
     bundle = tmp_path / "bundle"
-    installed_subdir(namesakes, "linux-64", gather_in=bundle)
-    assert installed_subdir(namesakes, "linux-aarch64", find_links=[bundle]) == "linux-aarch64"
+    installed_subdir(files_named, "linux-64", gather_in=bundle)
+    assert installed_subdir(files_named, "linux-aarch64", find_links=[bundle]) == "linux-aarch64"
 
 
-def test_offline_an_altered_package_in_a_find_links_folder_is_named(namesakes, tmp_path):
+def test_offline_an_altered_package_in_a_find_links_folder_is_named(files_named, tmp_path):
     bundle = tmp_path / "bundle"
-    installed_subdir(namesakes, "linux-64", gather_in=bundle)
-    shutil.rmtree(namesakes.downloads)
+    installed_subdir(files_named, "linux-64", gather_in=bundle)
+    shutil.rmtree(files_named.downloads)
     (bundle / PACKAGE).write_bytes(tar_of({"altered": ""}, "bz2"))
-    finding = namesakes.refused(installed_subdir, namesakes, "linux-64", offline=True, find_links=[bundle])
+    finding = files_named.refused(
+        installed_subdir, files_named, "linux-64", offline=True, find_links=[bundle]
+    )
     assert finding.code == "hash-mismatch"

@@ -166,7 +166,7 @@ def test_a_companions_limits_apply_unless_the_project_pins_otherwise(create, tmp
         ({"setup.py": "raise SystemExit"}, "copy its install_requires"),
         ({"requirements.txt": "requests"}, "-r FILE"),
         ({"requirements.txt": "Theano==0.9.0"}, "theano==1.0.5"),
-        ({"requirements.txt": "Theano-PyMC==1.1.2"}, "install it with pip"),
+        ({"requirements.txt": "Theano-PyMC==1.1.2"}, "install theano-pymc with pip"),
     ],
 )
 def test_a_project_with_nothing_to_build_is_told_what_to_do(venv, tmp_path, files, fix):

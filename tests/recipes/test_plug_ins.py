@@ -69,6 +69,7 @@ def test_a_broken_one_is_a_finding_and_harms_no_other(run, tmp_path, source, ent
         "pycuda",
         "scikit-cuda",
         "theano",
+        "toolkit",
         "box",
         "toy",
     ]
@@ -103,7 +104,10 @@ def test_the_example_builds_pyopencl_which_computes_on_pocl(venv, tmp_path):
     example = shutil.copytree(CHECKOUT / "examples/pyopencl_recipe", tmp_path / "example")
     sh(sys.executable, "-m", "pip", "install", "--target", tmp_path / "site", example)
     result = gpubuild("pyopencl", "--python", venv, "--json", env={"PYTHONPATH": tmp_path / "site"})
-    assert result.json["tests"]["smoke"]["kernel"] == {"status": "passed", "detail": "1000 values are right"}
+    assert result.json["tests"]["smoke"]["kernel"] == {
+        "status": "passed",
+        "detail": "1000 values are correct",
+    }
     assert "toolkit" not in result.stderr and not list(venv.root.glob("share/gpubuild/cuda*"))
 
 

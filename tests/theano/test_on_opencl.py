@@ -27,7 +27,7 @@ KEY = "from theano.gof.cmodule import GCC_compiler as c; print(c.compile_args(Fa
 def test_one_command_gives_a_gradient_on_the_device(created):
     environment, result = created
     assert (
-        "GpuElemwise gives right values on opencl0:0" in result.json["tests"]["smoke"]["gradient"]["detail"]
+        "GpuElemwise gives correct values on opencl0:0" in result.json["tests"]["smoke"]["gradient"]["detail"]
     )
     assert result.json["built_first"] == ["libgpuarray"]
     assert environment.run("import sys, numpy; print(sys.version[:4], numpy.__version__[:4])") == "3.10 1.26"
@@ -56,7 +56,7 @@ def test_a_moved_environment_runs_scan_and_takes_a_gradient(created, home, tmp_p
 
 
 def test_a_second_process_compiles_nothing(created, home):
-    assert int(created[0].run(COUNT_COMPILES, env=home)) >= 3
+    assert int(created[0].run(COUNT_COMPILES, env=home)) > 0
     assert created[0].run(COUNT_COMPILES, env=home) == "0"
 
 

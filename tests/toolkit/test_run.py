@@ -218,6 +218,6 @@ def test_pyvkfft_and_cmake_build_on_a_machine_with_only_python(bare_root, tmp_pa
 def test_a_pytorch_extension_gives_right_values(venv):
     venv.uv("install", "torch", "setuptools")
     assert (
-        "right values"
+        "correct values"
         in gpubuild("run", "--python", venv, "python", CHECKOUT / "examples/torch_extension.py").stdout
     )

@@ -21,7 +21,14 @@ from gpubuild.runtime import probing
 # The compiler reads these variables itself, and some installations cannot compile without them.
 COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 # The modules of this folder that only examine or repack a finished wheel.
-_ENGINE_EXCLUDED = ("verification.py", "prober.py", "failures.py", "portable.py", "__pycache__")
+_ENGINE_EXCLUDED = (
+    "verification.py",
+    "verification_cache.py",
+    "prober.py",
+    "failures.py",
+    "portable.py",
+    "__pycache__",
+)
 # The parts of a built-in recipe that only examine a finished wheel. Nothing is excluded for a plug-in,
 # because a plug-in may use these names for anything.
 _BUILT_IN_EXCLUDED = ("rules.toml", "probes", "doctor", "doctor.py", "verify.py", "test.py", "__pycache__")
@@ -40,7 +47,7 @@ def wheel_family(plan: Plan, toolkit: CudaToolkit) -> str:
     inputs: dict[str, object] = {
         "source": [plan.source.sha256, plan.supplement and plan.supplement.source.sha256],
         "code": [fs.digest(path) for path in _build_code(plan)],
-        "settings": plan.variant.options.of_the_wheel(),
+        "settings": plan.variant.options.wheel_settings(),
         "tools": plan.variant.build_requires,
         "python": plan.target.extension_suffix,
         "toolkit": [

@@ -12,7 +12,7 @@ from gpubuild.build.stub import make_driver_stub
 from gpubuild.core import cuda
 from gpubuild.inspect.machine import Machine
 from gpubuild.inspect.target import Target
-from gpubuild.platforms.binaries import linkage_if_sound
+from gpubuild.platforms.binaries import try_read_linkage
 from gpubuild.platforms.system import with_driver_stub
 from gpubuild.recipe.base import Recipe
 from gpubuild.registry import Registry
@@ -80,7 +80,7 @@ class Prober:
             symbols |= set(recipe.driver_calls)
             for module in recipe.driver_modules:
                 files = [extension_file(site, module, target) for site in (*self.sites, *target.sys_path)]
-                if linkage := linkage_if_sound(next(filter(os.path.isfile, files), None)):
+                if linkage := try_read_linkage(next(filter(os.path.isfile, files), None)):
                     symbols |= linkage.undefined
         return cuda.driver_symbols(symbols)
 

@@ -47,11 +47,11 @@ def verify(
         step.progress("checking the build" if staged else "checking the install")
         (work / "verify").mkdir(exist_ok=True)
         verification = CheckContextImpl(plan, toolkit, sites, work / "verify", step, staged)
-        verification.passed_lately = bool(record and verification_cache.is_recent(record))
+        verification.passed_recently = bool(record and verification_cache.is_recent(record))
         for module in plan.recipe.driver_modules:
             verification.check_driver_module(module)
         plan.recipe.verify(verification)
-    if record and not (verification.passed_lately or verification.notes):
+    if record and not (verification.passed_recently or verification.notes):
         with contextlib.suppress(OSError):
             record.touch()
     return verification.notes
@@ -68,7 +68,7 @@ class CheckContextImpl(PlanContextImpl):
         staged: bool,
     ) -> None:
         super().__init__(plan.survey, plan.variant, toolkit)
-        self.sites, self.staged, self.passed_lately = sites, staged, False
+        self.sites, self.staged, self.passed_recently = sites, staged, False
         self.notes: list[Finding] = []
         self._plan, self._scratch, self._step = plan, scratch, step
         self._prober = Prober(plan.recipe, plan.machine, scratch, sites, _HIDDEN_VARIABLES, plan.portable)

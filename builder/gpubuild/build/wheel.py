@@ -18,7 +18,7 @@ from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
 from gpubuild.core.findings import Finding
 from gpubuild.core.fs import read_text
-from gpubuild.core.numpy_abi import serves
+from gpubuild.core.numpy_abi import is_compatible
 from gpubuild.inspect.compilers import OBTAIN
 from gpubuild.inspect.distributions import Distribution
 from gpubuild.inspect.toolkits import CudaToolkit
@@ -72,7 +72,7 @@ def cached_key(plan: Plan, inputs: BuildInputs) -> str | None:
             compiler_matches = any_compiler or (plan.compiler and made == _made_by(plan, made["numpy"]))
             if (
                 compiler_matches
-                and serves(made["numpy"], numpy)
+                and is_compatible(made["numpy"], numpy)
                 and manifest.is_intact(cache.root / "wheels" / key, thorough=True)
             ):
                 return key

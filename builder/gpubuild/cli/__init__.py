@@ -1,4 +1,4 @@
-"""The command line: a view of gpubuild.api, which each command imports late so that `--help` is quick."""
+"""The command line. Each command imports gpubuild.api only when it runs, so that `--help` is quick."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from gpubuild import __version__
-from gpubuild.cli import building, caching, doctor, environment, explain, interrupts, running
+from gpubuild.cli import building, caching, completion, doctor, environment, explain, interrupts, running
 from gpubuild.cli.options import reported
 from gpubuild.core.errors import Exit, GpubuildError
 from gpubuild.registry import Registry
@@ -37,17 +37,26 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, registry = args[0], Registry()
+        if name == "help" and not ctx.resilient_parsing:
+            return self.resolve_command(ctx, [*args[1:], "--help"]) if args[1:] else self._show_help(ctx)
+        if name in ("install", "build") and name not in registry and not ctx.resilient_parsing:
+            command = " ".join([ctx.command_path, *(args[1:] or ["PACKAGE"])])
+            raise click.UsageError(f"there is no command {name}; name the package directly: `{command}`", ctx)
         if not (name in self.commands or name.startswith("-") or ctx.resilient_parsing or name in registry):
             raise click.UsageError(
                 f"there is no command {name}: {registry.hint(name, self.list_commands(ctx))}", ctx
             )
         return super().resolve_command(ctx, args)
 
+    def _show_help(self, ctx: click.Context) -> NoReturn:
+        click.echo(ctx.get_help())
+        ctx.exit()
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         registry = Registry()
         with formatter.section(self.heading):
             formatter.write_dl([(name, registry.summary(name)) for name in registry.names])
-        if others := [(name, each.get_short_help_str(70)) for name, each in self.commands.items()]:
+        if others := [(name, command.get_short_help_str(70)) for name, command in self.commands.items()]:
             with formatter.section("Other commands"):
                 formatter.write_dl(others)
 
@@ -58,7 +67,7 @@ class _Wheels(_Commands):
 
 
 def _refusing(name: str, error: GpubuildError) -> click.Command:
-    """For a recipe that does not load, and whose options are therefore not known."""
+    """Return a command that accepts any options and raises the error, for a recipe that does not load."""
 
     @click.command(name, context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
     @reported
@@ -73,12 +82,15 @@ def _refusing(name: str, error: GpubuildError) -> click.Command:
 )
 @click.version_option(__version__, prog_name="gpubuild")
 def gpubuild() -> None:
-    """Build GPU packages from source into your environment, without ever breaking it."""
+    """Build GPU packages from source into your Python environment. Every change can be undone.
+
+    For a command's options and examples, run `gpubuild COMMAND --help`.
+    """
 
 
 @click.group(cls=_Wheels, subcommand_metavar="PACKAGE --out DIR [ARGS]...")
 def wheel() -> None:
-    """Make wheels that plain pip or uv installs on other machines."""
+    """Make wheels that pip or uv can install on other machines."""
 
 
 for _command in (
@@ -93,6 +105,7 @@ for _command in (
     doctor.doctor,
     explain.explain,
     caching.cache,
+    completion.completion,
 ):
     gpubuild.add_command(_command)
 

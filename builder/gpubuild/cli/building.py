@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gpubuild.cli import options as shared
+from gpubuild.cli.help import Command
 from gpubuild.cli.options import reported
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
@@ -25,16 +26,19 @@ _FOLDER = shared.OutputPath(folder=True)
 
 # These say what to do with the requests, and are therefore not fields of Request.
 _mode_options = shared.together(
-    click.option("--dry-run", is_flag=True, help="Show the plan and the generated configuration."),
+    click.option("--dry-run", is_flag=True, help="Show what would be done, and change nothing."),
     click.option(
-        "--download-only", metavar="DIR", type=_FOLDER, help="Gather all that an offline build needs."
+        "--download-only",
+        metavar="DIR",
+        type=_FOLDER,
+        help="Only download, into this folder, everything that a build with no network needs.",
     ),
     shared.junit_option,
 )
 
 
 class _Switch(click.Option):
-    """A recipe's switch has both forms, but the help leaves out one that only restates a default."""
+    """A recipe's on/off option. Both forms work, but the help omits a form that only restates the default."""
 
     def __init__(self, flag: str, declared: Option) -> None:
         super().__init__([f"--{flag}/--no-{flag}"], default=None, help=declared.help)
@@ -48,7 +52,13 @@ class _Switch(click.Option):
 def build_command(recipe: Recipe, summary: str) -> click.Command:
     own = recipe.options.public()
 
-    @click.command(recipe.name, help=summary, params=[_parameter(*pair) for pair in own.items()])
+    @click.command(
+        recipe.name,
+        Command,
+        help=summary,
+        params=[_parameter(*pair) for pair in own.items()],
+        examples=_examples(recipe),
+    )
     @shared.request_options("build")
     @_mode_options
     @reported
@@ -69,12 +79,23 @@ def build_command(recipe: Recipe, summary: str) -> click.Command:
 def wheel_command(recipe: Recipe, summary: str) -> click.Command:
     own = recipe.options.public()
 
-    @click.command(recipe.name, help=summary, params=[_parameter(*pair) for pair in own.items()])
+    examples = [f"wheel {recipe.name} --out wheels --cuda 12.9 --python-version 3.11"]
+
+    @click.command(
+        recipe.name,
+        Command,
+        help=summary,
+        params=[_parameter(*pair) for pair in own.items()],
+        examples=examples,
+    )
     @click.option(
         "--out", metavar="DIR", type=_FOLDER, required=True, help="The folder for the wheels. Required."
     )
     @click.option(
-        "--python-version", metavar="X.Y", multiple=True, help="May be repeated. Default: gpubuild's own."
+        "--python-version",
+        metavar="X.Y",
+        multiple=True,
+        help="The Python to build for. May be repeated. Default: gpubuild's own.",
     )
     @click.option(
         "--platform",
@@ -82,7 +103,11 @@ def wheel_command(recipe: Recipe, summary: str) -> click.Command:
         multiple=True,
         help="linux-x86_64, linux-aarch64 or windows-x86_64. May be repeated. Default: this machine's.",
     )
-    @click.option("--no-nvidia-wheels", is_flag=True, help="Use each machine's own CUDA, as a Jetson must.")
+    @click.option(
+        "--no-nvidia-wheels",
+        is_flag=True,
+        help="Make a wheel that uses each machine's own CUDA, and not NVIDIA's wheels. A Jetson needs this.",
+    )
     @shared.request_options("wheel")
     @reported
     def command(
@@ -108,12 +133,16 @@ def wheel_command(recipe: Recipe, summary: str) -> click.Command:
     return command
 
 
-@click.command()
+@click.command(cls=Command, examples=["sync --create .venv", "sync -r requirements-gpu.txt --dry-run"])
 @shared.request_options("sync")
 @_mode_options
 @reported
 def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: Any) -> Result:
-    """Build the GPU packages that the project's files name, at its pinned versions."""
+    """Build what the project in this folder needs.
+
+    It reads the project's requirements, manifest or lock, and keeps to its pins. With --create, it also
+    installs the project's other requirements.
+    """
     from dataclasses import replace
 
     from gpubuild import api
@@ -130,6 +159,13 @@ def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: A
         }
         requests.append(replace(request, **{**fields, **declared}))
     return api.sync(requests, dry_run=dry_run, download_to=download_only, reporter=call.console)
+
+
+def _examples(recipe: Recipe) -> list[str]:
+    """Return a usual command, with the recipe's first switch if people type that, and a second command."""
+    first = list(recipe.options.public().items())[:1]
+    typed = [f"--{name.replace('_', '-')}" for name, option in first if option.default is recipe.suggested]
+    return [" ".join([recipe.name, *typed]), f"{recipe.name} --create env --cuda 12.4"]
 
 
 def _request(recipe: Recipe, given: Mapping[str, Any]) -> Request:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from gpubuild.cli import options as shared
+from gpubuild.cli.help import Command
 from gpubuild.cli.options import reported
 
 if TYPE_CHECKING:
@@ -16,13 +17,13 @@ if TYPE_CHECKING:
 
 @click.group()
 def cache() -> None:
-    """Show or prune the cache, and an environment's backups."""
+    """Show or prune the download cache and backups."""
 
 
-@cache.command("dir")
+@cache.command("dir", cls=Command, examples=["cache dir"])
 @reported
 def show_folder(call: Invocation) -> Result:
-    """Print the cache's folder. GPUBUILD_CACHE_DIR moves it."""
+    """Print the cache's folder. Set GPUBUILD_CACHE_DIR to use another."""
     from gpubuild import api
 
     call.keys["dir"] = api.cache_folder()
@@ -30,7 +31,7 @@ def show_folder(call: Invocation) -> Result:
     return api.Result()
 
 
-@cache.command("list")
+@cache.command("list", cls=Command, examples=["cache list"])
 @reported
 def show_entries(call: Invocation) -> Result:
     """List what the cache holds."""
@@ -38,27 +39,34 @@ def show_entries(call: Invocation) -> Result:
 
     result = api.list_cache(reporter=call.console)
     call.keys["entries"] = [
-        {"kind": each.kind, "name": each.path.name, "path": each.path, "size": each.size}
-        for each in result.entries
+        {"kind": entry.kind, "name": entry.path.name, "path": entry.path, "size": entry.size}
+        for entry in result.entries
     ]
     for entry in result.entries:
         call.console.show_row(entry.kind, f"{_megabytes(entry.size):>9}  {entry.path.name}")
-    call.console.show_row("in all", f"{_megabytes(sum(entry.size for entry in result.entries)):>9}")
+    call.console.show_row("total", f"{_megabytes(sum(entry.size for entry in result.entries)):>9}")
     return result
 
 
-@cache.command()
+@cache.command(cls=Command, examples=["cache prune --all", "cache prune --backups --python .venv"])
 @click.option(
-    "--older-than", metavar="DAYS", type=click.IntRange(min=0), help="Default: 30; with --backups, 0."
+    "--older-than",
+    metavar="DAYS",
+    type=click.IntRange(min=0),
+    help="Remove only entries older than this. Default: 30, or 0 with --backups.",
 )
 @click.option("--all", "everything", is_flag=True, help="Remove every entry.")
-@click.option("--backups", is_flag=True, help="Delete the environment's backups instead; ends rollback.")
+@click.option(
+    "--backups",
+    is_flag=True,
+    help="Delete the environment's backups instead. Their changes can then not be rolled back.",
+)
 @shared.python_option
 @reported
 def prune(
     call: Invocation, older_than: int | None, everything: bool, backups: bool, python: str | None
 ) -> Result:
-    """Remove entries that have not been used lately. Nothing installed depends on them."""
+    """Remove entries that have not been used recently. No installed package depends on them."""
     from gpubuild import api
 
     days = 0 if everything else older_than

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from gpubuild.cli import options as shared
+from gpubuild.cli.help import Command
 from gpubuild.cli.options import reported
 from gpubuild.core.codes import Code
-from gpubuild.core.errors import UsageError
+from gpubuild.core.errors import UsageError, contradiction
 
 if TYPE_CHECKING:
     from gpubuild.cli.output import Console
@@ -17,24 +18,33 @@ if TYPE_CHECKING:
     from gpubuild.core.results import DoctorResult, Result
 
 
-@click.command()
+@click.command(cls=Command, examples=["doctor", "doctor --fix", "doctor --report"])
 @shared.python_option
-@click.option("--fix", is_flag=True, help="Offer to run the gpubuild commands that mend what is found.")
-@click.option("-y", "--yes", is_flag=True, help="With --fix, run them without asking.")
+@click.option("--fix", is_flag=True, help="Offer to run the gpubuild commands that fix the problems found.")
+@click.option("-y", "--yes", is_flag=True, help="With --fix, run the commands without asking.")
+@click.option(
+    "--report",
+    is_flag=True,
+    help="Print a block to paste into a bug report, with no secrets or home folders.",
+)
 @reported
-def doctor(call: Invocation, python: str | None, fix: bool, yes: bool) -> Result:
-    """Examine this machine and environment."""
+def doctor(call: Invocation, python: str | None, fix: bool, yes: bool, report: bool) -> Result:
+    """Look for problems in this machine and environment."""
     from gpubuild import api
 
     if yes and not fix:
-        raise UsageError(Code.BAD_USAGE, "--yes goes with --fix", remedy="add --fix, or leave it out")
+        raise UsageError(Code.BAD_USAGE, "--yes works only with --fix", remedy="add --fix, or leave it out")
     call.is_diagnosis, console = True, call.console
+    if report and (fix or console.as_json):
+        raise contradiction("--report", "--fix" if fix else "--json")
+    if report:
+        console.collected, console.verbosity = [], max(console.verbosity, 0)
     diagnosis = api.doctor(python=python, reporter=console)
     if not fix:
         return diagnosis
     call.keys.update(fixes=list(map(str, diagnosis.fixes)), changed=False)
     if not diagnosis.fixes:
-        console.message("fix", "there is nothing that a gpubuild command would mend")
+        console.message("fix", "no gpubuild command would fix anything here")
     elif _agreed(diagnosis, yes, console):
         try:
             return api.repair(diagnosis, reporter=console)
@@ -47,5 +57,5 @@ def _agreed(diagnosis: DoctorResult, yes: bool, console: Console) -> bool:
     for finding in diagnosis.findings:
         if finding.severity != "info":
             console.conclude(f"{finding.severity}: {finding.summary}")
-    console.conclude("\n".join(["to mend that:", *(f"  {fix}" for fix in diagnosis.fixes)]))
-    return yes or console.confirm("run this?")
+    console.conclude("\n".join(["these commands fix that:", *(f"  {fix}" for fix in diagnosis.fixes)]))
+    return yes or console.confirm("run them?")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gpubuild.cli import options as shared
+from gpubuild.cli.help import Command
 from gpubuild.cli.options import reported
 
 if TYPE_CHECKING:
@@ -15,20 +16,20 @@ if TYPE_CHECKING:
     from gpubuild.core.results import Result
 
 
-@click.command()
+@click.command(cls=Command, examples=["test", "test {package} --require-gpu --junit results.xml"])
 @click.argument("package", required=False)
 @shared.python_option
 @shared.test_options
 @shared.source_options
 @reported
 def test(call: Invocation, test: Any, junit: Path | None, **given: Any) -> Result:
-    """Test what is installed, on the GPU."""
+    """Test the installed packages on the GPU."""
     from gpubuild import api
 
     return api.test(depth=test or "suite", reporter=call.console, **given)
 
 
-@click.command()
+@click.command(cls=Command, examples=["status", "status --python .venv -v"])
 @shared.python_option
 @reported
 def status(call: Invocation, python: str | None) -> Result:
@@ -39,26 +40,30 @@ def status(call: Invocation, python: str | None) -> Result:
     return api.status(python=python, reporter=call.console)
 
 
-@click.command()
+@click.command(cls=Command, examples=["uninstall {package} --dry-run", "uninstall {package}"])
 @click.argument("package")
 @shared.python_option
-@click.option("--dry-run", is_flag=True, help="Show what would be removed, and what needs it.")
+@click.option("--dry-run", is_flag=True, help="Show what would be removed, and which packages need it.")
 @shared.system_packages_option
 @reported
 def uninstall(call: Invocation, **given: Any) -> Result:
-    """Remove a package, and a toolkit that only it used."""
+    """Remove a package, and any CUDA files that only it used."""
     from gpubuild import api
 
     return api.uninstall(reporter=call.console, **given)
 
 
-@click.command()
+@click.command(cls=Command, examples=["rollback", "rollback {package}"])
 @click.argument("package", required=False)
 @shared.python_option
-@click.option("--force", is_flag=True, help="Go on where files have changed since, and set those aside.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Undo it even if its files were edited since. The edited files are kept aside.",
+)
 @reported
 def rollback(call: Invocation, **given: Any) -> Result:
-    """Undo the last change. Needs no network."""
+    """Undo the last change to the environment. This needs no network."""
     from gpubuild import api
 
     return api.rollback(reporter=call.console, **given)

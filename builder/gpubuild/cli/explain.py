@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
+from gpubuild.cli.help import Command
 from gpubuild.cli.options import reported
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
@@ -20,18 +21,32 @@ if TYPE_CHECKING:
     from gpubuild.core.results import Result
 
 
-@click.command()
+@click.command(
+    cls=Command, examples=["explain error.log", 'explain "ImportError: No module named {package}"']
+)
 @click.argument("file", required=False)
+@click.option(
+    "--python",
+    metavar="PATH",
+    help="Also run doctor in this environment. Default: the active one, if the log came from it.",
+)
 @reported
-def explain(call: Invocation, file: str | None) -> Result:
-    """Name the cause of an error, from a log file or stdin (-)."""
+def explain(call: Invocation, file: str | None, python: str | None) -> Result:
+    """Name the cause of an error. FILE is a log, - for stdin, or the message itself in quotes."""
     from gpubuild import api
 
     call.is_diagnosis, console = True, call.console
-    # The findings are all that it prints, so -q has nothing to hide.
+    # The findings are this command's only output, so -q must not hide them.
     console.verbosity = max(console.verbosity, 0)
+    if file and _is_message(file):
+        return api.explain(file, python=python, reporter=console)
     with _opened("-" if file is None else file, console) as stream:
-        return api.explain(stream, reporter=console)
+        return api.explain(stream, python=python, reporter=console)
+
+
+def _is_message(argument: str) -> bool:
+    """Return whether the argument is an error message, and not the name of a file, even a mistyped one."""
+    return " " in argument and not os.path.exists(argument) and not argument.endswith((".log", ".txt", ".gz"))
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Makes SIGTERM, SIGHUP and Ctrl-Break behave as Ctrl-C does, and holds them all off during clean-up."""
+"""Makes SIGTERM, SIGHUP and Ctrl-Break behave as Ctrl-C does, and delays all of them during clean-up."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 
 
 def treat_termination_as_interrupt() -> None:
-    """Only the first counts: another would cut short the clean-up that the first began."""
+    """Raise KeyboardInterrupt at the first signal. Ignore later ones, which would interrupt the clean-up."""
 
     def interrupt(number: int, frame: object) -> None:
         ignore()
@@ -28,7 +28,7 @@ def treat_termination_as_interrupt() -> None:
 
 def ignore() -> None:
     for number in _SIGNALS:
-        # Not SIG_IGN at once: Python complains of a signal that had arrived, and finds no handler.
+        # With SIG_IGN, Python would complain if a signal had already arrived and then found no handler.
         signal.signal(number, lambda *_: None)
     atexit.register(lambda: [signal.signal(number, signal.SIG_IGN) for number in _SIGNALS])
 

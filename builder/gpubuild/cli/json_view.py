@@ -1,4 +1,4 @@
-"""Results as --json prints them. These keys are released: add to them, and change none."""
+"""Converts results to what --json prints. Programs rely on these keys, so add keys but never change one."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def _keys(result: Result) -> dict[str, Any]:
         case EnvResult():
             return _some(result, "changed", "cuda", "variables")
         case TestResult():
-            packages = {name: _outcome(each) for name, each in result.packages.items()}
+            packages = {name: _outcome(item) for name, item in result.packages.items()}
             return {"tests": _outcome(result.tests), "packages": packages}
         case RollbackResult():
             return _some(result, "package", "changed")
@@ -45,10 +45,10 @@ def _keys(result: Result) -> dict[str, Any]:
         case StatusResult():
             packages_found = [
                 {
-                    **_some(each, "package", "version", "build", "backups"),
-                    "copies": list(map(vars, each.copies)),
+                    **_some(item, "package", "version", "build", "backups"),
+                    "copies": list(map(vars, item.copies)),
                 }
-                for each in result.packages
+                for item in result.packages
             ]
             return {"python": result.python, "packages": packages_found}
         case ExplainResult():
@@ -67,7 +67,7 @@ def _build(result: BuildResult) -> dict[str, Any]:
     keys |= {"tests": _outcome(result.tests), **result.details}
     keys |= {name: value for name, value in _some(result, "wheel", "downloaded").items() if value is not None}
     if result.built_first:
-        keys["built_first"] = [each.package for each in result.built_first]
+        keys["built_first"] = [item.package for item in result.built_first]
     if result.wheels:
         keys["wheels"] = result.wheels
     if result.plan:
@@ -119,10 +119,10 @@ def _doctor(result: DoctorResult) -> dict[str, Any]:
     return {
         "driver": result.driver_library and {"library": result.driver_library, "cuda": result.driver_cuda},
         "gpus": list(map(vars, result.gpus)),
-        "toolkits": [_some(each, "root", "version", "faults") for each in result.toolkits],
+        "toolkits": [_some(item, "root", "version", "faults") for item in result.toolkits],
         **_some(result, "compiler", "python", "numpy"),
         "packages": [
-            {**_some(each, "package", "observations"), "copies": list(map(vars, each.copies))}
-            for each in result.packages
+            {**_some(item, "package", "observations"), "copies": list(map(vars, item.copies))}
+            for item in result.packages
         ],
     }

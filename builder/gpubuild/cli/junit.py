@@ -12,9 +12,9 @@ from gpubuild.core.redact import printable
 
 
 def write_junit(file: Path, outcomes: Sequence[tuple[str, Outcome]], cause: Finding | None = None) -> None:
-    """One suite for each package. Where nothing ran on a device, a skipped case says why.
+    """Write one suite for each package. If no test ran on a device, a skipped case says why.
 
-    The `cause` of a command's failing is a failed case, unless a test is: the file agrees with the exit code.
+    If the command failed and no test did, `cause` becomes a failed case. The file then matches the exit code.
     """
     suites = {
         package: (

@@ -21,17 +21,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class OutputPath(click.Path):
-    """A file or folder that will be written later: a place that cannot be is refused at once."""
+    """A file or folder that will be written later. A path that cannot be written is refused immediately."""
 
     def __init__(self, *, folder: bool) -> None:
         super().__init__(file_okay=not folder, dir_okay=folder, writable=True)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if not value:
-            self.fail("it is empty; if it came from a variable, set that", param, ctx)
+            self.fail("it is empty; if it came from a shell variable, set that variable", param, ctx)
         path = Path(os.path.abspath(os.path.expanduser(value)))
         super().convert(path, param, ctx)
-        existing = next(each for each in (path, *path.parents) if os.path.lexists(each))
+        existing = next(filter(os.path.lexists, (path, *path.parents)))
         if existing != path and not (os.path.isdir(existing) and os.access(existing, os.W_OK)):
             self.fail(f"{existing} is not a folder that you can write to", param, ctx)
         return path
@@ -81,10 +81,10 @@ test_options = together(request_option("test"), request_option("require_gpu"), j
 
 
 def reported(command: Callable[..., Result]) -> Callable[..., Exit]:
-    """Add --json, -v and -q to a command, which is handed an invocation in their place."""
+    """Add --json, -v and -q to a command, which receives an Invocation instead of their values."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON object; progress goes to stderr.")
-    @click.option("-v", "--verbose", is_flag=True, help="Show the output of every tool.")
+    @click.option("-v", "--verbose", is_flag=True, help="Show more detail, and the output of every tool.")
     @click.option("-q", "--quiet", is_flag=True, help="Show only results, warnings and errors.")
     @functools.wraps(command, updated=())
     def run(as_json: bool, verbose: bool, quiet: bool, **options: Any) -> Exit:

@@ -1,4 +1,4 @@
-"""The one place that prints: progress on stderr, and results on stdout."""
+"""Prints everything that gpubuild says: progress on stderr, and results on stdout."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from gpubuild.cli.prose import COMMAND, wrapped
 from gpubuild.core.findings import Finding
 from gpubuild.core.redact import printable, redact
 from gpubuild.core.reporter import Reporter
@@ -31,7 +32,9 @@ class Console(Reporter):
     def __init__(self, verbosity: int = 0, as_json: bool = False) -> None:
         self.verbosity = verbosity
         self.as_json = as_json
-        # The latest, from the call that is running.
+        # If this is a list, the text for stdout is collected in it instead of being printed.
+        self.collected: list[str] | None = None
+        # The latest result that the running call has published.
         self.result: Result | None = None
         self._lock = threading.RLock()
         self._bars: Progress | None = None
@@ -43,7 +46,7 @@ class Console(Reporter):
 
     def message(self, label: str, text: str) -> None:
         if self.verbosity >= 0:
-            self._write(sys.stderr, f"{label:<{_LABEL_WIDTH}}{text}")
+            self._write(sys.stderr, text, prefix=f"{label:<{_LABEL_WIDTH - 1}} ")
 
     def announce(self, step: str, detail: str) -> None:
         if not self._update_bar(step, detail, 0, None) and self.verbosity == 0:
@@ -70,10 +73,10 @@ class Console(Reporter):
     def update(self, result: Result) -> None:
         self.result = result
 
-    def show(self, text: str) -> None:
-        """Part of a command's result, for people. With --json the same data is in the object."""
+    def show(self, text: str, prefix: str = "") -> None:
+        """Print part of a command's result. With --json, print nothing, since the JSON has the same data."""
         if not self.as_json:
-            self._write(sys.stdout, text)
+            self._write(sys.stdout, text, prefix=prefix)
 
     def show_exactly(self, text: str) -> None:
         """Write text that another program will read. Paths keep their bytes, whatever their encoding."""
@@ -82,25 +85,26 @@ class Console(Reporter):
             sys.stdout.flush()
 
     def show_row(self, label: str, text: str) -> None:
-        self.show(f"{label:<{_LABEL_WIDTH}}{text}")
+        self.show(text, f"{label:<{_LABEL_WIDTH - 1}} ")
 
     def show_finding(self, finding: Finding, stream: TextIO) -> None:
         if self.verbosity < 0 and finding.severity == "info":
             return
-        self._write(stream, f"{finding.severity}: {finding.summary}   [{finding.code}]", finding.severity)
-        lines = finding.evidence.splitlines()
-        if finding.remedy:
-            first, *others = finding.remedy.splitlines()
-            lines += [f"fix: {first}", *(f"     {line}" for line in others)]
-        for line in lines:
-            self._write(stream, f"  {line}")
+        headline = f"{finding.summary}   [{finding.code}]"
+        self._write(stream, headline, _COLOURS[finding.severity], f"{finding.severity}: ")
+        for line in finding.evidence.splitlines():
+            self._write(stream, line, prefix="  ")
+        # Information needs no fix, so its remedy is only a tip.
+        label = "  tip: " if finding.severity == "info" else "  fix: "
+        for number, line in enumerate(finding.remedy.splitlines()):
+            self._write(stream, line, prefix=" " * len(label) if number else label, has_commands=True)
 
     def conclude(self, text: str) -> None:
-        """The last word after an error; -q does not hide it."""
+        """Print a closing line after an error. -q does not hide it."""
         self._write(sys.stderr, text)
 
     def confirm(self, question: str) -> bool:
-        """No answer, as from a closed stdin, is no."""
+        """Ask a yes-or-no question. No answer, as from a closed stdin, counts as no."""
         self.conclude(f"{question} [y/N]")
         return bool(sys.stdin) and sys.stdin.buffer.readline(100).strip().lower() in (b"y", b"yes")
 
@@ -130,17 +134,38 @@ class Console(Reporter):
                 self._bars.stop()
                 self._bars = None
 
-    def _write(self, stream: TextIO, text: str, severity: str = "") -> None:
+    def _write(
+        self, stream: TextIO, text: str, style: str = "", prefix: str = "", has_commands: bool = False
+    ) -> None:
+        """Print text after a prefix. On a terminal, wrap the text and highlight any commands in it."""
         text = printable(text)
+        if self.collected is not None and stream is sys.stdout:
+            self.collected.append(prefix + text)
+            return
         # A closed pipe or terminal must not stop a change half way.
         with self._lock, contextlib.suppress(OSError):
-            if stream.isatty() and (severity or self._bars):
-                from rich.console import Console as Terminal
+            # Text of several lines, such as a generated file, keeps its own layout.
+            lines = wrapped(prefix, text, _width_of(stream) if "\n" not in text else None)
+            if not (stream.isatty() and (style or has_commands or self._bars)):
+                print("\n".join(lines), file=stream, flush=True)
+                return
+            from rich.console import Console as Terminal
+            from rich.text import Text
 
-                terminal = self._bars.console if self._bars else Terminal(file=stream)
-                terminal.out(text, style=_COLOURS.get(severity), highlight=False)
-            else:
-                print(text, file=stream, flush=True)
+            terminal = self._bars.console if self._bars else Terminal(file=stream)
+            for line in lines:
+                styled = Text(line, style)
+                if has_commands:
+                    styled.highlight_regex(COMMAND, "bold")
+                terminal.print(styled, soft_wrap=True)
+
+
+def _width_of(stream: TextIO) -> int | None:
+    """Return the terminal's width, or None for a file or a pipe, whose lines are never wrapped."""
+    if not stream.isatty():
+        return None
+    columns = os.environ.get("COLUMNS", "")
+    return int(columns) if columns.isdecimal() else os.get_terminal_size(stream.fileno()).columns or None
 
 
 def _new_bars() -> Progress:

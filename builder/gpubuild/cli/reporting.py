@@ -1,4 +1,4 @@
-"""The one place where a command's ending, whatever it is, becomes a message, JSON and an exit status."""
+"""Turns a command's result or error into messages, JSON and an exit status."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from gpubuild.cli import interrupts, json_view, text_view
+from gpubuild.cli.bug_report import bug_report
 from gpubuild.cli.output import Console
 from gpubuild.core import scope
 from gpubuild.core.codes import Code
@@ -24,12 +25,12 @@ from gpubuild.core.scope import Scope
 
 @dataclass
 class Invocation:
-    """What a command is handed. It calls the API with the console as its reporter."""
+    """One run of a command. The command calls the API with the console as its reporter."""
 
     console: Console
-    # Keys for the JSON that belong to the command line, and to no result.
+    # Extra keys for the JSON, which no result object has.
     keys: dict[str, Any] = field(default_factory=dict)
-    # Whether the findings are what was asked for, and so belong on stdout.
+    # Whether the findings are the command's answer, and therefore go to stdout.
     is_diagnosis: bool = False
 
 
@@ -52,7 +53,7 @@ def run(command: Callable[[Invocation], Result], console: Console, junit: Path |
 
 
 def report_usage_error(error: click.UsageError, words: list[str], package: str | None) -> Exit:
-    remedy = f"see {error.ctx.command_path if error.ctx else 'gpubuild'} --help"
+    remedy = f"see `{error.ctx.command_path if error.ctx else 'gpubuild'} --help`"
     if isinstance(error, click.NoSuchOption) and error.ctx and error.ctx.parent is None:
         remedy = f"put options after the command: gpubuild COMMAND {error.option_name}"
     console = Console(as_json="--json" in words)
@@ -60,7 +61,7 @@ def report_usage_error(error: click.UsageError, words: list[str], package: str |
     result = _failed(
         console, Exit.USAGE, Finding(Code.BAD_USAGE, "error", error.format_message(), remedy=remedy)
     )
-    # The results of an earlier run must not stay there.
+    # Write the JUnit file even now, so that the results of an earlier run do not stay in it.
     pairs = [*itertools.pairwise(words), *(word.partition("=")[::2] for word in words)]
     junit = next((Path(value) for flag, value in pairs if flag == "--junit" and value[:1] not in "-"), None)
     return _conclude(result, Invocation(console), junit)
@@ -79,12 +80,14 @@ def _conclude(result: Result, invocation: Invocation, junit: Path | None) -> Exi
         console.show_json(json_view.as_json(result) | invocation.keys)
     else:
         text_view.show(result, console)
-        # Otherwise the error comes last, where the eye falls.
+        # On stderr the error comes last, where the user looks first.
         on_stdout = invocation.is_diagnosis
         for finding in (
             result.findings if on_stdout else sorted(result.findings, key=lambda f: f.severity == "error")
         ):
             console.show_finding(finding, sys.stdout if on_stdout else sys.stderr)
+    if console.collected is not None:
+        console.show_exactly(bug_report(console.collected))
     if not result.ok and (aftermath := text_view.aftermath(result)):
         console.conclude(aftermath)
     return result.exit_code
@@ -112,5 +115,5 @@ def _unforeseen(error: Exception, console: Console) -> Finding:
         console.conclude(traceback.format_exc())
     remedy = "run the command again with -v, and report what it prints"
     return Finding(
-        Code.INTERNAL_ERROR, "error", "gpubuild has a fault", f"{type(error).__name__}: {error}", remedy
+        Code.INTERNAL_ERROR, "error", "gpubuild has a bug", f"{type(error).__name__}: {error}", remedy
     )

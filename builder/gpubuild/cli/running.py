@@ -13,6 +13,7 @@ import click
 
 from gpubuild.cli import interrupts
 from gpubuild.cli import options as shared
+from gpubuild.cli.help import Command
 from gpubuild.cli.options import reported
 from gpubuild.cli.shells import SHELLS, assignments, default_shell
 from gpubuild.core.errors import contradiction
@@ -34,14 +35,18 @@ _toolkit_options = shared.together(
 )
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+@click.command(
+    cls=Command,
+    examples=["run -- pip install pyvkfft", "run --explain -- python train.py"],
+    context_settings={"allow_interspersed_args": False},
+)
 @_toolkit_options
 @click.option("--explain", is_flag=True, help="If the command fails, name the cause that its output shows.")
 @click.option("-v", "--verbose", is_flag=True, help="Show the output of every tool that gpubuild runs.")
 @click.option("-q", "--quiet", is_flag=True, help="Show only gpubuild's warnings and errors.")
 @click.argument("command", nargs=-1, required=True)
 def run(command: tuple[str, ...], explain: bool, verbose: bool, quiet: bool, **given: Any) -> int:
-    """Run a command with a CUDA toolkit that matches PyTorch and the driver."""
+    """Run any command with a matching CUDA toolkit."""
     from gpubuild import api
     from gpubuild.cli import reporting
     from gpubuild.cli.output import Console
@@ -86,12 +91,12 @@ def _run_as_child(command: tuple[str, ...], request: Request, explain: bool, con
     return result.status
 
 
-@click.command()
+@click.command(cls=Command, examples=["env --shell bash > cuda.sh", 'env --shell github >> "$GITHUB_ENV"'])
 @_toolkit_options
 @click.option("--shell", type=click.Choice(SHELLS), help="The syntax to print. Default: your shell's.")
 @reported
 def env(call: Invocation, shell: str | None, **given: Any) -> Result:
-    """Print the variables of `run`, for a shell, a Dockerfile or CI."""
+    """Print the toolkit's variables, for a shell or CI."""
     from gpubuild import api
 
     if shell and call.console.as_json:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from gpubuild.cli.output import Console
 from gpubuild.core.outcome import Outcome
@@ -46,7 +46,10 @@ def show(result: Result, console: Console) -> None:
                 )
         case StatusResult() if result.python:
             _rows(
-                {"target": [result.target], **{each.package: _status(each) for each in result.packages}},
+                {
+                    "target": [result.target],
+                    **{package.package: _status(package, console) for package in result.packages},
+                },
                 console,
             )
         case DoctorResult() if result.python:
@@ -54,7 +57,7 @@ def show(result: Result, console: Console) -> None:
 
 
 def aftermath(result: Result) -> str:
-    """What has become of the environment: the last line after an error."""
+    """Return the last line to print after an error, which says what state the environment is in."""
     if not isinstance(result, BuildResult | SyncResult | RollbackResult | UninstallResult):
         return ""
     if result.unfinished:
@@ -88,10 +91,16 @@ def _rows(groups: Mapping[str, Iterable[object]], console: Console) -> None:
             console.show_row("" if number else label, str(text))
 
 
+def _patches(names: Sequence[str], console: Console) -> Sequence[str]:
+    if not names:
+        return ["none"]
+    return names if console.verbosity > 0 else [f"{len(names)} (-v lists them)"]
+
+
 def _plan(plan: PlanSummary, console: Console) -> None:
     groups: dict[str, Iterable[object]] = {
         "source": [f"{plan.origin}, sha256 {plan.sha256}"],
-        "patches": plan.patches,
+        "patches": _patches(plan.patches, console),
         "jobs": [plan.jobs],
         "would add": plan.add,
         "would remove": plan.remove,
@@ -100,8 +109,8 @@ def _plan(plan: PlanSummary, console: Console) -> None:
     if plan.obtains_toolkit or plan.obtains_compiler:
         size = "an unknown amount" if plan.download_size is None else f"{plan.download_size / 1e6:.0f} MB"
         wanted = {"the toolkit": plan.obtains_toolkit, "the compiler": plan.obtains_compiler}
-        what = " and ".join(name for name, is_obtained in wanted.items() if is_obtained)
-        console.show_row("would fetch", f"{size} for {what}, beyond what is cached")
+        what = " and ".join(name for name, is_needed in wanted.items() if is_needed)
+        console.show_row("download", f"{size} for {what}, not counting what is cached")
     for name, text in plan.configuration.items():
         console.show(f"\n{name}:\n{text.rstrip()}")
 
@@ -118,6 +127,7 @@ def _build(result: BuildResult, console: Console) -> None:
         _plan(build.plan, console)
     if result.downloaded:
         folder = shlex.quote(str(result.downloaded[0].parent))
+        console.show(f"{len(result.downloaded)} files are in {folder}")
         console.show(f"to build with no network, add: --offline --find-links {folder}")
     for wheel in result.wheels or filter(None, [result.wheel]):
         console.show(f"built {wheel}")
@@ -141,7 +151,7 @@ def _copies(copies: Iterable[CopySummary]) -> list[str]:
     return [f"{'imported' if copy.wins else 'also'}: {copy}" for copy in copies]
 
 
-def _status(package: PackageStatus) -> list[str]:
+def _status(package: PackageStatus, console: Console) -> list[str]:
     built = package.build
     if built is None:
         return ["not built by gpubuild" if package.copies else "not installed", *_copies(package.copies)]
@@ -152,10 +162,10 @@ def _status(package: PackageStatus) -> list[str]:
     place = built["cuda_root"] and f" in {built['cuda_root']}"
     return [
         f"{package.label}, " + ("a portable wheel" if built["portable"] else f"installed {built['time']}"),
-        f"{'with the options of' if built['portable'] else 'by'} {package.request}",
+        f"{'with the options of' if built['portable'] else 'built by'}: {package.request}",
         f"with CUDA {built['cuda']}{place}" if built["cuda"] else "without CUDA",
         f"for Python {built['python'] or 3}{numpy}{compiler}",
-        f"patches: {', '.join(built['patches']) or 'none'}",
+        f"patches: {', '.join(_patches(built['patches'], console))}",
         f"{package.backups} {'change' if package.backups == 1 else 'changes'} can be rolled back",
         *_copies(package.copies),
     ]
@@ -164,7 +174,7 @@ def _status(package: PackageStatus) -> list[str]:
 def _doctor(result: DoctorResult, console: Console) -> None:
     driver = (
         result.driver_library
-        and f"CUDA {result.driver_cuda or 'of no stated version'} ({result.driver_library})"
+        and f"CUDA {result.driver_cuda or 'of unknown version'} ({result.driver_library})"
     )
     groups = {
         "driver": [driver or "none"],
@@ -173,7 +183,7 @@ def _doctor(result: DoctorResult, console: Console) -> None:
         "compiler": [result.compiler or "none"],
         "Python": [result.target.removeprefix("Python ")],
         "NumPy": [result.numpy or "none"],
-        **{each.package: [*_copies(each.copies), *each.observations] for each in result.packages},
+        **{package.package: [*_copies(package.copies), *package.observations] for package in result.packages},
     }
     _rows({label: texts or ["none"] for label, texts in groups.items()}, console)
     if result.ok:

@@ -1,4 +1,4 @@
-"""Examines a machine, and runs what mends it."""
+"""Examines a machine and an environment, and runs the commands that fix the problems found."""
 
 from __future__ import annotations
 
@@ -29,14 +29,14 @@ from gpubuild.registry import Registry
 
 
 def doctor(*, python: StrPath | None = None, reporter: Reporter | None = None) -> DoctorResult:
-    """Examine the machine and every package in the environment, whoever installed it. Changes nothing."""
+    """Examine the machine and every package in the environment, whoever installed it. Change nothing."""
     with begin(DoctorResult(), reporter) as session:
         _examine(session, find_target(python), python)
     return session.result
 
 
 def repair(diagnosis: DoctorResult, *, reporter: Reporter | None = None) -> DoctorResult:
-    """Run a diagnosis's `fixes`, on the environment that was examined, and examine it again."""
+    """Run the `fixes` of a diagnosis in the environment that it is about, and then examine that again."""
     with begin(DoctorResult(), reporter) as session:
         monitor, python = session.monitor, diagnosis.python
         failed_tests: list[Finding] = []
@@ -80,12 +80,12 @@ def _examine(session: Session[DoctorResult], target: Target, python: StrPath | N
         gpus=machine.driver.gpus,
         toolkits=tuple(
             ToolkitSummary(
-                each.root,
-                str(each.version or "") or None,
-                each.found_by,
-                each.faults,
+                toolkit.root,
+                str(toolkit.version or "") or None,
+                toolkit.found_by,
+                toolkit.faults,
             )
-            for each in survey.toolkits
+            for toolkit in survey.toolkits
         ),
         compiler=shutil.which(host.native_compiler) or str(machine.compilers.default or "") or None,
         numpy=numpy.version if numpy else None,
@@ -97,7 +97,7 @@ def _examine(session: Session[DoctorResult], target: Target, python: StrPath | N
 
 
 def _fixes(findings: Iterable[Finding], registry: Registry) -> tuple[Request | Rollback | Supply, ...]:
-    """One for each package, after any rollback."""
+    """Return the fixes to run: a rollback first, if one is needed, and then one fix for each package."""
     fixes = [finding.fix for finding in findings if finding.severity != "info"]
     rollbacks = [fix for fix in fixes if isinstance(fix, Rollback)]
     builds = {fix.package: fix for fix in reversed(fixes) if isinstance(fix, Request | Supply)}

@@ -3,53 +3,96 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
+from gpubuild.commands.doctor import doctor
 from gpubuild.commands.session import begin
 from gpubuild.core.codes import Code
-from gpubuild.core.errors import Exit, UsageError
+from gpubuild.core.errors import Exit, GpubuildError, UsageError
 from gpubuild.core.findings import Finding
 from gpubuild.core.reporter import Reporter
+from gpubuild.core.request import StrPath
 from gpubuild.core.results import ExplainResult
+from gpubuild.inspect.target import Target, find_target
 
 _NO_CAUSE = (Code.ONLY_A_WRAPPER, Code.UNRECOGNISED)
+_UNRECOGNISED = Finding(
+    Code.UNRECOGNISED,
+    "warning",
+    "gpubuild does not recognise any problem in this log",
+    remedy="run `gpubuild doctor` in the environment that the log came from",
+)
 
 
-def explain(log: str | bytes | BinaryIO, *, reporter: Reporter | None = None) -> ExplainResult:
-    """The findings are the causes, the main one first. The result is `ok` if one was named."""
+def explain(
+    log: str | bytes | BinaryIO, *, python: StrPath | None = None, reporter: Reporter | None = None
+) -> ExplainResult:
+    """Find the causes of the error in a log. They are the findings, and the result is `ok` if there is one.
+
+    If `python` is given, or the log shows that it came from the active environment, the problems that
+    `doctor` finds there are added as findings of severity "info". A program that the log names is never run.
+    """
     from gpubuild.explain.catalogue import load_catalogue
     from gpubuild.explain.logtext import blocks_of
     from gpubuild.explain.matching import causes_of, read
-    from gpubuild.explain.origin import origin_of
+    from gpubuild.explain.origin import commands_in, origin_of
+    from gpubuild.explain.patterns import Pattern
     from gpubuild.plan.remedies import advised
 
     with begin(ExplainResult(), reporter) as session:
         raw = log.encode(errors="replace") if isinstance(log, str) else log
+        blocks = _require_text(blocks_of(io.BytesIO(raw) if isinstance(raw, bytes) else raw))
         catalogue = load_catalogue({recipe.name: recipe.folder for recipe in session.registry.all()})
-        seen = read(catalogue, _not_empty(blocks_of(io.BytesIO(raw) if isinstance(raw, bytes) else raw)))
-        origin = origin_of(catalogue, seen)
+        target = _target_at_hand(python)
+        own_site = [Pattern(re.escape(str(target.purelib).lower()))] if target else []
+        found = read(catalogue, blocks, own_site)
+
+        origin = origin_of(catalogue, found.seen)
         session.result = replace(session.result, origin=origin)
         if str(origin):
             session.monitor.say("log", f"from {origin}")
-        causes = [advised(each, origin, catalogue, session.registry) for each in causes_of(catalogue, seen)]
-        summary = "nothing in this log is a fault that gpubuild knows"
-        causes = causes or [Finding(Code.UNRECOGNISED, "warning", summary, "", "gpubuild doctor")]
-        session.note(*causes)
-        if causes[0].code in _NO_CAUSE:
+        already_run = commands_in(catalogue, found.seen)
+        causes = [
+            advised(cause, origin, catalogue, session.registry, already_run)
+            for cause in causes_of(catalogue, found)
+        ]
+        if found.traceback and causes and causes[0].code == Code.ONLY_A_WRAPPER:
+            # This is the whole error, so there is no point in asking for more of it.
+            causes[0] = replace(causes[0], remedy=causes[0].remedy.partition("\nor, if this is only")[0])
+        session.note(*causes or [_UNRECOGNISED])
+        if session.result.findings[0].code in _NO_CAUSE:
             session.result = replace(session.result, exit_code=Exit.PROBLEM)
+        if target and (python or own_site[0] in found.seen):
+            session.monitor.say("doctor", f"examining {target.root}")
+            session.note(*_found_by_doctor(target))
     return session.result
 
 
-def _not_empty(blocks: Iterable[str]) -> Iterator[str]:
-    empty = True
+def _target_at_hand(python: StrPath | None) -> Target | None:
+    try:
+        return find_target(python)
+    except GpubuildError:
+        if python:
+            raise
+        return None
+
+
+def _found_by_doctor(target: Target) -> Iterator[Finding]:
+    """Yield doctor's errors and warnings as information, since they need not be what the log is about."""
+    for finding in doctor(python=target.python).findings:
+        if finding.severity != "info":
+            yield replace(finding, severity="info", summary=f"doctor also finds: {finding.summary}")
+
+
+def _require_text(blocks: Iterable[str]) -> Iterator[str]:
+    """Pass the blocks on, and then raise if all were blank."""
+    is_empty = True
     for block in blocks:
-        empty = empty and not block.strip()
+        is_empty = is_empty and not block.strip()
         yield block
-    if empty:
-        raise UsageError(
-            Code.LOG_EMPTY,
-            "the log is empty",
-            remedy="errors go to stderr: COMMAND 2>&1 | gpubuild explain -",
-        )
+    if is_empty:
+        remedy = "errors are printed to stderr, so pipe both streams: `COMMAND 2>&1 | gpubuild explain -`"
+        raise UsageError(Code.LOG_EMPTY, "the log is empty", remedy=remedy)

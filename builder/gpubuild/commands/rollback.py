@@ -18,7 +18,8 @@ from gpubuild.core.request import Request, Rollback, StrPath
 from gpubuild.core.results import RollbackResult
 from gpubuild.inspect.distributions import fits, visible_distributions
 from gpubuild.inspect.target import Target, find_target
-from gpubuild.install import access, bystanders
+from gpubuild.install import access
+from gpubuild.install.dependents import dependents_of, missing_dependencies
 from gpubuild.install.journal import Change, State, read_changes
 from gpubuild.install.rollback import changes_to_undo, roll_back
 from gpubuild.pipeline.advice import notebook_advice
@@ -78,7 +79,7 @@ def _undo(session: Session[RollbackResult], target: Target, change: Change, forc
         session.result = replace(session.result, changed=True, unfinished=True)
 
     recipe = _recipe_of(change, session.registry)
-    dependents = bystanders.dependents(target, recipe.distribution) if recipe else {}
+    dependents = dependents_of(target, recipe.distribution) if recipe else {}
     try:
         kept = roll_back(target, change, recipe.names if recipe else None, set_aside if force else None)
     finally:
@@ -121,7 +122,7 @@ def _consequences(
     ):
         summary = f"{', '.join(broken)} will not work without the {recipe.title} that was removed"
         yield Finding(Code.DEPENDENTS_BROKEN, "warning", summary).fixed_by(rebuild)
-    if lacking := bystanders.lacking_for(
+    if lacking := missing_dependencies(
         target, [change.root / entry.path for entry in change.entries if entry.old]
     ):
         yield Finding(

@@ -16,7 +16,7 @@ from gpubuild.inspect.project import find_project, plain_project
 from gpubuild.inspect.target import only_own_environment_is_left
 from gpubuild.pipeline.execute import require_valid, run_builds
 from gpubuild.pipeline.run import Mode
-from gpubuild.pipeline.uv_project import build_in_uv_project, uv_in_charge
+from gpubuild.pipeline.uv_project import build_in_uv_project, uv_for_target
 
 
 def sync(
@@ -45,7 +45,7 @@ def sync(
                 Code.BAD_USAGE, "a package is asked for twice", remedy="give one request for each package"
             )
         require_valid(session, requests, mode)
-        if uv := uv_in_charge(requests, session.monitor):
+        if uv := uv_for_target(requests, session.monitor):
             build_in_uv_project(session, uv, requests, mode)
             return session.result
         _require_project_environment(requests)

@@ -67,7 +67,9 @@ def test(
         target = find_target(python)
         monitor.say("target", str(target))
         # Tests run in their own folder, so they do not import a checkout that is in the current folder.
-        present = [(found, found.winner) for found in find_packages(target, recipes) if found.winner]
+        present = [
+            (found, found.imported_copy) for found in find_packages(target, recipes) if found.imported_copy
+        ]
         if not present:
             raise _nothing_to_test(recipes[0] if package else None, target, python)
 

@@ -17,7 +17,8 @@ from gpubuild.inspect.conda import conda_records
 from gpubuild.inspect.copies import copies_inside, find_copies
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.target import Target, find_target
-from gpubuild.install import bystanders, conda_pins
+from gpubuild.install import conda_pins
+from gpubuild.install.dependents import dependents_of, toolkits_in_use
 from gpubuild.install.journal import Heading
 from gpubuild.install.provenance import find_installed, journalled_builds
 from gpubuild.install.stage import Stage
@@ -43,7 +44,7 @@ def uninstall(
     need this package.
 
     Args:
-        package: The package to remove, such as "pycuda".
+        package: The name of the recipe whose package is to be removed.
         python: The target interpreter or environment folder. The default is the active environment.
         dry_run: Only report what would be removed.
         break_system_packages: Allow changes to a Python that the operating system manages.
@@ -101,9 +102,7 @@ def _unused_toolkits(target: Target, recipe: Recipe) -> list[Path]:
     builds = [*journalled_builds(target, recipe.name), installed.provenance if installed else None]
     used_by_package = {folder for built in builds if built for folder in built.folders_used(target)}
     to_remove = [installed.distribution.metadata] if installed else []
-    return sorted(
-        filter(manifest.is_in, used_by_package - bystanders.toolkits_in_use(target, apart_from=to_remove))
-    )
+    return sorted(filter(manifest.is_in, used_by_package - toolkits_in_use(target, apart_from=to_remove)))
 
 
 def _dependents(target: Target, recipe: Recipe, registry: Registry) -> tuple[str, ...]:
@@ -111,7 +110,7 @@ def _dependents(target: Target, recipe: Recipe, registry: Registry) -> tuple[str
     return tuple(
         sorted(
             {
-                *bystanders.dependents(target, recipe.distribution),
+                *dependents_of(target, recipe.distribution),
                 *(
                     other.distribution
                     for other in registry.all()

@@ -57,7 +57,7 @@ NEWEST_HOST_COMPILER: dict[CudaVersion, dict[str, int]] = {
 }
 
 # The CUDA releases that gpubuild can download, newest first.
-OBTAINABLE = tuple(version for version in reversed(NEWEST_HOST_COMPILER) if version >= (11, 8))
+DOWNLOADABLE = tuple(version for version in reversed(NEWEST_HOST_COMPILER) if version >= (11, 8))
 
 # Newer glibc releases declare functions that conflict with CUDA's headers: cospi in 2.41, and rsqrt in 2.42.
 # This maps each such glibc release to the first CUDA release that works with it.
@@ -140,7 +140,7 @@ def knows_architecture(version: CudaVersion, architecture: int) -> bool:
 
     An architecture that is not in the table is assumed to need the newest release.
     """
-    since = ARCHITECTURE_SINCE.get(architecture, OBTAINABLE[0])
+    since = ARCHITECTURE_SINCE.get(architecture, DOWNLOADABLE[0])
     return architecture >= oldest_architecture(version) and version >= since
 
 

@@ -1,4 +1,4 @@
-"""What gpubuild has to say about a machine or a run, and the errors that carry it."""
+"""A finding is one error, warning or note about a machine or a run."""
 
 from __future__ import annotations
 
@@ -20,19 +20,19 @@ class Fix(Protocol):
     """A `Request`, a `Rollback` or a `Supply`."""
 
     def argv(self) -> list[str]:
-        """The words after `gpubuild` that do the same."""
+        """Return the arguments of the gpubuild command that applies this fix."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """What happened, how we know (one fact a line), and what to type."""
+    """What happened (`summary`), how gpubuild knows (`evidence`), and what to do (`remedy`)."""
 
     code: str
     severity: Severity
     summary: str
     evidence: str = ""
     remedy: str = ""
-    # What mends it, where gpubuild can. The remedy then opens with its command.
+    # The request that fixes the problem, if gpubuild can. The remedy then starts with its command.
     fix: Fix | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
@@ -40,29 +40,32 @@ class Finding:
         object.__setattr__(self, "code", str(self.code))
 
     def as_json(self) -> dict[str, str]:
+        """Return the finding as --json prints it."""
         return {key: getattr(self, key) for key in ("code", "severity", "summary", "evidence", "remedy")}
 
     def fixed_by(self, fix: Fix) -> Finding:
-        """The remedy that it had comes after the command."""
+        """Return the finding with this fix. The fix's command goes before the existing remedy."""
         return replace(self, fix=fix, remedy=f"{command_line(*fix.argv())}\n{self.remedy}".strip())
 
 
 def command_line(*words: str | Path, python: str | os.PathLike[str] | None = None) -> str:
-    """A gpubuild command that can be pasted into a shell."""
+    """Return a gpubuild command, quoted so that it can be pasted into a shell."""
     return shell.join(["gpubuild", *words, *(["--python", str(python)] if python else [])])
 
 
 def main_cause_first(findings: Iterable[Finding]) -> list[Finding]:
+    """Sort findings by severity, errors first, and drop duplicates. The sort is stable."""
     return sorted(dict.fromkeys(findings), key=lambda finding: _SEVERITIES.index(finding.severity))
 
 
 def first_few(items: Sequence[str], separator: str = "\n") -> str:
+    """Join the first few items, and say how many more there are."""
     rest = len(items) - _FEW
-    return separator.join([*items[:_FEW], *[f"and {rest} more"] * (rest > 0)])
+    return separator.join([*items[:_FEW], f"and {rest} more"] if rest > 0 else items)
 
 
 def spelling_hint(word: str, known: Iterable[str]) -> str:
-    """The remedy for a name that is not among the known ones."""
+    """Return the remedy for an unknown name: the most similar known name, or else all of them."""
     by_folded = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), by_folded, n=1)
     close = close or [name for name in by_folded if name in word.lower()]

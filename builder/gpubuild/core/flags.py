@@ -26,7 +26,7 @@ class Kind(Enum):
     CHOICE = auto()
     # A whole number, 1 or more.
     COUNT = auto()
-    # True or False. One that is True by default is turned off with --no-NAME.
+    # True or False. A switch that is True by default is turned off with --no-NAME.
     SWITCH = auto()
     PATH = auto()
     # A folder that gpubuild will write to.
@@ -48,7 +48,7 @@ class Flag:
     choices: tuple[str, ...] = ()
     # The commands that have the flag. "build" stands for `gpubuild PACKAGE`.
     verbs: tuple[Verb, ...] = ("build", "sync")
-    # Where it may be a key: in a package's table only, or also in [tool.gpubuild] for all packages.
+    # Where pyproject.toml may set it: only in a package's table, or also in [tool.gpubuild] for all packages.
     toml: Literal["package", "shared"] | None = None
 
     def check(self, name: str, value: object) -> None:
@@ -94,9 +94,9 @@ def require_text(name: str, value: object) -> None:
     # In TOML, the unquoted version 12.10 would be the number 12.1.
     _require(isinstance(value, str | os.PathLike), name, value, "a string, in quotes")
     if not str(value).strip() or "\0" in str(value):
-        fault = "has a NUL character" if str(value).strip() else "is empty"
-        remedy = "give it a value, or leave it out; if it came from a variable, set that"
-        raise UsageError(Code.BAD_USAGE, f"the value of {name.replace('_', '-')} {fault}", remedy=remedy)
+        problem = "has a NUL character" if str(value).strip() else "is empty"
+        remedy = "give it a value, or leave it out; if it came from a shell variable, set that variable"
+        raise UsageError(Code.BAD_USAGE, f"the value of {name.replace('_', '-')} {problem}", remedy=remedy)
 
 
 def require_texts(name: str, values: object) -> None:

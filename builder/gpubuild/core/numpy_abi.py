@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 
-def serves(built_with: str, installed: str) -> bool:
+def is_compatible(built_with: str, installed: str) -> bool:
     """Return whether an extension built with one NumPy version works with the installed version.
 
     A build with NumPy 2 works with every 2.x, and with 1.26. A build with 1.x works with that version and
@@ -17,7 +17,7 @@ def serves(built_with: str, installed: str) -> bool:
     return built[:1] == now[:1] and built <= now
 
 
-def served_range(built_with: str) -> str:
+def compatible_range(built_with: str) -> str:
     """Return the requirement for the NumPy versions that work with an extension built with `built_with`."""
     major, minor = built_with.split(".")[:2]
     return "numpy>=1.26,<3" if major == "2" else f"numpy>={major}.{minor},<{int(major) + 1}"

@@ -21,7 +21,7 @@ class Part:
     wheel_extras: tuple[str, ...] = ()
     conda_packages: tuple[str, ...] = ()
     # The oldest CUDA release for which the part can be downloaded.
-    obtainable_since: CudaVersion = _OLDEST_IN_WHEELS
+    downloadable_since: CudaVersion = _OLDEST_IN_WHEELS
 
 
 def _library(name: str, conda_package: str, *headers: str) -> Part:
@@ -42,7 +42,7 @@ PARTS = {
         _RUNTIME_HEADERS,
         wheel_extras=("nvcc", "cudart", "crt", "nvvm", "cccl"),
         conda_packages=("cuda-nvcc-impl", "cuda-cudart-dev"),
-        obtainable_since=CudaVersion(12, 0),
+        downloadable_since=CudaVersion(12, 0),
     ),
     "headers": Part(
         _RUNTIME_HEADERS, wheel_extras=("cudart", "crt", "cccl"), conda_packages=("cuda-cudart-dev",)
@@ -56,7 +56,7 @@ PARTS = {
     "cufft": _library("cufft", "libcufft"),
     "cusparse": Part((), ("cusparse",), ("cusparse", "nvjitlink"), ("libcusparse",)),
     "cusolver": Part((), ("cusolver",), ("cusolver", "cusparse", "nvjitlink", "cublas"), ("libcusolver",)),
-    "cudnn": Part(("cudnn.h",), ("cudnn",), ("cudnn",), obtainable_since=CudaVersion(11, 0)),
+    "cudnn": Part(("cudnn.h",), ("cudnn",), ("cudnn",), downloadable_since=CudaVersion(11, 0)),
 }
 # Each of these libraries also has a "-dev" part, which adds the header needed to compile against it. The
 # wheels always contain both the library and its headers.
@@ -120,7 +120,7 @@ class ToolkitNeeds:
     def obtainable(self, version: CudaVersion, installed: Collection[str] = ()) -> ToolkitNeeds | None:
         """Return the parts that are installed or can be downloaded, or None if they are not enough."""
         available = self.only(
-            name for name in self.parts if name in installed or version >= PARTS[name].obtainable_since
+            name for name in self.parts if name in installed or version >= PARTS[name].downloadable_since
         )
         if self.wheels_only and version < _FIRST_WHEEL_WITH_NVCC:
             available = available.only(set(available.parts) - {"nvcc"})

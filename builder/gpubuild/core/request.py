@@ -1,4 +1,4 @@
-"""What the user asked for."""
+"""Describes what the user asked for."""
 
 from __future__ import annotations
 
@@ -36,14 +36,14 @@ class Request:
     """A build. Each field is the command-line option of the same name. A bad value raises UsageError."""
 
     package: str
-    # The recipe's own, such as {"gl": True}. They are checked when the request is used.
+    # The package's own options, such as {"gl": True}. They are checked when the request is used.
     options: Mapping[str, Any] = field(default_factory=dict)
     _: KW_ONLY
     version: str | None = with_flag(
         None,
         Flag(
             Kind.TEXT,
-            "The release to build, or a range. Default: the newest that fits.",
+            "The release to build, or a range such as '>=2022'. Default: the newest that works here.",
             "V",
             verbs=_ONE_PACKAGE,
             toml="package",
@@ -53,7 +53,7 @@ class Request:
         None,
         Flag(
             Kind.PATH_OR_URL,
-            "An archive, a checkout (copied first), or git+URL[@REVISION].",
+            "Build this source: an archive, a folder (which is not changed), or git+URL[@REVISION].",
             "PATH_OR_URL",
             verbs=_ONE_PACKAGE,
             toml="package",
@@ -71,31 +71,41 @@ class Request:
     )
     python: StrPath | None = with_flag(
         None,
-        Flag(Kind.TEXT, "The target interpreter or environment folder. Default: the active one.", "PATH"),
+        Flag(
+            Kind.TEXT,
+            "The environment to use: its folder or its python. Default: the active environment.",
+            "PATH",
+        ),
     )
     create: StrPath | None = with_flag(
-        None, Flag(Kind.PATH, "Make a new environment there, with a Python that suits.", "DIR")
+        None,
+        Flag(
+            Kind.PATH,
+            "Make a new environment in this folder, with a Python that the packages support.",
+            "DIR",
+        ),
     )
-    python_version: str | None = with_flag(None, Flag(Kind.TEXT, "The Python for --create.", "X.Y"))
+    python_version: str | None = with_flag(None, Flag(Kind.TEXT, "The Python version for --create.", "X.Y"))
     cuda: str | None = with_flag(
         None,
         Flag(
             Kind.TEXT,
-            "Use this CUDA version, and obtain it if need be.",
+            "Use this CUDA version, and download it if necessary.",
             "X.Y",
             verbs=_ONE_PACKAGE,
             toml="shared",
         ),
     )
     cuda_root: StrPath | None = with_flag(
-        None, Flag(Kind.PATH, "Use this CUDA toolkit.", "DIR", verbs=("build",), toml="shared")
+        None, Flag(Kind.PATH, "Use the CUDA toolkit in this folder.", "DIR", verbs=("build",), toml="shared")
     )
-    # None keeps the choice of the last build.
+    # None keeps the compiler choice of the last build.
     compiler: StrPath | None = with_flag(
         None,
         Flag(
             Kind.PROGRAM,
-            "auto obtains one only where none suits.",
+            "The C++ compiler. auto downloads one only if the machine has none that works. "
+            "obtained always downloads one.",
             "auto|obtained|PATH",
             verbs=("build",),
             toml="shared",
@@ -105,7 +115,7 @@ class Request:
         (),
         Flag(
             Kind.PATHS,
-            "Install only versions that this file allows.",
+            "Follow this file's version limits, without treating its packages as wanted.",
             "FILE",
             "-c",
             verbs=_EVERY_VERB,
@@ -116,7 +126,8 @@ class Request:
         (),
         Flag(
             Kind.PATHS,
-            "Follow this requirements file or lock. Only `sync --create` installs all that it lists.",
+            "Follow the pins in this requirements or lock file. "
+            "Only `sync --create` also installs the other packages that it lists.",
             "FILE",
             "-r",
             verbs=_EVERY_VERB,
@@ -131,31 +142,44 @@ class Request:
     jobs: int | None = with_flag(
         None,
         Flag(
-            Kind.COUNT, "Default: what cores and memory allow.", "N", "-j", verbs=_EVERY_VERB, toml="shared"
+            Kind.COUNT,
+            "How many files to compile at a time. Default: what cores and memory allow.",
+            "N",
+            "-j",
+            verbs=_EVERY_VERB,
+            toml="shared",
         ),
     )
     force: bool = with_flag(
         False, Flag(Kind.SWITCH, "Compile again, even if a wheel is cached.", verbs=_EVERY_VERB)
     )
-    build_isolation: bool = with_flag(True, Flag(Kind.SWITCH, "Use the environment's own build tools."))
-    install: bool = with_flag(True, Flag(Kind.SWITCH, "Build and verify, but leave the environment alone."))
+    build_isolation: bool = with_flag(
+        True,
+        Flag(Kind.SWITCH, "Build with the tools in the environment, instead of downloading separate ones."),
+    )
+    install: bool = with_flag(True, Flag(Kind.SWITCH, "Build and verify, but do not change the environment."))
     wheel_dir: StrPath | None = with_flag(
         None, Flag(Kind.OUTPUT_FOLDER, "Also put the wheel in this folder.", "DIR")
     )
-    # None tests only an install that has changed.
+    # None runs the suite only if the package was installed just now.
     test: Depth | None = with_flag(
         None,
         Flag(
             Kind.CHOICE,
-            "How much to test. Default: suite. full adds the multi-gigabyte cases.",
+            "smoke runs quick checks. suite (the default) adds the package's own tests. "
+            "full adds the tests that need gigabytes of memory.",
             choices=DEPTHS,
             toml="shared",
         ),
     )
-    require_gpu: bool = with_flag(False, Flag(Kind.SWITCH, "Exit with 6 if no test could run on a GPU."))
-    evict_user_site: bool = with_flag(False, Flag(Kind.SWITCH, "Move a copy in the user site aside too."))
+    require_gpu: bool = with_flag(
+        False, Flag(Kind.SWITCH, "Exit with status 6 if no test could run on a GPU.")
+    )
+    evict_user_site: bool = with_flag(
+        False, Flag(Kind.SWITCH, "Also move aside a copy of the package in your user site-packages.")
+    )
     break_system_packages: bool = with_flag(
-        False, Flag(Kind.SWITCH, "Change a Python that the system manages.")
+        False, Flag(Kind.SWITCH, "Allow changing a Python that the operating system manages.")
     )
 
     def __post_init__(self) -> None:
@@ -170,7 +194,11 @@ class Request:
         if self.sha256 is not None:
             if not (self.source and re.fullmatch(r"[0-9a-fA-F]{64}", self.sha256)):
                 summary = "--sha256 takes 64 hexadecimal digits, and needs --source"
-                raise UsageError(Code.BAD_USAGE, summary, remedy="see: sha256sum ARCHIVE")
+                raise UsageError(
+                    Code.BAD_USAGE,
+                    summary,
+                    remedy="give --source ARCHIVE, and the hash that `sha256sum ARCHIVE` prints",
+                )
             object.__setattr__(self, "sha256", self.sha256.lower())
         if self.cuda and not self.cuda_version:
             summary = f"--cuda {self.cuda} is not a CUDA version"
@@ -182,31 +210,36 @@ class Request:
 
     @property
     def cuda_version(self) -> CudaVersion | None:
+        """The `cuda` field as numbers."""
         return CudaVersion.parse(str(self.cuda or ""))
 
     @property
     def sources(self) -> PackageSources:
+        """The `offline` and `find_links` fields together."""
         return package_sources(self.offline, self.find_links)
 
     def argv(self) -> list[str]:
         """Return the command-line arguments that make this request."""
         words = [self.package, *(word for pair in self.options.items() for word in _words(*pair))]
         for name in FLAGS:
-            if (value := getattr(self, name)) != getattr(Request, name):
+            # The planner fills in `compiler`. A suggested command should show only flags that were given.
+            if (value := getattr(self, name)) != getattr(Request, name) and (name, value) != (
+                "compiler",
+                "auto",
+            ):
                 words += _words(name, value)
         return words
 
     def elsewhere(self) -> str:
         """Return the command that builds the same in a new environment, for use in a remedy."""
-        compiler = None if self.compiler == "auto" else self.compiler
-        moved = replace(self, python=None, create=None, python_version=None, compiler=compiler)
+        moved = replace(self, python=None, create=None, python_version=None)
         return f"{moved} --create {self.package}-env"
 
     def _check_create(self) -> None:
         if self.create and (self.python or not self.install):
             raise contradiction("--create", "--python" if self.python else "--no-install")
         if self.python_version and not self.create:
-            remedy = "add --create DIR; or name an environment that exists with --python"
+            remedy = "add --create DIR\nor name an existing environment with --python"
             raise UsageError(Code.BAD_USAGE, "--python-version is for a new environment", remedy=remedy)
         if self.python_version and not re.fullmatch(r"3\.[1-9][0-9]?", self.python_version):
             summary = f"--python-version {self.python_version} is not a version of Python 3"
@@ -214,7 +247,7 @@ class Request:
 
 
 # Every build option that is not a recipe's own, by the name of its field.
-FLAGS: dict[str, Flag] = {each.name: each.metadata["flag"] for each in fields(Request) if each.metadata}
+FLAGS: dict[str, Flag] = {item.name: item.metadata["flag"] for item in fields(Request) if item.metadata}
 
 
 @dataclass(frozen=True)
@@ -229,6 +262,7 @@ class Rollback:
         return command_line(*self.argv())
 
     def argv(self) -> list[str]:
+        """Return the command-line arguments that apply this fix."""
         words = ["rollback", *filter(None, [self.package]), *(["--force"] if self.force else [])]
         return words + _words("python", self.python)
 
@@ -245,10 +279,12 @@ class Supply:
         return f"{command_line(*self.argv())}   (adds {' and '.join(self.names)} to the environment)"
 
     def argv(self) -> list[str]:
+        """Return the command-line arguments that apply this fix."""
         return ["doctor", "--fix", *_words("python", self.python)]
 
 
 def require_depth(depth: str | None, require_gpu: bool) -> None:
+    """Raise UsageError unless the depth is one that --test accepts, and goes with `require_gpu`."""
     if depth not in (*DEPTHS, None):
         raise UsageError(
             Code.BAD_USAGE, f"there is no --test {depth}", remedy=spelling_hint(str(depth), DEPTHS)
@@ -258,6 +294,7 @@ def require_depth(depth: str | None, require_gpu: bool) -> None:
 
 
 def package_sources(offline: bool, find_links: Sequence[StrPath]) -> PackageSources:
+    """Check the two options, and return them together."""
     require_texts("find_links", find_links)
     return PackageSources(offline, tuple(os.fspath(link) for link in find_links))
 

@@ -53,7 +53,7 @@ def diagnose(target: Target, python: StrPath | None, registry: Registry, monitor
     findings += [
         finding for future in examined for finding in future.result()[1] if finding.code not in reported
     ]
-    if not any(package.winner for package in packages):
+    if not any(package.imported_copy for package in packages):
         titles = ", ".join(recipe.title for recipe in recipes)
         absence = catalogue.kinds[Code.NOT_INSTALLED_IN_THIS_ENV].finding(
             f"looked for {titles}", suggested.repair(python)
@@ -91,11 +91,13 @@ def _examine(
     repair, findings = package.repair(python), drift_findings(package, python)
     if not package.installed:
         findings += _foreign_copy_findings(package, repair)
-    if package.winner is None:
+    if package.imported_copy is None:
         return PackageReport(recipe.name, copies, ()), findings
 
     (scratch / recipe.name).mkdir()
-    examination = DoctorContextImpl(package, package.winner, repair, catalogue, scratch / recipe.name, step)
+    examination = DoctorContextImpl(
+        package, package.imported_copy, repair, catalogue, scratch / recipe.name, step
+    )
     try:
         examination.findings += _missing_needs(package, registry, python)
         if not examination.findings:

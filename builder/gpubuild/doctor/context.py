@@ -17,7 +17,7 @@ from gpubuild.explain.matching import cause_in
 from gpubuild.inspect.copies import Copy
 from gpubuild.inspect.driver import symbols_missing_from_driver
 from gpubuild.plan.context import ContextImpl
-from gpubuild.platforms.binaries import Linkage, linkage_if_sound
+from gpubuild.platforms.binaries import Linkage, try_read_linkage
 from gpubuild.runtime.monitor import Step
 from gpubuild.runtime.probing import PROBES, Answers, Check
 from gpubuild.runtime.tasks import Tasks
@@ -52,7 +52,7 @@ class DoctorContextImpl(ContextImpl):
         return [job.result() for job in started]
 
     def linkage(self, library: Path) -> Linkage | None:
-        return linkage_if_sound(library)
+        return try_read_linkage(library)
 
     def passed(self, answers: Answers) -> bool:
         for check in answers.checks:

@@ -12,7 +12,7 @@ from gpubuild.core.codes import Code
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import GpubuildError
 from gpubuild.core.findings import Finding, Severity, command_line, first_few
-from gpubuild.core.numpy_abi import serves
+from gpubuild.core.numpy_abi import is_compatible
 from gpubuild.core.request import Request, Rollback, StrPath
 from gpubuild.doctor.package import Package
 from gpubuild.inspect.copies import Copy
@@ -107,7 +107,9 @@ def _drift(package: Package, built: Provenance, python: StrPath | None) -> list[
         findings = [replace(finding, remedy=refusal.finding.remedy) for finding in findings]
     if package.installed and built.portable:
         findings += _known_defects(package, built, _NEW_WHEEL)
-        findings += filter(None, [lacking_for_wheel(recipe.title, package.installed, package.survey.machine)])
+        findings += filter(
+            None, [missing_dependencies_of_wheel(recipe.title, package.installed, package.survey.machine)]
+        )
     return findings + (shadows(recipe, copies) if package.installed else [])
 
 
@@ -119,7 +121,7 @@ def _known_defects(package: Package, built: Provenance, remedy: str) -> list[Fin
     return [Finding(Code.KNOWN_DEFECTS, "warning", summary, "\n".join(defects), remedy)] if defects else []
 
 
-def lacking_for_wheel(title: str, installed: Installed, machine: Machine) -> Finding | None:
+def missing_dependencies_of_wheel(title: str, installed: Installed, machine: Machine) -> Finding | None:
     """Return an error if a portable wheel's dependencies are missing.
 
     The remedy uses the tool that installed the wheel, because that tool manages the dependencies.
@@ -164,7 +166,7 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
     ):
         note(Code.PYTHON_DEPS_INCOMPATIBLE, "error", f"{recipe.title} needs {', '.join(missing)}")
     numpy = machine.distributions.get("numpy")
-    if numpy and built.numpy and recipe.compiles and not serves(built.numpy, numpy.version):
+    if numpy and built.numpy and recipe.compiles and not is_compatible(built.numpy, numpy.version):
         summary = f"{recipe.title} was built with NumPy {built.numpy}, but {numpy.version} is installed"
         note(Code.NUMPY_MISMATCH, "warning" if numpy.version[:2] == built.numpy[:2] else "error", summary)
     if machine.target.full_version != built.python and not built.portable:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from gpubuild.core.findings import Finding
 from gpubuild.core.request import Request, StrPath
-from gpubuild.inspect.copies import Copy, usual_winner
+from gpubuild.inspect.copies import Copy, usually_imported
 from gpubuild.inspect.machine import Subject, Survey, survey_machine
 from gpubuild.inspect.target import Target
 from gpubuild.install.overlaps import find_overlap
@@ -34,14 +34,16 @@ class Package:
         return self.variant.recipe
 
     @property
-    def winner(self) -> Copy | None:
-        return usual_winner(self.survey.copies)
+    def imported_copy(self) -> Copy | None:
+        return usually_imported(self.survey.copies)
 
     def repair(self, python: StrPath | None) -> Request:
         """Return the request that rebuilds or replaces the package. `python` is the user's --python value."""
         if self.built:
             return rebuild_request(self.recipe, self.built, python)
-        return replace(self.recipe.replacement(ContextImpl(self.survey, None), self.winner), python=python)
+        return replace(
+            self.recipe.replacement(ContextImpl(self.survey, None), self.imported_copy), python=python
+        )
 
 
 def rebuild_request(recipe: Recipe, built: Provenance, python: StrPath | None) -> Request:

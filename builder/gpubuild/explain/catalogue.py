@@ -1,24 +1,34 @@
-"""The kinds of fault, and the rules that recognise them: rules.toml here, and one for each package.
+"""Loads the kinds of problem, and the rules that recognise them, from rules.toml here and in each recipe.
 
-`[kind.CODE]` has a `summary`, a `remedy` and perhaps a `severity`. `any_package` marks a kind that other
-software meets too, and `only_others` one for logs that mention none of our packages.
+A table `[kind.CODE]` describes one kind of problem:
 
-In a remedy, {build} stands for the command that builds the package concerned, with any `cuda` and
-`compiler`; and, given `keeps_release`, with the log's own version. Where no build is possible on the log's
-machine, the remedy is `by_hand`. `on_windows` and `on_wsl` take its place on those systems. A package's file
-may set any of these for a kind of another file, for the logs that concern that package.
+- `summary`, `remedy` and, optionally, `severity` become the finding.
+- In a remedy, {build} stands for the command that builds the package concerned. The keys `cuda` and
+  `compiler` add those options to the command, and `keeps_release` adds the version that the log shows.
+- `by_hand` replaces the remedy if no build is possible on the log's machine. `on_windows`, `on_wsl` and
+  `on_macos` replace it on those systems.
+- `any_package` marks a problem that other software has too. It is not reported if other software failed.
+- `only_others` marks a problem that is reported only for other software.
 
-`[[kind.CODE.rule]]`, in any of the files, fires when a line of a log fits one of its `match` patterns, some
-line fits one of `with` (if given), and none fits `unless`. The highest `rank` is the main cause: root causes
-are above the default of 50, and those of 20 or less are hints, shown only when there is nothing better. A
-rule may have a summary, and any of the keys of a remedy, of its own.
+A recipe's file may set the remedy keys of a kind from another file, for the logs that concern its package.
 
-Patterns are regular expressions, one to a line, in lower case, with no `|` outside brackets. A `'` stands for
-any quoting, or none.
+A table `[[kind.CODE.rule]]` fires if a line of the log matches one of its `match` patterns, some line matches
+one of its `with` patterns (if it has any), and no line matches `unless`. The rule with the highest `rank`
+gives the main cause. The default rank is 50, and root causes have more. A rule of rank 20 or less is a guess:
+it is shown only if there is nothing better, and is called a guess. A rule may have its own summary and remedy
+keys.
 
-A package's file also has `options`, those of the build that mends it; `mentions`, which show that a log
-concerns it; `version`, patterns whose last group takes that; and `stands_for`, the packages that its build
-mends too. facts.toml has the patterns that tell of the machine.
+Patterns are regular expressions, one on each line, in lower case, with no `|` outside brackets. A `'` stands
+for any kind of quoting, or none.
+
+A recipe's file also has these keys:
+
+- `options`: the options of the build that fixes the package.
+- `mentions`: patterns that show that a log concerns the package.
+- `version`: patterns whose last group captures the package's version.
+- `stands_for`: other packages that building this one fixes too.
+
+facts.toml has the patterns that tell what kind of machine a log came from.
 """
 
 from __future__ import annotations
@@ -38,7 +48,7 @@ from gpubuild.explain.patterns import Pattern
 from gpubuild.platforms.system import System
 
 BUILD = "{build}"
-_ADVICE = ("remedy", "on_windows", "on_wsl", "by_hand", "cuda", "compiler", "keeps_release")
+_ADVICE = ("remedy", "on_windows", "on_wsl", "on_macos", "by_hand", "cuda", "compiler", "keeps_release")
 
 
 @dataclass(frozen=True)
@@ -51,14 +61,25 @@ class Kind:
     only_others: bool = False
     on_windows: str = ""
     on_wsl: str = ""
+    on_macos: str = ""
     by_hand: str = ""
     cuda: str | None = None
     compiler: str | None = None
     keeps_release: bool = False
 
     def on(self, system: System) -> Kind:
-        own = self.on_windows if system.is_windows else self.on_wsl if system.is_wsl else ""
+        """Return this kind with its remedy for that system."""
+        own = {"windows": self.on_windows, "darwin": self.on_macos}.get(
+            system.name, self.on_wsl if system.is_wsl else ""
+        )
         return replace(self, remedy=own or self.remedy, compiler=None if system.is_windows else self.compiler)
+
+    def as_guess(self) -> Kind:
+        """Return this kind marked as uncertain. A kind that is only a warning names no cause anyway."""
+        if self.severity == "warning":
+            return self
+        severity: Severity = "warning" if self.severity == "error" else self.severity
+        return replace(self, severity=severity, summary=f"this is only a guess: {self.summary}")
 
     def applied_to(self, build: Request) -> Request:
         return replace(
@@ -68,8 +89,8 @@ class Kind:
         )
 
     def advised_by(self, table: Mapping[str, Any]) -> Kind:
-        """A remedy of its own ends the others' variants."""
-        cleared = dict.fromkeys(("on_windows", "on_wsl") if "remedy" in table else (), "")
+        """Return this kind with the table's summary and remedy keys. A new remedy applies on every system."""
+        cleared = dict.fromkeys(("on_windows", "on_wsl", "on_macos") if "remedy" in table else (), "")
         return replace(
             self, **{**cleared, **{key: table[key] for key in ("summary", *_ADVICE) if key in table}}
         )
@@ -89,7 +110,7 @@ class Rule:
     match: tuple[Pattern, ...]
     needs: tuple[Pattern, ...]
     unless: tuple[Pattern, ...]
-    # The recipe whose file it is in.
+    # The name of the recipe whose file has the rule.
     package: str | None
     has_own_remedy: bool = False
 
@@ -98,15 +119,15 @@ class Rule:
 class Catalogue:
     kinds: Mapping[str, Kind]
     rules: tuple[Rule, ...]
-    # By package.
+    # The next three are by recipe name.
     builds: Mapping[str, Request]
     mentions: Mapping[str, tuple[Pattern, ...]]
     stands_for: Mapping[str, Sequence[str]]
-    # By package and code.
+    # The remedy keys that a recipe sets for another file's kind, by recipe name and code.
     advice: Mapping[tuple[str | None, str], Mapping[str, Any]]
-    # Those of facts.toml, and each package's version.
+    # The patterns of facts.toml by their key, and each recipe's `version` patterns by its name.
     facts: Mapping[str, tuple[Pattern, ...]]
-    # A warning for each file that was left out.
+    # A warning for each file that could not be used.
     problems: tuple[Finding, ...] = ()
 
     @property
@@ -129,7 +150,7 @@ class Catalogue:
 
 
 def load_catalogue(folders: Mapping[str, Path]) -> Catalogue:
-    """`folders` has, by package, the place of its rules.toml. A bad file costs only its own rules."""
+    """Load the engine's rules, and those in each recipe's folder. A bad file loses only its own rules."""
     files: dict[str | None, Mapping[str, Any]] = {None: read_toml(Path(__file__).with_name("rules.toml"))}
     problems = []
     for package, folder in folders.items():
@@ -164,9 +185,9 @@ def _merged(files: Mapping[str | None, Mapping[str, Any]]) -> Catalogue:
     return Catalogue(
         kinds=kinds,
         rules=tuple(
-            _rule(kinds[code], each, package)
+            _rule(kinds[code], rule, package)
             for package, code, table in tables
-            for each in table.get("rule", ())
+            for rule in table.get("rule", ())
         ),
         builds={name: Request(name, file.get("options", {})) for name, file in recipes.items()},
         mentions={name: _patterns(file, "mentions") for name, file in recipes.items()},

@@ -21,7 +21,7 @@ _BLOCK = 1 << 18
 _GZIP = b"\x1f\x8b"
 # The widths that a terminal, an editor or PowerShell may have wrapped a log at.
 _WIDTHS = range(60, 201)
-# This much is seen on both sides of a cut, for a line that is wrapped there or longer than a block.
+# Neighbouring blocks share this many characters, so that a line which crosses the boundary is seen whole.
 _OVERLAP = 2000
 
 _ESCAPES = re.compile(
@@ -47,7 +47,7 @@ _UTF16_READ_AS_UTF8 = {
     **dict.fromkeys(("\x1c ", "\x1d ", " \x1c", " \x1d"), '"'),
     "\0": "",
 }
-# Of quoting, Docker, CI systems and syslog.
+# The prefixes that quoting, Docker, CI systems and syslog put before each line.
 _PREFIX = re.compile(
     r"(?:[>|] ?|#[0-9]+ |[0-9]+\.[0-9]+ |\[?[0-9]{4}-[0-9-]+[T ][0-9:.,]+Z?\]? "
     r"|\[[0-9:.]+\] |##\[\w+\]|[\w.-]+ \| | )*"
@@ -55,7 +55,7 @@ _PREFIX = re.compile(
 
 
 class _Raw(io.RawIOBase):
-    """Any stream, as one that can be buffered and peeked into."""
+    """Wraps any stream so that it can be buffered and peeked into."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
@@ -81,7 +81,10 @@ def blocks_of(stream: BinaryIO) -> Iterator[str]:
     try:
         yield from _decoded(gzip.GzipFile(fileobj=buffered))
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        summary, remedy = "the log is gzipped, and is cut short or damaged", "zcat FILE | gpubuild explain -"
+        summary, remedy = (
+            "the log is compressed with gzip, and is incomplete or damaged",
+            "zcat FILE | gpubuild explain -",
+        )
         raise UsageError(Code.LOG_UNREADABLE, summary, str(error), remedy) from None
 
 
@@ -89,7 +92,9 @@ def _require_within_limit(size: int) -> None:
     if size > MOST_BYTES:
         summary = f"the log is larger than {MOST_BYTES >> 20} MB"
         raise UsageError(
-            Code.LOG_TOO_LARGE, summary, remedy="give its end: tail -c 50M FILE | gpubuild explain -"
+            Code.LOG_TOO_LARGE,
+            summary,
+            remedy="explain only its end: `tail -c 50M FILE | gpubuild explain -`",
         )
 
 
@@ -112,7 +117,7 @@ def plain(text: str) -> str:
     """Return the text without escape sequences, colour codes, curly quotes or carriage returns."""
     for misread, original in _UTF16_READ_AS_UTF8.items():
         text = text.replace(misread, original)
-    # Twice, since a log that holds a repr may itself be in one.
+    # This is done twice, because a log that contains a repr may itself be inside one.
     for _ in range(2 * ("\\" in text)):
         text = _HAS_BACKSLASH.sub(_without_repr, text)
     text = _ESCAPES.sub("", text)
@@ -122,11 +127,11 @@ def plain(text: str) -> str:
 
 
 def readings_of(block: str) -> list[str]:
-    """The text; and its lines as they were, if it has been wrapped at a column, or at words."""
+    """Return the block, and its lines joined again in each way that they may have been wrapped."""
     lines = block.split("\n")
     counts = Counter(map(len, lines))
     longest = max(counts)
-    # Where longer lines were pasted around it, a width shows as the end of a range of lengths.
+    # A wrapping width shows as a line length that is much more common than its neighbours.
     columns = {
         width
         for width in _WIDTHS
@@ -137,11 +142,11 @@ def readings_of(block: str) -> list[str]:
         readings.append(_rejoined(lines, min(columns) - 1, lambda line, _: _joint_at_column(line, columns)))
     if longest in _WIDTHS:
         readings.append(_rejoined(lines, 1, lambda line, following: _joint_at_word(line, following, longest)))
-    return [re.sub("  +", " ", each) for each in readings if each]
+    return [re.sub("  +", " ", reading) for reading in readings if reading]
 
 
 def _joint_at_column(line: str, columns: set[int]) -> str | None:
-    """A space that ended the line may have been trimmed."""
+    """Return the text that joins a cut line to the next, or None. The cut may have dropped a space."""
     return "" if len(line) in columns else " " if len(line) + 1 in columns else None
 
 
@@ -154,7 +159,7 @@ def _joint_at_word(line: str, following: str, width: int) -> str | None:
 
 
 def _rejoined(lines: list[str], shortest: int, joint: Callable[[str, str], str | None]) -> str:
-    """Only the lines that are made of several."""
+    """Join the lines that were wrapped, and return only the joined ones."""
     pieces, is_open = [], False
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         between = joint(line, following) if len(line) >= shortest else None
@@ -169,7 +174,7 @@ def without_prefix(line: str) -> str:
 
 
 def _without_repr(line: re.Match[str]) -> str:
-    """In a repr, a path's backslashes are doubled; outside one, the \\n of bin\\nvcc is no newline."""
+    r"""Undo the escapes of a repr. Leave a Windows path with single backslashes, such as bin\nvcc, alone."""
     if _WINDOWS_PATH.search(line[0]) and "\\\\" not in line[0]:
         return line[0]
     text = line[0].replace("\\\\", "\1")

@@ -1,75 +1,139 @@
-"""Finds the causes in a log."""
+"""Finds the causes in a log, and the package that they concern."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from gpubuild.core.findings import Finding
 from gpubuild.core.request import Request
 from gpubuild.explain.catalogue import Catalogue, Kind, Rule
-from gpubuild.explain.logtext import plain
+from gpubuild.explain.logtext import plain, without_prefix
 from gpubuild.explain.patterns import Pattern, Sighting, first_sightings
 from gpubuild.platforms import host
 
-_HINT = 20
+# A rule of this rank or less is only a guess.
+_GUESS = 20
 _MOST_CAUSES = 3
 _SOME_PACKAGE = Pattern("-packages.[a-z]")
+_TRACEBACK = "Traceback (most recent call last)"
+_LONGEST_TRACEBACK = 1 << 16
+_FRAME = re.compile(r"File .{0,400}?-packages[/\\]+(\w+)[^\n]*, line [0-9]")
+_EXCEPTION = re.compile(r"^.{0,60}?\b[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
+_WARNING = re.compile(r"^(?!.*\berror:).*warning", re.IGNORECASE)
+# Other packages call these libraries, so an error that is raised in one is blamed on its caller.
+_CALLED_LIBRARIES = (
+    *(
+        "numpy",
+        "scipy",
+        "six",
+        "mako",
+        "markupsafe",
+        "pytools",
+        "decorator",
+        "platformdirs",
+        "typing_extensions",
+    ),
+    *("pip", "setuptools", "pkg_resources", "_distutils_hack", "wheel", "Cython"),
+)
 
 
 @dataclass(frozen=True)
 class Cause:
     kind: Kind
     evidence: str
-    # The one whose build it concerns, if that is known.
+    # The name of the recipe whose package the cause concerns, if that is known.
     package: str | None
 
 
-def read(catalogue: Catalogue, blocks: Iterable[str]) -> dict[Pattern, Sighting]:
-    return first_sightings(blocks, catalogue.patterns | {_SOME_PACKAGE})
+@dataclass(frozen=True)
+class Log:
+    """What was found in a log."""
+
+    # The first place at which each pattern matches.
+    seen: Mapping[Pattern, Sighting]
+    # The text from the start of the last Python traceback, and the patterns that match in it.
+    traceback: str
+    seen_in_traceback: Mapping[Pattern, Sighting]
+
+    @property
+    def failing_package(self) -> str | None:
+        """The installed package in which the last traceback ends."""
+        names = reversed(_FRAME.findall(self.traceback))
+        return next((name for name in names if name not in _CALLED_LIBRARIES), None)
+
+    @property
+    def exception(self) -> str:
+        """The line that ends the last traceback."""
+        frames = list(re.finditer(r"File .*, line [0-9].*\n", self.traceback))
+        lines = _EXCEPTION.findall(self.traceback[frames[-1].end() :]) if frames else []
+        # The frame's own source line may come first, as in `raise OSError(...)`.
+        return next((without_prefix(line)[:300] for line in lines if "raise " not in line), "")
 
 
-def causes_of(catalogue: Catalogue, seen: Mapping[Pattern, Sighting], own: str | None = None) -> list[Cause]:
-    """Main cause first. For the output of one of our `own` steps, the package is known, and hints are of no
-    use."""
-    mentioned = {
-        name: min(found)
-        for name, patterns in catalogue.mentions.items()
-        if (found := [seen[each] for each in patterns if each in seen])
-    }
-    # A traceback ends in the package that failed.
-    package = own or max(mentioned, key=mentioned.__getitem__, default=None)
-    of_other_software = package is None and _SOME_PACKAGE in seen
+def read(catalogue: Catalogue, blocks: Iterable[str], more: Iterable[Pattern] = ()) -> Log:
+    """Search a log's blocks for the catalogue's patterns, and for `more`."""
+    patterns, traceback = catalogue.patterns | {_SOME_PACKAGE, *more}, ""
 
+    def noting_tracebacks() -> Iterator[str]:
+        nonlocal traceback
+        for block in blocks:
+            if (start := block.rfind(_TRACEBACK)) >= 0:
+                traceback = block[start : start + _LONGEST_TRACEBACK]
+            yield block
+
+    seen = first_sightings(noting_tracebacks(), patterns)
+    return Log(seen, traceback, first_sightings([traceback], seen))
+
+
+def causes_of(catalogue: Catalogue, log: Log, own: str | None = None) -> list[Cause]:
+    """Return the causes, the main one first.
+
+    `own` names the package if the log is the output of one of gpubuild's own steps. No guess is made then.
+    """
+    mentioned = _mentioned(catalogue, log.seen)
+    package, other_software = (own, None) if own else _blamed(catalogue, log, mentioned)
     fired = [
         (rule, sighting)
         for rule in catalogue.rules
-        if (sighting := _fires(rule, seen))
-        and not (of_other_software and (rule.kind.any_package or rule.package))
-        and not (own and rule.rank <= _HINT)
-        and not (rule.kind.only_others and package)
+        if (sighting := _fires(rule, log)) and _applies(rule, sighting, log, package, other_software)
+        if not (own and rule.rank <= _GUESS)
     ]
-    fired.sort(key=lambda each: (-each[0].rank, each[1]))
+    # The last traceback outranks a warning that was printed on the way to it.
+    fired.sort(
+        key=lambda pair: (
+            _is_side_warning(pair[0], pair[1], log) and pair[0].rank > 0,
+            -pair[0].rank,
+            pair[1],
+        )
+    )
     causes: dict[str, Cause] = {}
     lines: list[str] = []
     for rule, sighting in fired:
-        is_told = any(sighting.line in line or line in sighting.line for line in lines)
-        if causes and (rule.rank <= _HINT or is_told):
+        is_guess = rule.rank <= _GUESS or _is_side_warning(rule, sighting, log)
+        if causes and (is_guess or any(sighting.line in line or line in sighting.line for line in lines)):
             continue
         lines.append(sighting.line)
         concerned = rule.package or package
         if not own:
             concerned = next(
-                (each for each in mentioned if concerned in catalogue.stands_for[each]), concerned
+                (name for name in mentioned if concerned in catalogue.stands_for[name]), concerned
             )
-        causes.setdefault(
-            rule.kind.code, Cause(catalogue.kind_for(rule, concerned), sighting.line, concerned)
-        )
+        kind = catalogue.kind_for(rule, concerned)
+        causes.setdefault(kind.code, Cause(kind.as_guess() if is_guess else kind, sighting.line, concerned))
+    if (
+        other_software
+        and log.exception
+        and all(cause.kind.severity == "warning" for cause in causes.values())
+    ):
+        summary = f"the error was raised in {other_software}, which gpubuild does not build"
+        return [Cause(replace(catalogue.kinds["other-software"], summary=summary), log.exception, None)]
     return list(causes.values())[:_MOST_CAUSES]
 
 
 def cause_in(catalogue: Catalogue, output: str, own: Request) -> Finding | None:
-    """The installation fault that explains one of our own steps' failing, if any does."""
+    """Return the installation problem that explains why one of gpubuild's own steps failed, if one does."""
     for cause in causes_of(catalogue, read(catalogue, [plain(output)]), own.package):
         if cause.kind.severity == "error":
             is_own = cause.package in (None, own.package)
@@ -78,9 +142,61 @@ def cause_in(catalogue: Catalogue, output: str, own: Request) -> Finding | None:
     return None
 
 
-def _fires(rule: Rule, seen: Mapping[Pattern, Sighting]) -> Sighting | None:
-    if any(pattern in seen for pattern in rule.unless):
+def _mentioned(catalogue: Catalogue, seen: Mapping[Pattern, Sighting]) -> dict[str, Sighting]:
+    """Return the first mention of each recipe's package."""
+    found = {name: [seen[p] for p in patterns if p in seen] for name, patterns in catalogue.mentions.items()}
+    return {name: min(sightings) for name, sightings in found.items() if sightings}
+
+
+def _blamed(
+    catalogue: Catalogue, log: Log, mentioned: Mapping[str, Sighting]
+) -> tuple[str | None, str | None]:
+    """Return the recipe that the log concerns, or else the name of the other package that failed."""
+    if failing := log.failing_package:
+        for text in (log.exception, failing):
+            named = [
+                name for name in mentioned if any(p.search(text.lower()) for p in catalogue.mentions[name])
+            ]
+            if named:
+                return max(named, key=mentioned.__getitem__), None
+        return None, failing
+    # A package is mentioned before the packages that it imports, so the last one is nearest to the error.
+    return max(mentioned, key=mentioned.__getitem__, default=None), None
+
+
+def _applies(
+    rule: Rule, sighting: Sighting, log: Log, package: str | None, other_software: str | None
+) -> bool:
+    if rule.kind.only_others:
+        return package is None or rule.package is not None
+    if not (rule.kind.any_package or rule.package):
+        # A problem of the machine concerns every program.
+        return True
+    if other_software:
+        # An error that one of our packages printed earlier may still be why the other package failed.
+        return (
+            rule.package is not None and not _is_in_traceback(rule, log) and not _WARNING.match(sighting.line)
+        )
+    return package is not None or _SOME_PACKAGE not in log.seen
+
+
+def _is_side_warning(rule: Rule, sighting: Sighting, log: Log) -> bool:
+    return bool(log.traceback and _WARNING.match(sighting.line)) and not _is_in_traceback(rule, log)
+
+
+def _is_in_traceback(rule: Rule, log: Log) -> bool:
+    return any(pattern in log.seen_in_traceback for pattern in rule.match)
+
+
+def _fires(rule: Rule, log: Log) -> Sighting | None:
+    if any(pattern in log.seen for pattern in rule.unless):
         return None
-    if rule.needs and not any(pattern in seen for pattern in rule.needs):
+    if rule.needs and not any(pattern in log.seen for pattern in rule.needs):
         return None
-    return min((seen[pattern] for pattern in rule.match if pattern in seen), default=None)
+    # Quote the traceback's line if there is one. The position in the whole log still breaks ties in rank.
+    matches = [
+        replace(log.seen[pattern], line=log.seen_in_traceback.get(pattern, log.seen[pattern]).line)
+        for pattern in rule.match
+        if pattern in (log.seen_in_traceback if _is_in_traceback(rule, log) else log.seen)
+    ]
+    return min(matches, default=None)

@@ -1,4 +1,4 @@
-"""What a log tells of the machine that it came from."""
+"""Works out what kind of machine a log came from, and what was already tried there."""
 
 from __future__ import annotations
 
@@ -13,20 +13,27 @@ _MACHINES = ("aarch64", "ppc64le", "x86")
 
 
 def origin_of(catalogue: Catalogue, seen: Mapping[Pattern, Sighting]) -> Origin:
-    def told(fact: str) -> str | None:
-        """A fact's patterns are in the order of trust."""
-        return next((seen[each].value for each in catalogue.facts.get(fact, ()) if each in seen), None)
+    def value_of(fact: str) -> str | None:
+        """Return the value of the fact's first pattern that matched. The most reliable comes first."""
+        return next((seen[p].value for p in catalogue.facts.get(fact, ()) if p in seen), None)
 
-    python, architecture = told("python"), told("architecture")
-    versions = {name: told(name) for name in ("numpy", *catalogue.builds)}
+    python, architecture = value_of("python"), value_of("architecture")
+    versions = {name: value_of(name) for name in ("numpy", *catalogue.builds)}
     return Origin(
-        system=next(filter(told, _SYSTEMS), None),
-        machine="aarch64" if told("jetson") else next(filter(told, _MACHINES), None),
-        is_jetson=bool(told("jetson")),
-        is_wsl=bool(told("wsl")),
+        system=next(filter(value_of, _SYSTEMS), None),
+        machine="aarch64" if value_of("jetson") else next(filter(value_of, _MACHINES), None),
+        is_jetson=bool(value_of("jetson")),
+        is_wsl=bool(value_of("wsl")),
         python=python and f"{python[0]}.{python[1:].lstrip('.')}",
-        cuda=told("cuda"),
-        driver=told("driver"),
+        cuda=value_of("cuda"),
+        driver=value_of("driver"),
         architecture=int(architecture) if architecture else None,
         versions={name: version for name, version in versions.items() if version},
     )
+
+
+def commands_in(catalogue: Catalogue, seen: Mapping[Pattern, Sighting]) -> list[str]:
+    """Return the gpubuild commands that the log shows were run, in lower case."""
+    return [
+        f"gpubuild {seen[pattern].value.strip()}" for pattern in catalogue.facts["command"] if pattern in seen
+    ]

@@ -25,7 +25,7 @@ class Pattern:
 
     @functools.cached_property
     def literals(self) -> list[str]:
-        """The pieces of text that every match holds, longest first."""
+        """The pieces of plain text that every match must contain, longest first."""
         runs, depth = [""], 0
         for token in _TOKEN.findall(self.text):
             depth += (token == "(") - (token == ")")
@@ -42,9 +42,9 @@ class Pattern:
         return frozenset(_words_in(" ".join(self.literals)))
 
     def search(self, text: str) -> re.Match[str] | None:
-        """The regular expression is tried only on lines that have the longest literal."""
+        """Return the first match. For speed, only lines that contain the longest literal are searched."""
         literal, end = next(iter(self.literals), ""), 0
-        if not all(each in text for each in self.literals[1:]):
+        if not all(piece in text for piece in self.literals[1:]):
             return None
         while (place := text.find(literal, end)) >= 0:
             end = text.find("\n", place) % (len(text) + 1)
@@ -56,26 +56,31 @@ class Pattern:
 
 @dataclass(frozen=True, order=True)
 class Sighting:
+    """A place in a log at which a pattern matches."""
+
     block: int
     offset: int
     line: str
-    # What the pattern's last group took.
+    # The text that the pattern's last group captured.
     value: str = ""
 
 
 def first_sightings(blocks: Iterable[str], patterns: Iterable[Pattern]) -> dict[Pattern, Sighting]:
-    """A log has few distinct words, and a pattern is not looked for until each of its own has turned up."""
+    """Return the first match of each pattern that matches.
+
+    A log has few distinct words. For speed, a pattern is not tried until all of its own words have appeared.
+    """
     unseen, seen = set(patterns), {}
     absent = {word for pattern in unseen for word in pattern.words}
     known: set[bytes] = set()
     for number, block in enumerate(blocks):
         for reading in readings_of(block):
-            # The one letter whose lower case is longer, which would shift every offset.
+            # This is the only letter whose lower case is longer, which would shift every later offset.
             folded = reading.replace("\u0130", "I").lower()
             if new := b" ".join(set(_words_in(folded)) - known):
                 absent = {word for word in absent if word not in new}
                 known.update(new.split() if len(known) < 100_000 else ())
-            for pattern in [each for each in unseen if absent.isdisjoint(each.words)]:
+            for pattern in [p for p in unseen if absent.isdisjoint(p.words)]:
                 if match := pattern.search(folded):
                     start = max(folded.rfind("\n", 0, match.start()) + 1, match.start() - _AROUND)
                     line = without_prefix(reading[start : match.end() + _AROUND].partition("\n")[0])

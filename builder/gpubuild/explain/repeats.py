@@ -1,4 +1,4 @@
-"""A log is large because it repeats itself, but for its numbers. Each such line is read only so often."""
+"""Speeds up a large log by skipping lines that have already appeared many times with other numbers."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections import Counter
 
 _NUMERALS = b"0123456789abcdef"
 _OFTEN = 20
-# Lines that are kept on each side of a new one, which may be a piece of a wrapped line.
+# This many lines are kept on each side of a new line, which may be one piece of a wrapped line.
 _AROUND = 3
 _MOST_SHAPES = 200_000
 
@@ -14,17 +14,17 @@ _MOST_SHAPES = 200_000
 class Repeats:
     def __init__(self) -> None:
         self._counts: Counter[int] = Counter()
-        self._worn: set[int] = set()
+        self._common: set[int] = set()
 
     def left_out_of(self, text: str) -> str:
-        """The text, without the lines whose like came often in earlier texts."""
+        """Return the text without the lines whose shape was common in earlier texts."""
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         shapes = list(map(hash, text.encode(errors="replace").translate(None, _NUMERALS).split(b"\n")))
-        new = [number for number, shape in enumerate(shapes) if shape not in self._worn]
+        new = [number for number, shape in enumerate(shapes) if shape not in self._common]
         if len(self._counts) > _MOST_SHAPES:
             self._counts.clear()
         self._counts.update(shapes[number] for number in new)
-        self._worn.update(shapes[number] for number in new if self._counts[shapes[number]] >= _OFTEN)
+        self._common.update(shapes[number] for number in new if self._counts[shapes[number]] >= _OFTEN)
         if len(new) * _AROUND > len(shapes):
             return text
         lines = text.split("\n")

@@ -100,7 +100,7 @@ def find_copies(target: Target, names: PackageNames) -> tuple[Copy, ...]:
     return tuple(copies)
 
 
-def usual_winner(copies: tuple[Copy, ...]) -> Copy | None:
+def usually_imported(copies: tuple[Copy, ...]) -> Copy | None:
     """Return the copy that a program imports when it starts outside the current folder."""
     return next((copy for copy in copies if copy.wins and copy.place != "current folder"), None)
 

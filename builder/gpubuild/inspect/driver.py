@@ -36,7 +36,7 @@ class Driver:
         if self.version or not self.lacks:
             return self.version
         first_lacking = min(cuda.SYMBOL_SINCE[symbol] for symbol in self.lacks)
-        return max(version for version in cuda.OBTAINABLE if version < first_lacking)
+        return max(version for version in cuda.DOWNLOADABLE if version < first_lacking)
 
     def __str__(self) -> str:
         if self.library is None:

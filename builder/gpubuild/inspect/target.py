@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sys
 from dataclasses import dataclass
@@ -13,9 +14,9 @@ from gpubuild.core.errors import UnsupportedError, UsageError
 from gpubuild.core.flags import require_text
 from gpubuild.core.request import StrPath
 from gpubuild.inspect.project import PYPROJECT, Project, find_project, plain_project, upwards
-from gpubuild.runtime import probing
+from gpubuild.runtime import probing, process
 
-# pipx's, uv's and our Makefile's marks on an environment that exists only to hold a tool.
+# The files by which pipx, uv and gpubuild's Makefile mark an environment that exists only to hold a tool.
 _TOOL_MARKERS = ("pipx_metadata.json", "uv-receipt.toml", "gpubuild-tool")
 _ON_PATH = "first on PATH"
 _OWN = "gpubuild is installed in it"
@@ -24,6 +25,7 @@ _OWN = "gpubuild is installed in it"
 @dataclass(frozen=True)
 class Target:
     python: Path
+    # Why this interpreter was chosen, for messages.
     why: str
     version: tuple[int, ...]
     implementation: str
@@ -40,7 +42,7 @@ class Target:
     extension_suffix: str
     sys_path: tuple[Path, ...]
     user_site: Path | None
-    # As sysconfig names it, such as "win-amd64".
+    # The platform's name in sysconfig, such as "win-amd64".
     platform: str = ""
 
     def __str__(self) -> str:
@@ -70,7 +72,7 @@ class Target:
 
     @property
     def is_global_by_default(self) -> bool:
-        """Whether it was taken only for want of an environment."""
+        """Whether this is a global Python that was chosen only because no environment was found."""
         return self.why == _ON_PATH and not self.is_venv and (not self.is_conda or _is_base(self.prefix))
 
     @property
@@ -87,7 +89,7 @@ class Target:
         return self.root / "share" / "gpubuild"
 
     def contains(self, path: Path) -> bool:
-        """Whether a path, with the links among its parents resolved, is part of the environment."""
+        """Return whether a path is inside the environment, after following links in its parent folders."""
         folders = (self.root, *self.sites)
         real = Path(os.path.realpath(path.parent))
         return path.name != ".." and any(real.is_relative_to(os.path.realpath(f)) for f in folders)
@@ -98,7 +100,7 @@ def find_target(wanted: StrPath | None) -> Target:
 
 
 def choose_interpreter(wanted: StrPath | None) -> tuple[Path, str]:
-    """The target's Python, and why it is that one."""
+    """Return the target's interpreter, and the reason why it was chosen."""
     require_text("python", wanted)
     return (_interpreter_named(os.fspath(wanted)), "--python") if wanted else _default_interpreter()
 
@@ -107,6 +109,7 @@ def describe_target(python: Path, why: str) -> Target:
     answers = probing.ask(python, probing.PROBES / "interpreter.py", timeout=30)
     found = answers.merged
     if not found:
+        _require_recent_enough(python)
         raise UnsupportedError(
             Code.PYTHON_UNUSABLE,
             f"{python} does not run as Python 3.7 or newer",
@@ -144,6 +147,17 @@ def describe_target(python: Path, why: str) -> Target:
     )
 
 
+def _require_recent_enough(python: Path) -> None:
+    answer = process.run([python, "--version"], timeout=30)
+    if old := re.match(r"Python ((2\.[0-9]|3\.[0-6])\.[0-9]+)", answer.output):
+        raise UnsupportedError(
+            Code.PYTHON_UNUSABLE,
+            f"{python} is Python {old[1]}, and gpubuild needs 3.7 or newer",
+            remedy="make a new environment: use --create DIR in place of --python\n"
+            "or name a newer Python with --python",
+        )
+
+
 def multiarch_includes(python_include: Path) -> list[Path]:
     """Return the folders in which Debian and Ubuntu keep the real pyconfig.h, one for each architecture.
 
@@ -178,7 +192,7 @@ def _default_interpreter() -> tuple[Path, str]:
     for variable, python in active.items():
         return python, f"{variable} is set"
 
-    if (project := uv_project_in_charge()) and (of_project := interpreter_in(project.environment)):
+    if (project := uv_project_for_target()) and (of_project := interpreter_in(project.environment)):
         return of_project, "the project's"
     nearby = _nearby_interpreter()
     if _is_installed_in_environment() and not (nearby and (find_project() or plain_project())):
@@ -206,7 +220,7 @@ def _nearby_interpreter() -> tuple[Path, str] | None:
     return None
 
 
-def uv_project_in_charge() -> Project | None:
+def uv_project_for_target() -> Project | None:
     """Return the current folder's uv project, if its environment is the default target or is to become it."""
     project = None if _active_variables() else find_project()
     if not (project and project.uses_uv):
@@ -234,7 +248,8 @@ def _is_installed_in_environment() -> bool:
 
 def _active_variables() -> list[str]:
     venv, conda = os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX")
-    return ["VIRTUAL_ENV"] * bool(venv) + ["CONDA_PREFIX"] * bool(conda and not _is_base(Path(conda)))
+    is_active = {"VIRTUAL_ENV": venv, "CONDA_PREFIX": conda and not _is_base(Path(conda))}
+    return [name for name, active in is_active.items() if active]
 
 
 def _active_interpreter(variable: str) -> Path:
@@ -264,7 +279,7 @@ def _owner_of_python_on_path(active: dict[str, Path]) -> tuple[Path, str]:
 def _python_on_path() -> Path | None:
     for folder in filter(None, os.get_exec_path()):
         found = shutil.which("python", path=folder) or shutil.which("python3", path=folder)
-        # Windows has a python.exe there that only opens its shop.
+        # Windows has a python.exe there that only opens the Microsoft Store.
         is_placeholder = Path(folder).name == "WindowsApps" and not any(Path(folder).glob("PythonSoftware*"))
         if found and not (is_placeholder or _holds_only_a_tool(Path(folder).absolute().parent)):
             return Path(found).absolute()
@@ -276,6 +291,6 @@ def _is_base(conda_prefix: Path) -> bool:
 
 
 def _holds_only_a_tool(prefix: Path) -> bool:
-    # uvx marks nothing, but its environments are in uv's cache, whose folders carry a version.
+    # uvx leaves no marker, but its environments are in uv's cache, whose folder names end in a version.
     in_uv_cache = any(part.startswith(("archive-v", "environments-v")) for part in prefix.resolve().parts)
     return in_uv_cache or any((prefix / marker).exists() for marker in _TOOL_MARKERS)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gpubuild.core import fs
-from gpubuild.core.cuda import OBTAINABLE, CudaVersion, oldest_architecture
+from gpubuild.core.cuda import DOWNLOADABLE, CudaVersion, oldest_architecture
 from gpubuild.core.fs import read_text
 from gpubuild.core.parts import PARTS, ToolkitNeeds
 from gpubuild.inspect.distributions import distributions_in
@@ -238,7 +238,7 @@ def _may_use_system_cudnn(version: CudaVersion | None, system: System) -> bool:
 
     Its files do not say which CUDA it was built for, so a toolkit that gpubuild can download does not use it.
     """
-    return system.is_jetson or (version is not None and version < min(OBTAINABLE))
+    return system.is_jetson or (version is not None and version < min(DOWNLOADABLE))
 
 
 def _cudnn_version(includes: Iterable[Path]) -> tuple[int, int] | None:

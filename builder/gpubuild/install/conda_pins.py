@@ -53,7 +53,7 @@ def list_of_pins(target: Target, names: PackageNames) -> Path:
     return target.own_folder / f"conda-pins-{names.distribution}.json"
 
 
-def is_pixis(target: Target) -> bool:
+def is_pixi_environment(target: Target) -> bool:
     return (target.prefix / "conda-meta/pixi").exists()
 
 
@@ -86,7 +86,7 @@ def hold(stage: Stage, names: PackageNames, requirements: Sequence[str]) -> Held
     pins = [*_ranges(own, requirements, unbounded | replaced_names), *map(_exact_pin, replaced)]
 
     file = pinned_file(target)
-    can_write = not (file.is_symlink() or is_pixis(target)) and (
+    can_write = not (file.is_symlink() or is_pixi_environment(target)) and (
         not file.exists() or os.access(file, os.W_OK)
     )
     if can_write:

@@ -13,7 +13,7 @@ from gpubuild.core.findings import Finding
 from gpubuild.core.request import Rollback
 from gpubuild.inspect.copies import PackageNames, copies_inside
 from gpubuild.inspect.target import Target
-from gpubuild.install import access, bystanders
+from gpubuild.install import access, dependents
 from gpubuild.install.backups import finish_pruning
 from gpubuild.install.journal import (
     UNFINISHED,
@@ -66,7 +66,7 @@ def recover(target: Target, change: Change, monitor: Monitor) -> Finding | None:
     """
     try:
         with access.installers_locked_out(target, monitor):
-            undo(change, _entries_to_keep(target, change, bystanders.dependencies_to_keep(target, change)))
+            undo(change, _entries_to_keep(target, change, dependents.dependencies_to_keep(target, change)))
     except FilesInUseError:
         raise
     except UnsupportedError as error:
@@ -89,7 +89,7 @@ def roll_back(
     Raise if someone else has changed the files since, unless `set_aside` is given. In that case, move those
     files to a new folder, and call `set_aside` with the folder and their paths.
     """
-    kept = bystanders.dependencies_to_keep(target, change)
+    kept = dependents.dependencies_to_keep(target, change)
     keep = _entries_to_keep(target, change, kept)
     if change.state not in (State.STAGING, State.UNDONE):
         require_backup(change, keep)
@@ -111,7 +111,7 @@ def _entries_to_keep(target: Target, change: Change, dependencies: set[str]) -> 
     """
     paths = {entry: change.root / entry.path for entry in change.entries}
     toolkits = {path for entry, path in paths.items() if path.parent == target.own_folder and not entry.old}
-    shared = toolkits and toolkits & bystanders.toolkits_in_use(target, apart_from=paths.values())
+    shared = toolkits and toolkits & dependents.toolkits_in_use(target, apart_from=paths.values())
     return {entry for entry, path in paths.items() if dependencies & set(entry.owners) or path in shared}
 
 

@@ -1,4 +1,4 @@
-"""Obtains what a plan needs beyond the source: the toolkit, the missing dependencies and the build tools."""
+"""Downloads what a plan needs besides the source: the toolkit, missing dependencies and build tools."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from gpubuild.obtain.compiler import compiler_size, download_compiler, obtain_co
 from gpubuild.obtain.fetcher import Fetcher, Tools
 from gpubuild.obtain.python import download_python
 from gpubuild.obtain.source import release_archives
-from gpubuild.plan.compiler import CROSS_GCC, gcc_to_obtain, no_compiler, why_no_host_compiler
+from gpubuild.plan.compiler import CROSS_GCC, gcc_to_download, no_compiler, why_no_host_compiler
 from gpubuild.plan.dependencies import with_preferences
 from gpubuild.plan.plan import Plan
 from gpubuild.plan.view import expected_toolkit
@@ -47,15 +47,15 @@ def compiler_error(
     plan: Plan, toolkit: CudaToolkit, fetcher: Fetcher, failure: DownloadError
 ) -> UnsupportedError:
     """Return the error for a compiler that could not be downloaded. It says which one to install instead."""
-    # Where only a downloaded compiler will do, installing another is no remedy.
+    # If only a downloaded compiler can be used, it does not help to install another.
     if plan.request.compiler == OBTAIN or plan.machine.system.is_windows:
         return failure
-    evidence = f"none could be obtained: {failure}"
+    evidence = f"no compiler could be downloaded: {failure}"
     if plan.machine.compilers.default is None or toolkit.version is None:
         return no_compiler(plan.machine, evidence)
     code, reason, why = why_no_host_compiler(toolkit.version, plan.machine)
     remedy = (
-        f"install g++-{_gcc_for(plan, toolkit)}, which gpubuild then finds"
+        f"install g++-{_gcc_for(plan, toolkit)}, which gpubuild will then find"
         if code != Code.GLIBC_TOO_NEW
         else ""
     )
@@ -70,7 +70,7 @@ def compiler_download_size(plan: Plan, fetcher: Fetcher, step: Step) -> int:
 def _gcc_for(plan: Plan, toolkit: CudaToolkit) -> int:
     if plan.machine.system.machine != host.system().machine:
         return CROSS_GCC
-    return gcc_to_obtain(
+    return gcc_to_download(
         toolkit.version if plan.survey.needs.nvcc and "nvcc" not in toolkit.missing else None
     )
 
@@ -83,7 +83,7 @@ def build_tools(plan: Plan, fetcher: Fetcher, monitor: Monitor) -> Tools:
 
 
 def tools_for_tests(wanted: Sequence[str], fetcher: Fetcher, monitor: Monitor) -> Sequence[Path]:
-    """Folders to import them from; none if the target has them all."""
+    """Return the folders to import the test tools from, or none if the target already has them all."""
     if not fetcher.lacking_from_target(wanted):
         return ()
     with monitor.step("test tools") as step:
@@ -113,5 +113,5 @@ def download_everything(plan: Plan, fetcher: Fetcher, folder: Path, monitor: Mon
         if plan.recipe.compiles and not plan.machine.has_python_headers:
             download_python(fetcher, step)
         files = fetcher.downloader.gather(folder)
-        step.summary = f"{len(files)} files are in {folder}"
+        step.summary = f"gathered the files for {plan.title}"
     return files

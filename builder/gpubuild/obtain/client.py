@@ -41,7 +41,7 @@ def make_client(connection: Connection, places: Iterable[str]) -> PyPIClient:
     return client
 
 
-def is_passing(error: Exception) -> bool:
+def is_transient(error: Exception) -> bool:
     """Return whether the error is temporary, so that the request is worth retrying.
 
     A refusal is not retried because it would happen again, and a timeout is not retried because that is slow.

@@ -15,9 +15,9 @@ from urllib.parse import unquote, urldefrag, urlsplit
 from gpubuild.core import fs
 from gpubuild.core.errors import DownloadError, NotOfferedError, UnsupportedError
 from gpubuild.obtain.connection import Connection, usable_url
+from gpubuild.obtain.download_cache import DownloadCache, files_named, free_place
 from gpubuild.obtain.index import IndexSettings, default_index, local_path
-from gpubuild.obtain.integrity import Hashes, damage, hash_difference, mismatch, promised, require_sound
-from gpubuild.obtain.kept import KeptDownloads, free_place, namesakes
+from gpubuild.obtain.integrity import Hashes, damage, hash_difference, mismatch, promised, require_intact
 from gpubuild.obtain.uv_config import FIRST_INDEX
 from gpubuild.runtime import process
 from gpubuild.runtime.cache import Cache
@@ -55,7 +55,7 @@ class Downloader:
     ) -> None:
         self.index = index
         self.cache = cache
-        self.kept = KeptDownloads(cache)
+        self.kept = DownloadCache(cache)
         # Every file that was returned to a caller. --download-only copies these files.
         self.used: set[Path] = set()
         self._from_channel: set[Path] = set()
@@ -178,7 +178,7 @@ class Downloader:
 
     def has(self, name: str, size: int) -> bool:
         """Return whether a local folder has a file of that name and size. Its hash is not checked."""
-        files = (file for folder in self.local_folders for file in namesakes(folder, name))
+        files = (file for folder in self.local_folders for file in files_named(folder, name))
         return any(file.stat().st_size == size for file in files)
 
     def file(
@@ -237,12 +237,12 @@ class Downloader:
         offered = [
             file
             for folder in self.find_links_folders
-            for file in namesakes(folder, name)
+            for file in files_named(folder, name)
             if not self.kept.owns(file)
         ]
         for file in offered:
             if not hash_difference(file, hashes):
-                require_sound(file, ())
+                require_intact(file, ())
                 return file
         find = self.kept.find if origin is Origin.INDEX else self.kept.find_by_hash
         cached = find(name, hashes, step)
@@ -250,14 +250,14 @@ class Downloader:
         # is not in the cache and cannot be downloaded.
         is_harmless = origin is Origin.CHANNEL and (cached or not self.index.offline)
         if offered and not is_harmless:
-            require_sound(offered[0], hashes)
+            require_intact(offered[0], hashes)
         return cached
 
     def _get(self, url: str, hashes: Hashes, origin: Origin, step: Step, connection: Connection) -> Path:
         if local := local_path(url):
             if not os.path.exists(local):
                 raise DownloadError(f"{local} does not exist", remedy=self.remedy)
-            require_sound(local, hashes)
+            require_intact(local, hashes)
             return local
         name = Path(unquote(urlsplit(url).path)).name.replace("\0", "").lstrip(".") or "download"
         if hashes and (local_copy := self._local_copy(name, hashes, origin, step)):
@@ -289,7 +289,7 @@ class Downloader:
         return folder / name
 
     def _download(self, client: PyPIClient, url: str, destination: Path, name: str, step: Step) -> None:
-        from gpubuild.obtain.client import ATTEMPTS, NETWORK_ERRORS, is_passing
+        from gpubuild.obtain.client import ATTEMPTS, NETWORK_ERRORS, is_transient
 
         step.log(f"downloading {url}")
         for attempts_left in reversed(range(ATTEMPTS)):
@@ -307,7 +307,7 @@ class Downloader:
                         step.progress(f"{name}: {file.tell() / 1e6:.1f} MB", file.tell(), total)
                 return
             except NETWORK_ERRORS as error:
-                if not (attempts_left and is_passing(error)):
+                if not (attempts_left and is_transient(error)):
                     reason = str(error).partition("\n")[0] or type(error).__name__
                     raise self._failure(name, url, reason) from None
 

@@ -86,7 +86,7 @@ def damage(file: Path, name: str, *, thorough: bool) -> str | None:
     return None
 
 
-def require_sound(file: Path, hashes: Hashes) -> None:
+def require_intact(file: Path, hashes: Hashes) -> None:
     """Raise if a user's file has the wrong hash or is damaged. Such a file is used in place, not cached."""
     if difference := hash_difference(file, hashes):
         raise mismatch(str(file), difference)

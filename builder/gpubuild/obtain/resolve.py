@@ -22,7 +22,7 @@ from gpubuild.inspect.distributions import Distribution, visible_distributions
 from gpubuild.inspect.target import Target
 from gpubuild.obtain.download import Downloader
 from gpubuild.obtain.index import local_path
-from gpubuild.obtain.integrity import require_sound
+from gpubuild.obtain.integrity import require_intact
 from gpubuild.obtain.uv_config import FIRST_INDEX
 from gpubuild.platforms import host
 from gpubuild.project.model import Constraint
@@ -204,7 +204,7 @@ class Resolver:
             self._unreachable.add(index)
             result = run()
         if not result.ok and _BAD_FILE.search(result.output):
-            self._require_sound_find_links(result.output)
+            self._require_intact_find_links(result.output)
             # uv may have cached a bad response that the server has since corrected.
             result = run("--no-cache")
         return result
@@ -261,13 +261,13 @@ class Resolver:
             host.link(file, folder / file.name)
         return [*downloader.index.find_links, folder.as_uri()]
 
-    def _require_sound_find_links(self, output: str) -> None:
+    def _require_intact_find_links(self, output: str) -> None:
         """Raise an error that names a damaged wheel in a find-links folder. uv names only the package."""
         named = set(map(canonicalize_name, re.findall(r"\w[\w.-]*", output)))
         for folder in self._downloader.find_links_folders:
             for wheel in folder.glob("*.whl"):
                 if canonicalize_name(wheel.name.partition("-")[0]) in named:
-                    require_sound(wheel, ())
+                    require_intact(wheel, ())
 
 
 def _without_login(url: str) -> str:

@@ -16,7 +16,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from unearth.fetchers import Fetcher, PyPIClient
 
-from gpubuild.obtain.client import ATTEMPTS, NETWORK_ERRORS, is_passing
+from gpubuild.obtain.client import ATTEMPTS, NETWORK_ERRORS, is_transient
 from gpubuild.plan.wheel_offers import Offer
 from gpubuild.runtime import process
 from gpubuild.runtime.wheels import metadata_values
@@ -82,7 +82,7 @@ class Search:
                     )
                     found = [package.link for package in packages]
             except NETWORK_ERRORS as error:
-                if attempts_left and is_passing(error):
+                if attempts_left and is_transient(error):
                     continue
                 self.trouble.append(f"{place}: {str(error) or type(error).__name__}")
             except (ValueError, AttributeError, TypeError):

@@ -51,7 +51,7 @@ def is_cached(order: Order, system: System, cache: Cache) -> bool:
 
 def download_size(order: Order, system: System, fetcher: Fetcher, step: Step) -> int:
     """Return the bytes that `download_toolkit` would fetch."""
-    return 0 if is_cached(order, system, fetcher.cache) else _size(order, fetcher, step)
+    return 0 if is_cached(order, system, fetcher.cache) else files_size(order, fetcher, step)
 
 
 def _name(order: Order, system: System) -> str:
@@ -69,7 +69,7 @@ def _name(order: Order, system: System) -> str:
 
 def _cached_or_filled(order: Order, system: System, fetcher: Fetcher, step: Step) -> Path:
     def fill(folder: Path) -> None:
-        if size := _size(order, fetcher, step):
+        if size := files_size(order, fetcher, step):
             step.announce(
                 f"downloading {size / 1e6:.0f} MB of CUDA {order.version}: {', '.join(_parts(order).parts)}"
             )
@@ -122,7 +122,7 @@ def wheel_pins(order: Order, fetcher: Fetcher, step: Step) -> list[str]:
     return sorted(pins)
 
 
-def _size(order: Order, fetcher: Fetcher, step: Step) -> int:
+def files_size(order: Order, fetcher: Fetcher, step: Step) -> int:
     if _is_from_conda(order):
         return fetcher.conda_forge.size(_specs(order), _is_cuda_package, step)
     return sum(map(fetcher.downloader.size, wheel_pins(order, fetcher, step)))

@@ -16,7 +16,7 @@ from gpubuild.core.findings import Finding
 from gpubuild.inspect.copies import Copy
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.project import find_project
-from gpubuild.install.conda_pins import Held, is_pixis, pinned_file
+from gpubuild.install.conda_pins import Held, is_pixi_environment, pinned_file
 from gpubuild.plan.plan import Plan
 from gpubuild.project.files import read_files
 
@@ -48,7 +48,7 @@ def notebook_advice(title: str) -> Iterator[Finding]:
 
 def _conda_advice(plan: Plan, held: Held) -> Iterator[Finding]:
     title, file = plan.recipe.title, pinned_file(plan.target)
-    if is_pixis(plan.target) and held.placeholders:
+    if is_pixi_environment(plan.target) and held.placeholders:
         listed = " and ".join(held.placeholders)
         summary = f"pixi still lists {listed}, and keeps this {title} only until that entry changes"
         remedy = f"after a `pixi update` or `pixi reinstall`, run this again:\n{plan.rebuild_request}"

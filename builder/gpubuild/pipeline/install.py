@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from gpubuild.core import fs
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UnsupportedError
-from gpubuild.core.numpy_abi import served_range
+from gpubuild.core.numpy_abi import compatible_range
 from gpubuild.core.redact import redact
 from gpubuild.core.request import StrPath
 from gpubuild.inspect.compilers import AUTO, obtained_compiler_folder
@@ -114,7 +114,7 @@ def install(job: Job, inputs: Inputs, built: Built) -> None:
     stage.add_metadata(
         recipe.distribution, recipe.local_files(plan.recipe_context(toolkit)), provenance, built.suite
     )
-    numpy_range = [served_range(provenance.numpy)] if provenance.numpy and recipe.compiles else []
+    numpy_range = [compatible_range(provenance.numpy)] if provenance.numpy and recipe.compiles else []
     held = conda_pins.hold(stage, recipe.names, [*plan.variant.requires, *numpy_range])
     removed: list[Copy] = []
 

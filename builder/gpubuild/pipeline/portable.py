@@ -15,7 +15,7 @@ from gpubuild.build.wheel import BuildInputs, Built, built_wheel, cached_key
 from gpubuild.core import fs
 from gpubuild.core.codes import Code
 from gpubuild.core.findings import Finding
-from gpubuild.core.numpy_abi import served_range
+from gpubuild.core.numpy_abi import compatible_range
 from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import BuildResult, SyncResult
 from gpubuild.inspect.distributions import Distribution, applies, distributions_in, parse_requirements
@@ -214,7 +214,7 @@ def _changes(
         portable=True,
     )
     files = plan.recipe.portable_files(plan.recipe_context(toolkit), platform.nvidia_wheels)
-    numpy = [served_range(provenance.numpy)] if provenance.numpy else []
+    numpy = [compatible_range(provenance.numpy)] if provenance.numpy else []
     return portable.Changes(
         version=local_version(plan, toolkit.version, platform.nvidia_wheels),
         platform=tag,

@@ -100,6 +100,8 @@ def _gather(job: Job, step: Build, folder: Path) -> None:
         require_source(job, step, candidate)
         if candidate.order:
             with downloading(Input.TOOLKIT, candidate), job.monitor.step("toolkit") as progress:
+                if size := toolkit.files_size(candidate.order, job.fetcher, progress):
+                    progress.announce(f"downloading {size / 1e6:.0f} MB of CUDA {candidate.order.version}")
                 toolkit.download_files(candidate.order, job.fetcher, progress)
         return candidate
 

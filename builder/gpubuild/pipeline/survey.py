@@ -10,9 +10,9 @@ from gpubuild.build.key import wheel_family
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import BuildError, UnsupportedError
 from gpubuild.core.findings import Finding
-from gpubuild.core.numpy_abi import serves
+from gpubuild.core.numpy_abi import is_compatible
 from gpubuild.core.request import Request
-from gpubuild.doctor.drift import drift_findings, file_drift, lacking_for_wheel
+from gpubuild.doctor.drift import drift_findings, file_drift, missing_dependencies_of_wheel
 from gpubuild.doctor.package import describe_package, rebuild_request
 from gpubuild.inspect.compilers import AUTO
 from gpubuild.inspect.distributions import visible_distributions
@@ -49,13 +49,13 @@ def gather_facts(run: Run, packages: Sequence[Wanted], goal: Goal) -> dict[str, 
     for job, survey in zip(jobs, surveys, strict=True):
         request = job.wanted.request
         may_keep = goal is Goal.INSTALL and request.install and not request.force
-        is_sound = bool(may_keep and job.wanted.needed_by and _is_sound(job, survey))
+        is_intact = bool(may_keep and job.wanted.needed_by and _is_intact(job, survey))
         facts[request.package] = Facts(
             survey,
             job.constraints,
             # A package that is left alone needs no source.
-            None if is_sound and not (request.cuda or request.cuda_root) else unpack_own_source(job),
-            is_sound,
+            None if is_intact and not (request.cuda or request.cuda_root) else unpack_own_source(job),
+            is_intact,
             functools.partial(_check_installed, job) if may_keep else lambda plan: InstalledCheck(),
         )
     return facts
@@ -84,7 +84,7 @@ def _subject(run: Run, package: Wanted) -> Subject:
     )
 
 
-def _is_sound(job: Job, survey: Survey) -> bool:
+def _is_intact(job: Job, survey: Survey) -> bool:
     package = describe_package(job.wanted.recipe, survey)
     findings = drift_findings(package, None)
     has_problems = any(
@@ -135,7 +135,7 @@ def _is_the_requested_wheel(installed: Installed, plan: Plan) -> bool:
 
 def _portable_wheel_note(installed: Installed, plan: Plan) -> Finding:
     title, remedy = plan.recipe.title, "to replace it with a build for this machine, add --force"
-    if lacking := lacking_for_wheel(title, installed, plan.machine):
+    if lacking := missing_dependencies_of_wheel(title, installed, plan.machine):
         raise UnsupportedError(lacking.code, lacking.summary, remedy=f"{lacking.remedy}\nor, {remedy}")
     summary = f"this {title} is a portable wheel with its own CUDA, and was kept"
     return Finding(Code.PORTABLE_WHEEL, "info", summary, remedy=remedy)
@@ -150,7 +150,10 @@ def _has_same_inputs(installed: Installed, plan: Plan, toolkit: CudaToolkit) -> 
         and built.python == plan.target.full_version
         and built.used_cuda(toolkit.version)
         and (built.toolkit_root(plan.target) or toolkit.root) == toolkit.root
-        and (not plan.variant.uses_numpy or serves(built.numpy, plan.machine.distributions["numpy"].version))
+        and (
+            not plan.variant.uses_numpy
+            or is_compatible(built.numpy, plan.machine.distributions["numpy"].version)
+        )
         and built.compiler_choice == plan.request.compiler
         and (not plan.compiler or plan.compiler.root is not None or built.compiler == plan.compiler.identity)
         and plan.recipe.options.from_stored(built.settings).stored() == plan.variant.options.stored()

@@ -21,13 +21,13 @@ from gpubuild.core.request import Request
 from gpubuild.core.results import SyncResult
 from gpubuild.inspect.distributions import visible_distributions
 from gpubuild.inspect.project import Project, find_project
-from gpubuild.inspect.target import Target, find_target, interpreter_in, uv_project_in_charge
+from gpubuild.inspect.target import Target, find_target, interpreter_in, uv_project_for_target
 from gpubuild.pipeline.execute import plan_steps, run_builds
 from gpubuild.pipeline.project import ProjectFiles
 from gpubuild.pipeline.results import Session
 from gpubuild.pipeline.run import Mode, open_run
 from gpubuild.pipeline.venvs import NewVenv, is_free, new_venv, temporary_venv
-from gpubuild.plan.dependencies import pinned_wheel, require_pin_suits
+from gpubuild.plan.dependencies import pinned_wheel, require_pin_matches
 from gpubuild.plan.variant import Variant
 from gpubuild.plan.wanted import wanted_packages
 from gpubuild.platforms import host
@@ -60,12 +60,12 @@ class Uv:
             return process.run(command, timeout=_TIMEOUT, env=env, cwd=self.project.folder, log=step.log)
 
 
-def uv_in_charge(requests: Sequence[Request], monitor: Monitor) -> Uv | None:
+def uv_for_target(requests: Sequence[Request], monitor: Monitor) -> Uv | None:
     """Return a `Uv` if the requests' target is, or will be, the environment of the current uv project."""
     pythons, project = {request.python for request in requests}, find_project()
     if any(request.create for request in requests) or not (project and project.uses_uv and len(pythons) == 1):
         return None
-    is_default = pythons == {None} and uv_project_in_charge()
+    is_default = pythons == {None} and uv_project_for_target()
     if is_default or find_target(*pythons).root == project.environment.resolve():
         return Uv(project, monitor, any(request.offline for request in requests))
     return None
@@ -110,7 +110,7 @@ def _is_pinned_wheel(session: Session[SyncResult], request: Request, target: Tar
     lines = read_files(request.requirement, request.constraint).for_python(target.full_version)
     pin = pinned_wheel(recipe, lines.get(recipe.distribution, []))
     if pin and request.install:
-        require_pin_suits(pin, request, Variant(recipe, recipe.options.of(request), host.system()))
+        require_pin_matches(pin, request, Variant(recipe, recipe.options.of(request), host.system()))
     return pin is not None
 
 

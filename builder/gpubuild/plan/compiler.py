@@ -40,7 +40,7 @@ def lacks_host_compiler(version: CudaVersion | None, machine: Machine) -> bool:
     return not (machine.system.is_windows or (version and host_compiler_for(version, machine)))
 
 
-def gcc_to_obtain(version: CudaVersion | None) -> int:
+def gcc_to_download(version: CudaVersion | None) -> int:
     """Return the major version of GCC to download. `version` is the CUDA whose nvcc will use it, if any."""
     return max(
         major

@@ -40,7 +40,7 @@ def require_readable(names: Collection[str], constraints: Sequence[Constraint]) 
             )
 
 
-def require_release_is_meant(recipe: Recipe, release: Release, constraints: Sequence[Constraint]) -> None:
+def require_source_allowed(recipe: Recipe, release: Release, constraints: Sequence[Constraint]) -> None:
     """Raise unless the project's hashes and indexes allow the release's official source archive."""
     lines = [line for line in constraints if line.name == recipe.distribution]
     with_hashes = [line for line in lines if line.hashes]
@@ -71,7 +71,7 @@ def pinned_wheel(recipe: Recipe, constraints: Sequence[Constraint]) -> Constrain
     )
 
 
-def require_pin_suits(pin: Constraint, request: Request, variant: Variant) -> None:
+def require_pin_matches(pin: Constraint, request: Request, variant: Variant) -> None:
     """Raise if the request asks for a build that differs from the pinned portable wheel.
 
     The wheel's local version, such as cu129.gl, must contain the requested CUDA version and options.

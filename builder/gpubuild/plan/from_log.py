@@ -56,13 +56,13 @@ def _machine(origin: Origin, system: System, python: str) -> Machine:
     )
     gpus = (Gpu(f"GPU of sm_{origin.architecture}", origin.architecture, GIB),) if origin.architecture else ()
     numpy = origin.versions.get("numpy")
-    served = CudaVersion.parse(origin.driver or "") or cuda.OBTAINABLE[0]
+    driver_cuda = CudaVersion.parse(origin.driver or "") or cuda.DOWNLOADABLE[0]
     return Machine(
         system=system,
         target=target,
         has_python_headers=True,
         distributions={"numpy": Distribution("numpy", numpy, Path(os.devnull))} if numpy else {},
-        driver=Driver(system.driver_library, served, gpus),
+        driver=Driver(system.driver_library, driver_cuda, gpus),
         compilers=Compilers(),
         resources=Resources(1, GIB),
         has_other_opencl=False,

@@ -26,7 +26,7 @@ from gpubuild.plan.dependencies import (
     pinned_wheel,
     require_installed_numpy_fits,
     require_readable,
-    require_release_is_meant,
+    require_source_allowed,
     with_preferences,
 )
 from gpubuild.plan.release import allowed_by, choose_release, version_range
@@ -145,7 +145,7 @@ def make_plan(
         release = choose_release(
             variant, replace(request, version=requested_version), machine.target, constraints
         )
-        require_release_is_meant(recipe, release, constraints)
+        require_source_allowed(recipe, release, constraints)
         source = Source.of(release)
     else:
         source = replace(source, version=_version_of_source(source, requested_version, recipe))

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from gpubuild.core.codes import Code
-from gpubuild.core.cuda import CUDNN_OLDEST_ARCHITECTURE, OBTAINABLE, CudaVersion, oldest_architecture
+from gpubuild.core.cuda import CUDNN_OLDEST_ARCHITECTURE, DOWNLOADABLE, CudaVersion, oldest_architecture
 from gpubuild.core.errors import GpubuildError, UnsupportedError
 from gpubuild.core.parts import has_wheels
 from gpubuild.core.request import Request
@@ -17,7 +17,7 @@ from gpubuild.inspect.compilers import OBTAIN, Compilers
 from gpubuild.inspect.driver import Driver
 from gpubuild.inspect.machine import Machine, Survey
 from gpubuild.inspect.target import Target
-from gpubuild.plan.dependencies import require_pin_suits
+from gpubuild.plan.dependencies import require_pin_matches
 from gpubuild.plan.plan import Plan, Source, make_plan
 from gpubuild.plan.variant import Variant
 from gpubuild.platforms import host
@@ -76,7 +76,7 @@ def portable_plan(
     orders = [order for order in plan.toolkit.orders if has_wheels(order.version, system.machine)][:1]
     if plan.pinned_wheel:
         cuda = str(orders[0].version) if orders else None
-        require_pin_suits(plan.pinned_wheel, Request(request.package, cuda=cuda), variant)
+        require_pin_matches(plan.pinned_wheel, Request(request.package, cuda=cuda), variant)
     in_wheels = tuple(replace(order, in_wheels=True) for order in orders)
     return replace(plan, toolkit=replace(plan.toolkit, orders=in_wheels), portable=True)
 
@@ -85,7 +85,7 @@ def _require_wheels(version: CudaVersion, system: System, writes_ptx: bool) -> N
     """Raise unless NVIDIA publishes wheels of that CUDA, since a portable wheel is built from them."""
     if has_wheels(version, system.machine):
         return
-    available = sorted(other for other in OBTAINABLE if has_wheels(other, system.machine))
+    available = sorted(other for other in DOWNLOADABLE if has_wheels(other, system.machine))
     same_major = [other for other in available if other.major == version.major]
     fixes = ["run gpubuild on the machine that has that CUDA"]
     # A driver cannot load PTX from a later minor version.

@@ -1,8 +1,9 @@
-"""Words the remedy of a cause for the machine that the log came from."""
+"""Chooses the remedy for a cause, so that it works on the machine that the log came from."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 from gpubuild.core.errors import GpubuildError
@@ -17,7 +18,13 @@ from gpubuild.platforms.system import System
 from gpubuild.registry import Registry
 
 
-def advised(cause: Cause, origin: Origin, catalogue: Catalogue, registry: Registry) -> Finding:
+def advised(
+    cause: Cause, origin: Origin, catalogue: Catalogue, registry: Registry, already_run: Collection[str] = ()
+) -> Finding:
+    """Return the cause as a finding. Its remedy is the first build that the log's machine would accept.
+
+    A command that the log shows was `already_run` is never suggested.
+    """
     system = system_of(origin)
     kind = cause.kind.on(system)
     if cause.package is None or BUILD not in kind.remedy:
@@ -34,7 +41,9 @@ def advised(cause: Cause, origin: Origin, catalogue: Catalogue, registry: Regist
         replace(plain, create=elsewhere),
     ]
     refusals = []
-    for request in dict(zip(map(str, tries), tries, strict=True)).values():
+    if any(str(request).lower() in already_run for request in tries):
+        return replace(kind, remedy=kind.by_hand or "gpubuild doctor").finding(cause.evidence, None)
+    for request in {str(request): request for request in tries}.values():
         try:
             require_possible(request, origin, system, registry)
         except GpubuildError as refusal:
@@ -42,10 +51,10 @@ def advised(cause: Cause, origin: Origin, catalogue: Catalogue, registry: Regist
             continue
         if not request.create:
             return kind.finding(cause.evidence, request)
-        why = f"(a new environment, since {_reason(refusals[-1])})"
+        why = f"(this makes a new environment, because {_reason(refusals[-1])})"
         remedy = f"{kind.remedy.replace(BUILD, replace(request, create=None).elsewhere())}\n{why}"
         return replace(kind.finding(cause.evidence, request), remedy=remedy)
-    # The other ways that a refusal names have just been tried.
+    # Leave out the gpubuild commands and options that the refusal suggests, since they were tried above.
     ways = [
         line
         for line in refusals[-1].remedy.splitlines()
@@ -56,7 +65,7 @@ def advised(cause: Cause, origin: Origin, catalogue: Catalogue, registry: Regist
 
 
 def system_of(origin: Origin) -> System:
-    """A log that does not tell is taken to be this machine's."""
+    """Return the log's system. If the log does not show it, assume that it is this machine's."""
     if origin.system is None and not (origin.is_jetson or origin.machine):
         return host.system()
     return System(origin.system or "linux", origin.machine or "x86_64", "", origin.is_jetson, origin.is_wsl)

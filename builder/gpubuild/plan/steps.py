@@ -56,7 +56,7 @@ class Facts:
     # The unpacked --source.
     own_source: Source | None = None
     # Whether gpubuild's last build is installed, and nothing that it depends on has changed.
-    is_sound: bool = False
+    is_intact: bool = False
     # Checks the installed copy against a plan. This is the only fact that depends on a plan, so it is a
     # function. It reads the environment, and may import the installed copy.
     check_installed: Callable[[Plan], InstalledCheck] = lambda plan: InstalledCheck()
@@ -183,7 +183,7 @@ class _Planner:
         if not request.install:
             self._require_installed(package)
             return False
-        if not (last and facts.is_sound):
+        if not (last and facts.is_intact):
             return True
         if request.cuda_root:
             given = facts.survey.toolkits[-1].version if facts.survey.toolkits else None

@@ -132,7 +132,7 @@ def _choose(request: Request, survey: Survey, rebuild: Request, optional: bool) 
     )
     if chosen:
         orders = _orders_to_complete(chosen, needs)
-        if chosen.version in cuda.OBTAINABLE and chosen.version and not (orders or request.cuda_root):
+        if chosen.version in cuda.DOWNLOADABLE and chosen.version and not (orders or request.cuda_root):
             whole = whole_orders([chosen.version], needs)
             orders = [order for order in whole if set(chosen.missing) & set(order.needs.parts)]
         return ToolkitChoice(chosen, () if is_jetson else tuple(orders), passed_over)
@@ -199,7 +199,7 @@ def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
         summary = f"CUDA {version} is newer than the driver ({survey.machine.driver.version})"
         evidence = "kernels will run, but the driver cannot load PTX that this toolkit writes"
         driver_cuda = survey.machine.driver.version
-        action = f"use --cuda {driver_cuda}" if driver_cuda in cuda.OBTAINABLE else "update the driver"
+        action = f"use --cuda {driver_cuda}" if driver_cuda in cuda.DOWNLOADABLE else "update the driver"
         remedy = f"if you need PTX, {action}"
         return [Finding(Code.TOOLKIT_AHEAD_OF_DRIVER, "warning", summary, evidence, remedy)]
     return []
@@ -286,7 +286,7 @@ def object_to_version(
                 "hide that GPU with CUDA_VISIBLE_DEVICES" if len(set(driver.gpus)) > 1 else "",
             )
     if has_nvcc is None:
-        has_nvcc = version >= PARTS["nvcc"].obtainable_since
+        has_nvcc = version >= PARTS["nvcc"].downloadable_since
     machine = survey.machine
     if survey.needs.nvcc and has_nvcc and machine.compilers.default and lacks_host_compiler(version, machine):
         return Objection(
@@ -310,12 +310,12 @@ def obtainable_versions(survey: Survey) -> tuple[CudaVersion, ...]:
     The oldest downloadable version has no nvcc. It is chosen only for a driver of the same major version,
     even if the driver's minor version is older.
     """
-    *with_nvcc, oldest = cuda.OBTAINABLE
+    *with_nvcc, oldest = cuda.DOWNLOADABLE
     if ceiling := survey.machine.driver.ceiling:
         newer = [version for version in with_nvcc if version <= ceiling]
         return _usable_versions([oldest] if ceiling.major == oldest.major else newer, survey)
     installed = [toolkit.version for toolkit in survey.toolkits if toolkit.version in with_nvcc]
-    default = [version for version in cuda.OBTAINABLE if version.major == _MAJOR_WITH_NO_DRIVER]
+    default = [version for version in cuda.DOWNLOADABLE if version.major == _MAJOR_WITH_NO_DRIVER]
     # If the package writes PTX, prefer the oldest version, because the most drivers can load its PTX.
     default.sort(reverse=not survey.needs.writes_ptx)
     return _usable_versions(dict.fromkeys([*filter(None, installed[:1]), *default]), survey)
@@ -323,7 +323,7 @@ def obtainable_versions(survey: Survey) -> tuple[CudaVersion, ...]:
 
 def _requested_version(version: CudaVersion, survey: Survey, rebuild: Request) -> tuple[CudaVersion, ...]:
     """Return the version from --cuda, in a tuple. Raise if it cannot be downloaded or would not work here."""
-    downloadable = [other for other in cuda.OBTAINABLE if survey.needs.obtainable(other)]
+    downloadable = [other for other in cuda.DOWNLOADABLE if survey.needs.obtainable(other)]
     known = ", ".join(map(str, downloadable))
     if version not in downloadable:
         error_type = UnsupportedError if version < downloadable[-1] else UsageError
@@ -366,10 +366,10 @@ def _incomplete_toolkit_error(
 
 def _no_toolkit_error(survey: Survey, passed_over: tuple[str, ...]) -> UnsupportedError:
     ceiling = survey.machine.driver.ceiling or max(
-        version for version in cuda.OBTAINABLE if version.major == _MAJOR_WITH_NO_DRIVER
+        version for version in cuda.DOWNLOADABLE if version.major == _MAJOR_WITH_NO_DRIVER
     )
     allowed = [
-        version for version in cuda.OBTAINABLE if version <= ceiling and survey.needs.obtainable(version)
+        version for version in cuda.DOWNLOADABLE if version <= ceiling and survey.needs.obtainable(version)
     ]
     if not allowed:
         for toolkit in survey.toolkits:
@@ -386,7 +386,7 @@ def _no_toolkit_error(survey: Survey, passed_over: tuple[str, ...]) -> Unsupport
     assert objection
     fixes = [
         objection.other_fix,
-        *(f"use --cuda {version}" for version in _usable_versions(cuda.OBTAINABLE, survey)[-1:]),
+        *(f"use --cuda {version}" for version in _usable_versions(cuda.DOWNLOADABLE, survey)[-1:]),
     ]
     return UnsupportedError(
         objection.code,

@@ -87,7 +87,7 @@ class Platform:
     def scratch_places(self, cache: Path) -> list[str]:
         return [os.environ.get("TMPDIR") or "/tmp", "/tmp", str(cache), "/var/tmp"]
 
-    def suits_build_tools(self, folder: str) -> bool:
+    def is_safe_build_path(self, folder: str) -> bool:
         return bool(re.fullmatch(r"[\w./+-]+", folder, re.ASCII))
 
     def is_private(self, folder: Path) -> bool:
@@ -102,9 +102,9 @@ class Platform:
         return Path(os.fsdecode(unquote_to_bytes(urlsplit(url).path)))
 
     def adopt(self, child: subprocess.Popen[bytes]) -> None:
-        """Track the child, so that `kill_family` also kills the processes that the child starts."""
+        """Track the child, so that `kill_process_tree` also kills the processes that the child starts."""
 
-    def kill_family(self, child: subprocess.Popen[bytes]) -> None:
+    def kill_process_tree(self, child: subprocess.Popen[bytes]) -> None:
         with contextlib.suppress(OSError):
             os.killpg(child.pid, signal.SIGKILL)
 

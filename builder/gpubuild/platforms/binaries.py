@@ -29,7 +29,7 @@ class Linkage:
         return self.rpath + self.runpath
 
 
-def linkage_if_sound(library: Path | None) -> Linkage | None:
+def try_read_linkage(library: Path | None) -> Linkage | None:
     """Return the library's linkage, or None if the file is missing, damaged or for another system.
 
     Use this for files that gpubuild did not build.

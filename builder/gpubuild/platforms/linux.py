@@ -44,8 +44,8 @@ class Linux(Platform):
     def device_nodes(self) -> list[str]:
         return sorted(glob.glob("/dev/nvidia*"))
 
-    def kill_family(self, child: subprocess.Popen[bytes]) -> None:
-        super().kill_family(child)
+    def kill_process_tree(self, child: subprocess.Popen[bytes]) -> None:
+        super().kill_process_tree(child)
         # Ninja puts each compiler in its own process group, but they all keep the child's session id.
         killed: set[int] = set()
         while members := _session_members(child.pid) - killed:

@@ -58,7 +58,7 @@ class Windows(Platform):
     def scratch_places(self, cache: Path) -> list[str]:
         return [tempfile.gettempdir(), str(cache)]
 
-    def suits_build_tools(self, folder: str) -> bool:
+    def is_safe_build_path(self, folder: str) -> bool:
         """Reject only paths with a semicolon, since the build tools used on Windows do not start a shell."""
         return ";" not in folder
 
@@ -74,7 +74,7 @@ class Windows(Platform):
     def adopt(self, child: subprocess.Popen[bytes]) -> None:
         win32.put_in_job(child)
 
-    def kill_family(self, child: subprocess.Popen[bytes]) -> None:
+    def kill_process_tree(self, child: subprocess.Popen[bytes]) -> None:
         win32.end_job(child)
         child.kill()
 

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import re
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
 from gpubuild.core.configfiles import malformed
+from gpubuild.platforms import host
 from gpubuild.project.lines import conda_line, unreadable
 from gpubuild.project.model import Contents
 from gpubuild.project.requirements import RequirementsReader
 from gpubuild.project.text import read_project_text
 
 # The selectors of conda-lock and micromamba, as in `- pywin32  # [win]` and `- sel(win): pywin32`.
-_SELECTORS = {"linux": ("linux", "linux64", "unix"), "win32": ("win", "win64"), "darwin": ("osx", "unix")}
+_SELECTORS = {"linux": ("linux", "linux64", "unix"), "windows": ("win", "win64"), "darwin": ("osx", "unix")}
 _KNOWN_SELECTOR = re.compile(r"#\s*\[(not )?(linux|linux64|unix|win|win64|osx)\]")
 
 
@@ -73,4 +73,4 @@ def _first_key(node: yaml.Node) -> str:
 
 
 def _is_selected(selector: str) -> bool:
-    return selector in _SELECTORS.get(sys.platform, ())
+    return selector in _SELECTORS.get(host.system().name, ())

@@ -61,7 +61,7 @@ class Recipe(Generic[OptionsT]):
     # The versions that can be built. The default is the first release that supports the target.
     releases: tuple[Release, ...]
 
-    # The package's name in messages, such as "PyCUDA". The default is `name`.
+    # The package's name in messages, such as "PyOpenCL". The default is `name`.
     title = ""
     # The package's name on the package index. The default is `name`.
     distribution = ""
@@ -70,7 +70,7 @@ class Recipe(Generic[OptionsT]):
     # The modules that must import without an error if the package works. The default is `modules`.
     imports: tuple[str, ...] = ()
     # Glob patterns for the libraries and headers that older copies put outside site-packages, such as
-    # "include/gpuarray". They are relative to the environment's root.
+    # "include/NAME". They are relative to the environment's root.
     prefix_patterns: tuple[str, ...] = ()
 
     # The subclass of `Options` that declares the recipe's build options.

@@ -200,7 +200,7 @@ class CheckContext(PlanContext[OptionsT_co], Protocol[OptionsT_co]):
     staged: bool
     # Whether this wheel passed its checks within the last day, with the same toolkit, compiler and GPU.
     # If so, the hook may skip slow checks.
-    passed_lately: bool
+    passed_recently: bool
 
     def check(self, probe: str, *arguments: str, meanings: Mapping[str, str] | None = None) -> None:
         """Run a probe, and raise BuildError unless all its checks pass.

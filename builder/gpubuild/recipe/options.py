@@ -163,7 +163,7 @@ class Options:
         """Return the values to record with an install."""
         return {name: getattr(self, name) for name, declared in self.declared().items() if declared.stored}
 
-    def of_the_wheel(self) -> dict[str, Any]:
+    def wheel_settings(self) -> dict[str, Any]:
         """Return the stored values that affect the wheel. They are part of the wheel's cache key."""
         return {name: value for name, value in self.stored().items() if self.declared()[name].shapes_wheel}
 

@@ -20,7 +20,7 @@ NUMPY_LAYER = f"{INPUTS}/site"
 class Extension:
     """One extension module, described much as in setuptools. Paths are relative to the source tree."""
 
-    # The module's dotted name, such as "pycuda._driver".
+    # The module's dotted name, such as "pyopencl._cl".
     name: str
     # The C or C++ files to compile.
     sources: Sequence[str]

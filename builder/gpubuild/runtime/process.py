@@ -40,7 +40,7 @@ class Group:
     def cancel(self) -> None:
         self.cancelled.set()
         for child in tuple(self.children):
-            host.kill_family(child)
+            host.kill_process_tree(child)
 
 
 _groups: contextvars.ContextVar[tuple[Group, ...]] = contextvars.ContextVar("groups", default=())
@@ -119,7 +119,7 @@ def run(
 
     def expire() -> None:
         expired.set()
-        host.kill_family(child)
+        host.kill_process_tree(child)
 
     reader = thread_for(functools.partial(_read, child.stdout, lines, log))
     timer = threading.Timer(timeout, expire)
@@ -136,7 +136,7 @@ def run(
     finally:
         timer.cancel()
         if child.returncode != 0:
-            host.kill_family(child)
+            host.kill_process_tree(child)
             child.wait()
         for group in _groups.get():
             group.children.discard(child)

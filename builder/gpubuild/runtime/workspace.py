@@ -42,7 +42,7 @@ def workspace(cache: Cache) -> Iterator[Path]:
 def _find_scratch_place(cache: Cache) -> Path:
     places = host.scratch_places(cache.root)
     for place in map(os.path.realpath, places):
-        usable = host.suits_build_tools(place) and os.path.isdir(place) and host.may_write(Path(place))
+        usable = host.is_safe_build_path(place) and os.path.isdir(place) and host.may_write(Path(place))
         if usable and host.lets_programs_run(Path(place)):
             return Path(place)
     raise UnsupportedError(

@@ -21,7 +21,7 @@ _KIND_IF_UNLOADABLE = {
 
 
 def diagnose(ctx: DoctorContext[LibGpuArrayOptions]) -> None:
-    release = versions.of_package(ctx.folder) or versions.release_in(ctx.copy.version)
+    release = versions.release_of_package(ctx.folder) or versions.release_in(ctx.copy.version)
     _compare_with_theano(ctx, release)
     loaded = ctx.ask("probes/health.py", "load")
     if not ctx.passed(loaded):

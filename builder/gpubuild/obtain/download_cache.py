@@ -24,7 +24,7 @@ _FROM_INDEX = " index"
 
 
 @dataclass(frozen=True)
-class KeptDownloads:
+class DownloadCache:
     cache: Cache
 
     def files(self) -> list[Path]:
@@ -51,7 +51,7 @@ class KeptDownloads:
 
     def find_by_hash(self, name: str, hashes: Hashes, step: Step) -> Path | None:
         """Return the file that was downloaded as `name` and has the hashes. Remove any damaged candidates."""
-        for file in namesakes(self.cache.downloads, name):
+        for file in files_named(self.cache.downloads, name):
             with self.cache.locked(file.name, step):
                 if file.is_file() and not hash_difference(file, hashes):
                     return file
@@ -86,7 +86,7 @@ class KeptDownloads:
             _note(file).write_text(_noted_sha256(file) + _FROM_INDEX)
 
 
-def namesakes(folder: Path, name: str) -> list[Path]:
+def files_named(folder: Path, name: str) -> list[Path]:
     """List the files in the folder that were downloaded as `name`, with the plain name first."""
     with_hash = fs.children(folder, rf"[0-9a-f]{{{_HASH_DIGITS}}}-{re.escape(name)}\Z")
     return [file for file in (folder / name, *with_hash) if file.is_file()]

@@ -52,7 +52,7 @@ def dependencies_to_keep(target: Target, change: Change) -> set[str]:
     return kept
 
 
-def dependents(target: Target, distribution: str) -> dict[str, Requirement]:
+def dependents_of(target: Target, distribution: str) -> dict[str, Requirement]:
     """Map each installed distribution that depends on `distribution` to its requirement."""
     visible = visible_distributions(target)
     found = _requirements(set(visible) - {distribution}, visible, target)
@@ -73,7 +73,7 @@ def toolkits_in_use(target: Target, apart_from: Iterable[Path]) -> set[Path]:
     return {folder for built in builds if built for folder in built.folders_used(target)}
 
 
-def lacking_for(target: Target, restored: Iterable[Path]) -> list[str]:
+def missing_dependencies(target: Target, restored: Iterable[Path]) -> list[str]:
     """Return the dependencies of the restored packages that the environment no longer satisfies."""
     paths, visible, records = set(restored), visible_distributions(target), conda_records(target.prefix)
     from_conda = [
