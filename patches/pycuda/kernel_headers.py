@@ -36,12 +36,12 @@ class Text(NamedTuple):
 
     included: Sequence[str]
     # The headers that the file tests for with __has_include.
-    asked_about: Sequence[str]
+    tested_headers: Sequence[str]
     # Whether the file names a header in a way that only a preprocessor can resolve, such as through a macro.
     unsure: bool
     # Whether such a name is in a __has_include test. That header does not show up even in the preprocessor's
     # list of the files that it read.
-    asks_unsurely: bool
+    has_computed_has_include: bool
 
 
 @functools.lru_cache(maxsize=2048)
@@ -54,8 +54,13 @@ def read_text(data: bytes) -> Text:
     included = list(map(_NAME.match, named))
     asked = [name for keyword, rest in directives for name in _asked_about(keyword, rest)]
     # A file with zero bytes is UTF-16 or binary, so its directives cannot be read.
-    asks_unsurely = None in asked or "\0" in content
-    return Text(_names(included), _names(asked), asks_unsurely or None in included, asks_unsurely)
+    has_computed_has_include = None in asked or "\0" in content
+    return Text(
+        _names(included),
+        _names(asked),
+        has_computed_has_include or None in included,
+        has_computed_has_include,
+    )
 
 
 def _asked_about(keyword: str, rest: str) -> Iterator[re.Match[str] | None]:
@@ -117,5 +122,5 @@ class Headers:
         # Resolve `.` and `..`. Otherwise, headers that include each other produce ever longer paths.
         if re.search(r"[/\\]\.\.?(?:[/\\]|$)", folder):
             folder = self.watched.resolve(folder)
-        names = [*text.included, *text.asked_about]
+        names = [*text.included, *text.tested_headers]
         return [(searched, name) for name in names for searched in (folder, *self._folders)]

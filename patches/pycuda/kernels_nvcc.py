@@ -123,7 +123,7 @@ def _preprocessed(source: str, options: list[str], nvcc: str) -> str | None:
     if "#include" in source:
         return str(compiler.preprocess_source(source, options, nvcc))
     text = read_text(source.encode("utf-8", "surrogateescape"))
-    if not (text.included or text.asked_about or text.unsure or _NAMES_A_FILE.search(_all_flags(options))):
+    if not (text.included or text.tested_headers or text.unsure or _NAMES_A_FILE.search(_all_flags(options))):
         return source
     # Upstream does not preprocess these kernels. Some options work for compiling but not for preprocessing,
     # so a failure here is not an error.
@@ -137,9 +137,9 @@ def _watch_headers(kernel: Kernel) -> Watched | None:
     """Return the state of the files that the kernel depends on, or None if they cannot all be known."""
     source, flags = kernel.source.encode("utf-8", "surrogateescape"), _all_flags(kernel.options)
     text = read_text(source)
-    if text.asks_unsurely or _HAS_OPTIONS_FILE.search(flags):
+    if text.has_computed_has_include or _HAS_OPTIONS_FILE.search(flags):
         return None
-    if not (text.included or text.asked_about or text.unsure or _may_add_headers(flags)):
+    if not (text.included or text.tested_headers or text.unsure or _may_add_headers(flags)):
         return Watched()
     folders, files = _ask_preprocessor(kernel, source)
     if not (folders and files):
@@ -155,9 +155,9 @@ def _watch_headers(kernel: Kernel) -> Watched | None:
         return is_system_header
 
     headers = Headers(folders, note_if_system_header, watched)
-    headers.follow([*text.included, *text.asked_about, *files])
+    headers.follow([*text.included, *text.tested_headers, *files])
     texts = {file: headers.texts[file] for file in files if file in headers.texts}
-    if any(header.asks_unsurely for header in texts.values()):
+    if any(header.has_computed_has_include for header in texts.values()):
         return None
     # The preprocessor also read files that no directive of the caller names. A new file in one of the
     # caller's folders could shadow such a file, so watch those paths too.

@@ -177,7 +177,7 @@ class Program:
         """Read every header that the caller's text could include, and parse the caller's own headers."""
         for source in self._sources:
             text = read_text(_encode(source.original))
-            self._headers.follow([*text.included, *text.asked_about])
+            self._headers.follow([*text.included, *text.tested_headers])
         while True:
             for path in self._headers.texts:
                 if self._belongs_to_caller(path) and path not in self._files:
