@@ -104,7 +104,7 @@ def test_no_rule_prints_a_command_that_would_be_refused(planned, machine):
     [
         (
             "pycuda\nerror: Microsoft Visual C++ 14.0 is required",
-            "gpubuild pycuda --gl\nwhich needs no Visual",
+            "gpubuild pycuda --gl\n(this does not need Visual",
         ),
         ("/lib/python2.7/site-packages/pycuda/_driver.so: undefined symbol: cuFoo", "--create pycuda-env"),
         ("pycuda\nk.cu(2): error: texture is not a template", "--cuda 11.8"),
@@ -119,7 +119,7 @@ def test_no_rule_prints_a_command_that_would_be_refused(planned, machine):
             "C:\\env\\theano\\a.py\nWrong major API version for gpuarray",
             "conda install -c conda-forge theano=",
         ),
-        ("/usr/lib/wsl/lib\npycuda: cuGLCtxCreate failed: unknown error", "WSL has no interop"),
+        ("/usr/lib/wsl/lib\npycuda: cuGLCtxCreate failed: unknown error", "WSL has no OpenGL interop"),
         ("multiprocessing/process.py\npycuda: cuInit failed: initialization error", '"spawn"'),
         (
             "pycuda._driver.LogicError: explicit_context_dependent failed: invalid device context",
