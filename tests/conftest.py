@@ -1,6 +1,7 @@
 """Fixtures for every test. The slow tests share one cache and a few real builds."""
 
 import compileall
+import functools
 import os
 import sys
 from dataclasses import dataclass
@@ -37,6 +38,17 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("first" if "first_build" in item.fixturenames else "other"))
 
 
+@functools.cache
+def _driver():
+    return inspect_driver(Path(sys.executable))
+
+
+def pytest_runtest_setup(item):
+    """Skip a GPU test before its fixtures build anything."""
+    if item.get_closest_marker("gpu") and (absence := _driver().why_no_gpu("info")):
+        pytest.skip(f"needs a GPU: {absence.summary}")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """Set GPUBUILD_TEST_CACHE to keep downloads from one run of the tests to the next."""
@@ -58,15 +70,7 @@ def cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def driver():
-    return inspect_driver(Path(sys.executable))
-
-
-@pytest.fixture(autouse=True)
-def _gpu_marker(request):
-    if request.node.get_closest_marker("gpu") and (
-        absence := request.getfixturevalue("driver").why_no_gpu("info")
-    ):
-        pytest.skip(f"needs a GPU: {absence.summary}")
+    return _driver()
 
 
 @pytest.fixture

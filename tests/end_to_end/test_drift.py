@@ -17,7 +17,7 @@ def status(environment, expect):
 
 
 def test_status_shows_how_it_was_built(installed, first_build):
-    text = gpubuild("status", "--python", installed).stdout
+    text = gpubuild("status", "--python", installed, "-v").stdout
     for fact in ("2026.1 with GL", "gpubuild pycuda --gl", str(first_build.toolkit), "find-toolkit.patch"):
         assert fact in text
     assert status(installed, 0).codes == []

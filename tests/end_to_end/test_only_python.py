@@ -56,7 +56,7 @@ def test_only_the_part_that_a_toolkit_lacks_is_obtained(first_build, ready, load
     for path in (tmp_path / "cuda").glob("lib/libnvrtc*"):
         path.unlink()
     options = ["pycuda", "--python", ready, "--cuda-root", tmp_path / "cuda", "--test", "none"]
-    assert "would fetch" in gpubuild(*options, "--dry-run").stdout
+    assert "MB for the toolkit" in gpubuild(*options, "--dry-run").stdout
     gpubuild(*options)
     (completed,) = ready.root.glob("share/gpubuild/cuda-*")
     assert (completed / "bin/nvcc").resolve() == tmp_path / "cuda/bin/nvcc"

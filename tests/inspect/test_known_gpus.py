@@ -31,7 +31,12 @@ class Machine:
         self.fit(86)
 
     def fit(self, architecture):
-        macros = ["-DVERSION=13000", "-DSTATUS=started()", f"-DARCHITECTURE={architecture}"]
+        macros = [
+            "-DVERSION=13000",
+            "-DSTATUS=started()",
+            f"-DARCHITECTURE={architecture}",
+            "-DOTHER_ATTRIBUTES=0",
+        ]
         source = f'#define FOLDER "{self.folder}"\n{WATCHED}{DRIVER_SOURCE}'
         stand_in_library(self.folder / "libcuda.so.1", source, *macros)
 

@@ -14,16 +14,17 @@ pytestmark = [pytest.mark.gpu, pytest.mark.slow]
 def built(tmp_path_factory):
     venv = make_venv(tmp_path_factory.mktemp("pygpu") / "venv")
     venv.uv("install", "numpy>=2")
-    gpubuild("libgpuarray", "--match-pygpu", "--python", venv, "--test", "none")
-    return venv
+    return venv, gpubuild("libgpuarray", "--match-pygpu", "--python", venv, "--json", expect=None)
 
 
-def test_upstreams_whole_suite_passes(built):
-    tests = gpubuild("test", "--python", built, "--require-gpu", "--json").json["tests"]
-    assert (tests["failed"], tests["expected_failures"]) == (0, 0)
-    assert tests["passed"] > 7200
+def test_the_command_runs_upstreams_whole_suite_with_no_failure(built):
+    result = built[1]
+    print(result)
+    assert result.status == 0
+    assert result.json["tests"]["expected_failures"] == 0
+    assert result.json["tests"]["passed"] > 7200
 
 
 def test_arithmetic_agrees_with_numpy(built):
     program = Path(__file__).with_name("programs") / "compare_with_numpy.py"
-    assert "agrees with NumPy 2." in sh(built.python, program, "cuda0", 300)
+    assert "agrees with NumPy 2." in sh(built[0].python, program, "cuda0", 300)

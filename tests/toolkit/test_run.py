@@ -86,7 +86,8 @@ def test_a_signal_reaches_the_command_and_ends_gpubuild_too(prepared, tmp_path, 
 def test_only_the_signals_that_were_ignored_before_stay_ignored(run, mode):
     # The last digits are for the ordinary signals. The C library keeps two others for itself.
     ignored = ["grep", "SigIgn", "/proc/self/status"]
-    assert run(*mode, *ignored, under=["nohup"]).stdout.strip()[-7:] == sh("nohup", *ignored)[-7:]
+    expected = sh("env", "--default-signal=INT", "nohup", *ignored)
+    assert run(*mode, *ignored, under=["nohup"]).stdout.strip()[-7:] == expected[-7:]
 
 
 def test_explain_names_the_cause_and_runs_the_command_once(run, tmp_path):

@@ -52,7 +52,7 @@ def advised(
         if not request.create:
             return kind.finding(cause.evidence, request)
         why = f"(this makes a new environment, because {_reason(refusals[-1])})"
-        remedy = f"{kind.remedy.replace(BUILD, replace(request, create=None).elsewhere())}\n{why}"
+        remedy = kind.remedy.replace(BUILD, f"{replace(request, create=None).elsewhere()}\n{why}")
         return replace(kind.finding(cause.evidence, request), remedy=remedy)
     # Leave out the gpubuild commands and options that the refusal suggests, since they were tried above.
     ways = [
