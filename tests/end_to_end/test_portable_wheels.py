@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from support.commands import gpubuild, sh
+from support.commands import attempt, gpubuild, sh
 from support.environments import UV, make_conda, make_venv, write_tree
 from support.stand_ins import stand_in_driver, symbols_of
 
@@ -28,6 +28,7 @@ dependencies = ["pycuda==2026.1"]
 
 [tool.uv]
 find-links = ["{wheels}"]
+no-build-package = ["pycuda"]
 
 [tool.gpubuild]
 pycuda = true
@@ -92,6 +93,14 @@ def test_a_lock_records_it_and_sync_leaves_it_to_uv(wheel, tmp_path):
     assert not (tmp_path / ".venv").exists()
     assert "portable-wheel" in gpubuild("sync", "--json", cwd=tmp_path, env=with_uv).codes
     sh(UV, "sync", "--check", cwd=tmp_path)
+
+
+def test_uv_refuses_to_compile_the_indexs_pycuda_where_there_is_no_wheel(tmp_path):
+    python = f"{sys.version_info[0]}.{sys.version_info[1]}"
+    write_tree(tmp_path, {"pyproject.toml": PROJECT.format(python=python, wheels=".")})
+    result = attempt(UV, "sync", "--python", sys.executable, cwd=tmp_path)
+    assert result.status != 0
+    assert "no usable wheels" in " ".join(result.stderr.split())
 
 
 @pytest.mark.extended

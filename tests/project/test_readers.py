@@ -248,6 +248,11 @@ def test_a_huge_file_is_refused_unread(tmp_path, name):
         read_files([tmp_path / name])
 
 
+def test_a_lock_of_3000_packages_keeps_every_pin(read):
+    lock = "version = 1\n" + "".join(locked(f"package-{number}", f"1.{number}") for number in range(3000))
+    assert pins(read({"uv.lock": lock})) == {f"package-{n}==1.{n}": 3 * n + 4 for n in range(3000)}
+
+
 def test_a_setup_py_is_not_run(tmp_path):
     write_tree(tmp_path, {"setup.py": f"open({str(tmp_path / 'ran')!r}, 'w')"})
     with pytest.raises(UsageError) as refusal:
