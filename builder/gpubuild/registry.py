@@ -1,4 +1,4 @@
-"""Finds the recipes: the built-in ones, then those of the entry point group `gpubuild.recipes`."""
+"""Finds the built-in recipes, and the plug-in recipes in the entry point group `gpubuild.recipes`."""
 
 from __future__ import annotations
 
@@ -93,7 +93,10 @@ class Registry:
         return found
 
     def hint(self, word: str, known: list[str]) -> str:
-        """Suggest a known name for the word, which may be misspelled or be a package's import name."""
+        """Return a hint that suggests which name in `known` the user meant by `word`.
+
+        `word` may be a misspelled name, or the name of a module that a recipe's package provides.
+        """
         owners = [recipe.name for recipe in self.all() if word in recipe.modules]
         return spelling_hint(owners[0] if owners else word, known)
 

@@ -61,9 +61,10 @@ def declared_requirements(job: BuildJob, project: Project) -> list[str]:
 def units_of(
     extension: Extension, project: Project, compiler: Compiler, folder: Path, to_tree: str
 ) -> list[str]:
-    """Return the files to compile, slowest first, as paths relative to `folder`.
+    """Return the source files to compile, as paths relative to `folder`. The slowest files come first.
 
-    For each group of joined sources, write one file into `folder` that includes them all.
+    If the compiler allows it, the sources that match one pattern in `project.joined_sources` are compiled
+    together. They are replaced by one new file in `folder`, which has an `#include` for each source.
     """
     sources = sorted(posixpath.join(to_tree, source.replace("\\", "/")) for source in extension.sources)
     for number, pattern in enumerate(project.joined_sources if compiler.can_join_sources else ()):

@@ -11,7 +11,10 @@ from gpubuild.runtime.monitor import Step
 
 
 def explained(failure: BuildError, output: str, plan: Plan, step: Step) -> BuildError:
-    """Return the failure with the code, evidence and remedy of its cause, or unchanged if that is unknown."""
+    """Return a more specific error for a failed step, if its `output` matches a known cause.
+
+    The new error has the code, evidence and remedy of that cause. If no cause matches, return `failure`.
+    """
     catalogue = load_catalogue({recipe.name: recipe.folder for recipe in Registry().all()})
     cause = cause_in(catalogue, output, rebuild := plan.rebuild_request)
     if cause is None:

@@ -1,4 +1,9 @@
-"""Computes a wheel's cache key: a hash of everything that affects the wheel, without any paths."""
+"""Computes a wheel's cache key.
+
+The key is a hash of the build's inputs, such as the source, the build code, the options, the Python version,
+the CUDA headers, NumPy and the compiler. The locations of the environment and the toolkit are left out, so
+that environments can share a wheel.
+"""
 
 from __future__ import annotations
 
@@ -35,7 +40,7 @@ _BUILT_IN_EXCLUDED = ("rules.toml", "probes", "doctor", "doctor.py", "verify.py"
 
 
 def wheel_family(plan: Plan, toolkit: CudaToolkit) -> str:
-    """Return the first part of a wheel's key. Wheels that share it differ only in NumPy and the compiler."""
+    """Return the start of a wheel's cache key, which covers the inputs other than NumPy and the compiler."""
     system, needs = plan.machine.system, plan.survey.needs
     # If a package compiles against CUDA, a library without headers is not linked, only loaded at run time.
     linked = [
@@ -85,7 +90,10 @@ def _build_code(plan: Plan) -> list[Path]:
 
 
 def _recipe_code(module_name: str) -> list[Path]:
-    """Return the code that belongs to a recipe's module. For a plug-in, this is its top-level package."""
+    """Return the files and folders that hold the code of the recipe defined in this module.
+
+    For a plug-in, the result is the plug-in's whole top-level package.
+    """
     if module_name.startswith(f"{GROUP}."):
         folder = Path(str(sys.modules[module_name].__file__)).parent
         return [path for path in fs.children(folder) if path.name not in _BUILT_IN_EXCLUDED]

@@ -16,7 +16,8 @@ from gpubuild.runtime.monitor import Step
 def apply_patches(plan: Plan, tree: Path, step: Step) -> list[Finding]:
     """Apply the plan's patches, and return a warning for each skipped patch.
 
-    A patch that does not apply is an error for a release, but is only skipped for a `--source`.
+    If a patch does not apply to a release, raise BuildError. If a patch does not apply to a source given with
+    `--source`, skip the patch.
     """
     skipped = []
     for patch in plan.variant.patches:

@@ -50,10 +50,12 @@ class Prober:
         )
 
     def imports(self, *more: str, step: Step, timeout: float = 600) -> probing.Answers:
-        """Import the recipe's modules and `more`. Return the answers of the first failure or the last import.
+        """Import each module in the recipe's `imports` and in `more`, and stop at the first failure.
 
-        Each module gets its own process, because one module may load a library that another module could not
-        find by itself.
+        Return the probe's answers for the last module that was tried.
+
+        Each module is imported in a separate process, because a library that one module has loaded could hide
+        the fact that another module cannot find that library.
         """
         for module in (*self.recipe.imports, *more):
             answers = self.ask(_IMPORT, module, step=step, timeout=timeout)
@@ -68,7 +70,11 @@ class Prober:
 
     @property
     def cannot_load(self) -> bool:
-        """Whether the package needs the driver, but the machine has no driver and no compiler for a stub."""
+        """Whether the package cannot be imported on this machine for lack of a driver.
+
+        This is true if the package needs the driver, and there is neither a driver nor a compiler to build a
+        stub.
+        """
         return self.machine.compilers.default is None and bool(self._symbols_to_stub)
 
     @functools.cached_property

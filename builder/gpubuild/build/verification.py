@@ -39,9 +39,10 @@ def verify(
     staged: bool,
     record: Path | None = None,
 ) -> list[Finding]:
-    """Run the recipe's checks, and return their warnings. Raise BuildError if one fails.
+    """Run the recipe's checks, and return their warnings. Raise BuildError if a check fails.
 
-    After a clean pass, the `record` file is touched, so that slow checks can be skipped next time.
+    If the checks pass without warnings, the time is recorded in the `record` file, so that later runs can
+    skip the slow checks for a day.
     """
     with monitor.step("verify") as step:
         step.progress("checking the build" if staged else "checking the install")

@@ -81,7 +81,10 @@ def cached_key(plan: Plan, inputs: BuildInputs) -> str | None:
 
 @contextlib.contextmanager
 def built_wheel(plan: Plan, inputs: BuildInputs, work: Path, monitor: Monitor) -> Iterator[Built]:
-    """Yield the wheel from the cache, compiling it first if necessary. Its cache entry stays locked."""
+    """Yield the wheel from the cache, compiling it first if necessary.
+
+    The wheel's cache entry stays locked until the caller leaves the `with` block.
+    """
     made = _made_by(plan, inputs.numpy.version if inputs.numpy else "")
     key = inputs.cached_key or wheel_key(wheel_family(plan, inputs.toolkit), made)
     folder = work / "build"

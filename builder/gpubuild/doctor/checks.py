@@ -69,7 +69,10 @@ def diagnose(target: Target, python: StrPath | None, registry: Registry, monitor
 
 
 def _driver_findings(driver: Driver, catalogue: Catalogue) -> list[Finding]:
-    """Explain why no GPU is visible, if none is. This is an error only if a GPU exists but is unusable."""
+    """Return a finding that explains why no GPU is visible, or an empty list if a GPU is visible.
+
+    The finding is an error only if the machine seems to have a GPU that cannot be used.
+    """
     nodes = [node for node in host.device_nodes() if re.search(r"nvidia([0-9]+|ctl)$", node)]
     unreachable = nodes and (driver.library is None or driver.status == cuda.STATUS_STUB)
     broken = driver.library and driver.status not in (0, cuda.STATUS_NO_DEVICE, cuda.STATUS_STUB)

@@ -56,7 +56,11 @@ def journal_findings(target: Target, python: StrPath | None) -> list[Finding]:
 
 
 def drift_findings(package: Package, python: StrPath | None) -> list[Finding]:
-    """Return what has changed since gpubuild's build. An overlapping distribution is reported first."""
+    """Return findings about what has changed since gpubuild built the package.
+
+    If another distribution has files in the package's modules, the finding about that distribution comes
+    first.
+    """
     findings = _drift(package, package.built, python) if package.built else []
     if package.overlap is None:
         return findings
@@ -69,7 +73,11 @@ def drift_findings(package: Package, python: StrPath | None) -> list[Finding]:
 
 
 def without_refused_build(finding: Finding, packages: Iterable[Package]) -> Finding:
-    """Replace a finding's fix with the overlap's remedy, if the fix would overwrite another distribution."""
+    """Return the finding without its automatic fix, if the fix is a build that gpubuild would refuse.
+
+    gpubuild refuses to build a package while another distribution has files in the package's modules. The
+    returned finding then has the remedy for that conflict.
+    """
     for package in packages:
         if (
             package.overlap
@@ -141,7 +149,7 @@ def missing_dependencies_of_wheel(title: str, installed: Installed, machine: Mac
 
 
 def file_drift(recipe: Recipe, installed: Installed, copies: Iterable[Copy]) -> list[Finding]:
-    """Report changes to the package's files, and other copies that were installed in the environment."""
+    """Return errors if the package's files have changed, or if the environment has another copy."""
     findings = []
     if changed := _changed_files(recipe, installed):
         findings.append(
@@ -230,7 +238,10 @@ def _driver_drift(package: Package, built: Provenance, *, has_nvcc: bool) -> lis
 
 
 def shadows(recipe: Recipe, copies: tuple[Copy, ...]) -> list[Finding]:
-    """Return a finding for each copy outside the environment. It is an error if Python imports that copy."""
+    """Return a finding for each copy of the package that is outside the environment.
+
+    The finding is an error if Python imports that copy, and only information otherwise.
+    """
     findings = []
     for copy in copies:
         if copy.place == "environment":

@@ -1,4 +1,4 @@
-"""One package in an environment: how gpubuild built it, if it did, and what is there now."""
+"""Describes one package in an environment: its installed copies, and gpubuild's last build of it, if any."""
 
 from __future__ import annotations
 

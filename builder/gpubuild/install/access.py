@@ -74,7 +74,10 @@ def locked(target: Target, monitor: Monitor, *, shared: bool = False) -> Iterato
 
 @contextlib.contextmanager
 def installers_locked_out(target: Target, monitor: Monitor) -> Iterator[None]:
-    """Take uv's and mamba's locks. pip has none."""
+    """Hold the locks that uv and mamba use, so that neither tool changes the environment meanwhile.
+
+    pip cannot be kept out, because it uses no lock.
+    """
     with contextlib.ExitStack() as stack:
         if os.access(target.prefix / ".lock", os.R_OK):
             stack.enter_context(

@@ -41,7 +41,10 @@ class Applied:
 
 
 def require_removable(target: Target, names: PackageNames, evicted: Sequence[Copy] = ()) -> Removal:
-    """Return what `apply` would remove. Raise now, before a build, if `apply` would refuse to remove it."""
+    """Return what `apply` would remove, or raise the error with which `apply` would refuse to remove it.
+
+    Call this before a build, so that the user does not wait for a build that cannot be installed.
+    """
     require_no_overlap(target, names)
     removal = plan_removal(target, [*copies_inside(target, names), *evicted])
     access.require_writable(target, *{path.parent for path in (*removal.paths, *removal.edits)})
@@ -57,7 +60,11 @@ def apply(
     check: Callable[[], None],
     done: Callable[[Applied], None],
 ) -> list[Finding]:
-    """Apply the change in one transaction. If `check` raises, undo it. Otherwise commit, and call `done`."""
+    """Apply the change in one transaction, and return any warnings from deleting old backups.
+
+    `check` is called once the files are in place. If `check` raises, the change is undone. Otherwise the
+    change is committed, and `done` is called.
+    """
     with access.installers_locked_out(target, monitor):
         # Look for copies again, because pip takes no lock and may have run during the build.
         require_no_overlap(target, change.names)

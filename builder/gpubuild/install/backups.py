@@ -1,8 +1,11 @@
 """Limits the number of backups without losing a file that gpubuild did not install.
 
-Rollback undoes changes newest first, and each change must find the hashes that it left behind. Dropping a
-change from the middle would break that chain. So an old change is merged into the change before it: the
-earlier change keeps its backup and takes over the later change's hashes, and one rollback undoes both.
+Rollback undoes changes newest first. Before it undoes a change, it checks that the files still have the
+hashes that the change recorded. If a change in the middle of the journal were simply deleted, that check
+would fail for the change before it.
+
+So an old change is merged into the change before it. The earlier change keeps its backup and records the
+later change's new hashes. One rollback then undoes both changes.
 """
 
 from __future__ import annotations
@@ -21,7 +24,11 @@ SEPARATE_CHANGES = 3
 
 
 def merge_old_backups(root: Path) -> list[Finding]:
-    """Merge each old change into the previous change, if its backup has only files from that change."""
+    """Merge each old change into the same package's previous change, and delete the old change's backup.
+
+    A change is old if it is not among the package's newest `SEPARATE_CHANGES` changes. It is merged only if
+    its backup holds nothing but files that the previous change installed.
+    """
     findings = finish_pruning(root)
     committed = [change for change in read_changes(root) if change.state == State.COMMITTED]
     for package in {change.package for change in committed}:
@@ -33,7 +40,10 @@ def merge_old_backups(root: Path) -> list[Finding]:
 
 
 def delete_backups(root: Path, min_age: float | None = None) -> list[Finding]:
-    """Delete the backups, including original copies, except those younger than `min_age` seconds."""
+    """Delete the backups of finished changes, even backups of files that gpubuild did not install.
+
+    If `min_age` is given, keep the backups that are younger than that number of seconds.
+    """
     for change in read_changes(root):
         if change.state in (State.COMMITTED, State.ABANDONED) and (min_age is None or change.age > min_age):
             change.enter(State.PRUNED)
@@ -41,7 +51,10 @@ def delete_backups(root: Path, min_age: float | None = None) -> list[Finding]:
 
 
 def finish_pruning(root: Path) -> list[Finding]:
-    """Merge and delete the changes that are marked as pruned. This is safe to repeat after a crash."""
+    """Delete each change that is marked as pruned, after merging it into the previous change if possible.
+
+    Return a warning if some files cannot be deleted. This is safe to repeat after a crash.
+    """
     stuck = []
     for change in read_changes(root):
         if change.state == State.PRUNED:
@@ -58,7 +71,10 @@ def finish_pruning(root: Path) -> list[Finding]:
 
 
 def _merged_with_previous(change: Change) -> Change | None:
-    """Return the package's previous change, extended to cover this change. None if that would lose files."""
+    """Return the package's previous change, extended so that undoing it also undoes `change`.
+
+    Return None if there is no previous committed change, or if the two changes cannot be merged safely.
+    """
     previous = _previous_change(change)
     if not (change.heading and previous and previous.heading and previous.state == State.COMMITTED):
         return None

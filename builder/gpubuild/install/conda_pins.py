@@ -1,7 +1,9 @@
 """Keeps conda's solver from undoing an install.
 
-Each conda package that gpubuild replaces keeps a placeholder: its record, with its dependencies but with no
-files. The placeholder is pinned. Both are staged, so they are part of the same change as the install.
+When gpubuild replaces a conda package, it leaves a placeholder: the package's record in conda-meta, which
+still lists the dependencies but lists no files. gpubuild also pins the placeholder's version in conda's
+pinned file, conda-meta/pinned. The placeholder and the pins are written in the same transaction as the
+install, so a rollback undoes them too.
 """
 
 from __future__ import annotations
@@ -46,9 +48,9 @@ def pinned_file(target: Target) -> Path:
 
 
 def list_of_pins(target: Target, names: PackageNames) -> Path:
-    """Return the file that records which lines of conda's pinned file belong to the package.
+    """Return the path of the file that lists the pins that gpubuild added to conda for the package.
 
-    The lines cannot be marked in the pinned file itself, because micromamba fails on a comment there.
+    A separate file is needed, because micromamba fails on a comment in conda's pinned file.
     """
     return target.own_folder / f"conda-pins-{names.distribution}.json"
 
@@ -58,7 +60,10 @@ def is_pixi_environment(target: Target) -> bool:
 
 
 def hold(stage: Stage, names: PackageNames, requirements: Sequence[str]) -> Held:
-    """Stage a placeholder and pins for each conda package that this or an earlier install replaces."""
+    """Add a placeholder and pins to the stage for each conda package that gpubuild replaces.
+
+    The conda packages that an earlier install of this package replaced are included.
+    """
     target, records = stage.target, conda_records(stage.target.prefix)
     replaced_names, earlier_pins = {*names.conda_packages, *stage.distributions()}, _own_pins(target, names)
     replaced = [
@@ -98,12 +103,15 @@ def hold(stage: Stage, names: PackageNames, requirements: Sequence[str]) -> Held
 
 
 def is_held(target: Target, names: PackageNames) -> bool:
-    """Return whether the package has a placeholder or pins, which remain after `pip uninstall`."""
+    """Return whether the package has a placeholder or pins in conda. `pip uninstall` removes neither."""
     return bool(_placeholders(target, names)) or list_of_pins(target, names).exists()
 
 
 def release(stage: Stage, names: PackageNames) -> list[Path]:
-    """Stage the pinned file without the package's lines, and return the files to remove."""
+    """Prepare to remove the package's conda pins and placeholders, and return the files to delete.
+
+    If conda's pinned file also has unrelated lines, a version with only those lines is added to the stage.
+    """
     target, file = stage.target, pinned_file(stage.target)
     to_remove = [record.path for record in _placeholders(target, names)]
     if not list_of_pins(target, names).exists():
@@ -136,7 +144,10 @@ def _exact_pin(record: CondaRecord) -> str:
 
 
 def _ranges(records: Sequence[CondaRecord], requirements: Sequence[str], excluded: set[str]) -> list[str]:
-    """Return pins for the dependencies that have an upper bound, which an update could exceed."""
+    """Return conda pins that keep `conda update` from moving a dependency past its upper version limit.
+
+    The limits come from `requirements` and from the conda `records`. Names in `excluded` get no pin.
+    """
     own = [
         (canonicalize_name(parsed.name), str(parsed.specifier)) for parsed in map(Requirement, requirements)
     ]

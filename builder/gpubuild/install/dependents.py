@@ -18,10 +18,10 @@ from gpubuild.install.provenance import read_provenance
 
 
 def dependencies_to_keep(target: Target, change: Change) -> set[str]:
-    """Return the dependencies that a change installed and that must stay when it is undone.
+    """Return the dependencies that a change installed and that a rollback of the change must leave alone.
 
-    A dependency stays if it has been changed or removed since, or if another package needs this version of
-    it.
+    A dependency is left alone if someone has changed or removed it since the install, or if another package
+    needs the installed version.
     """
     added = {owner for entry in change.entries for owner in entry.owners}
     if not added or change.state in (State.STAGING, State.SWAPPING):
@@ -91,8 +91,9 @@ def missing_dependencies(target: Target, restored: Iterable[Path]) -> list[str]:
 def _requirements(
     names: Iterable[str], visible: Mapping[str, Distribution], target: Target
 ) -> Iterator[tuple[str, str, Requirement]]:
-    """Yield (dependent, dependency, requirement) for each visible distribution that `names` depend on.
+    """Yield (dependent, dependency, requirement) for each requirement of the distributions in `names`.
 
+    `visible` holds the installed distributions by name, and a dependency that is not in `visible` is skipped.
     If a requirement asks for extras, the requirements of those extras are included.
     """
     pending = [(name, name, "") for name in names if name in visible]

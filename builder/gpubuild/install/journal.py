@@ -1,4 +1,8 @@
-"""The stored form of a change: a plan, a state, and slots that hold the backup."""
+"""Stores each change to an environment on disk, so that the change can be undone.
+
+A change has a plan, which lists each path with the hashes of its old and new content. It also has a state,
+and slots. A slot is a location that holds the content that is not in use, such as the backup of a path.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +34,7 @@ _PLAN_FILES = ("plan.json", "plan-copy.json")
 class State(Enum):
     """The state of a change, stored as the name of an empty file in the change's folder.
 
-    A file is used because some filesystems cannot rename a folder.
+    The state is not stored in the folder's name, because some filesystems cannot rename a folder.
     """
 
     STAGING = "staging"
@@ -138,7 +142,10 @@ class Change:
             host.flush(folder)
 
     def replace_plan(self) -> None:
-        """Replace the stored plan with this plan, atomically. The change keeps its age."""
+        """Overwrite the plan on disk with this object's heading and entries, atomically.
+
+        The plan files keep their modification time, so that `age` does not change.
+        """
         made, partial = time.time() - self.age, self.folder / "plan.partial"
         # Readers prefer the first file, so replacing it last is what makes the new plan take effect.
         for name in reversed(_PLAN_FILES):
@@ -210,7 +217,11 @@ def _checksum(plan: object) -> str:
 
 
 def _read_change(root: Path, folder: Path) -> Change:
-    """Read the first intact copy of the plan. Raise if only a newer gpubuild can read the change."""
+    """Return the change stored in `folder`, using the first undamaged copy of its plan.
+
+    If no copy can be read, the change has no heading and no entries. Raise if the plan is in a format that
+    only a newer gpubuild can read.
+    """
     formats = []
     for name in _PLAN_FILES:
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError, msgspec.ValidationError):

@@ -1,4 +1,4 @@
-"""Turns a stage and a removal into an ordered list of moves."""
+"""Lists the file moves that install the staged files and remove the old copies, in a safe order."""
 
 from __future__ import annotations
 
@@ -18,10 +18,12 @@ from gpubuild.install.transaction import Move
 def plan_moves(
     stage: Stage, names: PackageNames, copies: list[Copy], tool_folders: Mapping[Path, Path | None]
 ) -> list[Move]:
-    """Return the moves that install the stage and remove the copies. ChangeSet describes the arguments.
+    """Return the moves that install the staged files and remove `copies`.
 
-    The package's own folder moves in one step, after its dependencies and before its metadata, so that an
-    import finds the whole old package or the whole new one.
+    `names` and `tool_folders` are the fields of ChangeSet with the same names.
+
+    The package's folder is replaced in one move, so that an import finds either the whole old package or the
+    whole new package. That move comes after the package's dependencies and before its metadata.
     """
     target = stage.target
     dependencies = {
@@ -66,9 +68,10 @@ def _destination(stage: Stage, staged: Path) -> Path:
 
 
 def _additions(stage: Stage, folder: Path, removed: set[Path]) -> Iterator[tuple[Path, Path]]:
-    """Yield (destination, source) for each staged path that can be moved as a whole.
+    """Yield (destination, source) for each staged file or folder to move into `folder`.
 
-    A folder that is shared with other packages is not moved. Its contents are considered separately.
+    A folder that is shared with other packages, such as `bin`, is not moved as a whole. The paths inside it
+    are yielded instead.
     """
     for source in fs.children(stage.path_of(folder)):
         path = folder / source.name

@@ -51,7 +51,10 @@ def require_no_overlap(target: Target, names: PackageNames) -> None:
 
 
 def _has_files_in(distribution: Distribution, modules: Sequence[str]) -> bool:
-    """Search the text of RECORD without parsing it, since an environment may list 100,000 files."""
+    """Return whether the distribution has installed a file in any of these top-level modules.
+
+    RECORD is searched as text and not parsed, because an environment's RECORD files may list 100,000 files.
+    """
     if record := distribution.read("RECORD"):
         module = "|".join(map(re.escape, modules))
         return bool(re.search(rf'\n"?(?:{module})(?:[/\\]|\.py[,"]|\.[\w.-]*(?:so|pyd)[,"])', f"\n{record}"))

@@ -72,7 +72,11 @@ class Provenance:
         return target.root / root.relative_to(self.environment) if is_inside else root
 
     def used_cuda(self, version: CudaVersion | None) -> bool:
-        """Return whether the build used this CUDA. Before 0.3.0, any CUDA 11 could be recorded as 11.0."""
+        """Return whether the package was built with this CUDA version.
+
+        In a record from before gpubuild 0.3.0, CUDA 11.0 matches every CUDA 11, because those releases could
+        record any CUDA 11 as 11.0.
+        """
         is_any_11 = self.cuda == "11.0" and self.gpubuild == "0.1.0"
         return self.cuda == str(version or "") or bool(is_any_11 and version and version.major == 11)
 
@@ -124,7 +128,10 @@ def find_installed(target: Target, distribution: str) -> Installed | None:
 
 
 def last_built(target: Target, package: str, distribution: str) -> Provenance | None:
-    """Return how gpubuild last built the package here. If pip has replaced the copy, use the journal."""
+    """Return the record of gpubuild's last build of the package in this environment, or None.
+
+    If gpubuild's copy is gone, for example because pip replaced it, the record comes from the journal.
+    """
     if installed := find_installed(target, distribution):
         return installed.provenance
     return next(iter(journalled_builds(target, package)), None)

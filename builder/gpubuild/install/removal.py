@@ -1,4 +1,7 @@
-"""Decides which paths to remove when copies are uninstalled. Installers' file lists are checked first."""
+"""Decides which paths to remove when copies of a package are uninstalled.
+
+A path in an installer's file list, such as RECORD, is checked before it is accepted for removal.
+"""
 
 from __future__ import annotations
 
@@ -90,10 +93,11 @@ def _may_remove(target: Target, copy: Copy, path: Path) -> bool:
 
 
 def _claimed_by_others(target: Target, removed: Collection[Path], paths: Collection[Path]) -> set[Path]:
-    """Return the files listed by other packages that may share any of `paths`.
+    """Return files that belong to packages that stay installed, including any such files among `paths`.
 
-    An environment may have thousands of file lists, so a list is parsed only if its text contains the name of
-    one of the paths.
+    `removed` holds the metadata locations of the packages that are being removed. The result is not complete
+    for files outside `paths`: an environment may have thousands of file lists, so a list is parsed only if it
+    mentions a file name from `paths`.
     """
     names = {path.name for path in paths}
     # A name with other characters may be quoted or escaped in a list, so then every list is parsed.

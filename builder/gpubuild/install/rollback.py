@@ -61,8 +61,8 @@ def changes_to_undo(target: Target, package: str | None) -> list[Change]:
 def recover(target: Target, change: Change, monitor: Monitor) -> Finding | None:
     """Undo an unfinished change, in preparation for a new change.
 
-    If it cannot be undone, mark it as abandoned and return a warning. The new change replaces its files
-    anyway.
+    If the unfinished change cannot be undone, mark it as abandoned and return a warning. This is not an
+    error, because the new change replaces the same files.
     """
     try:
         with access.installers_locked_out(target, monitor):
@@ -86,8 +86,8 @@ def roll_back(
 ) -> set[str]:
     """Undo a change, and return the names of the dependencies that were kept.
 
-    Raise if someone else has changed the files since, unless `set_aside` is given. In that case, move those
-    files to a new folder, and call `set_aside` with the folder and their paths.
+    If someone else has changed files since the change was made, raise an error. With `set_aside`, move the
+    changed files to a new folder instead, and call `set_aside` with the folder and the files' original paths.
     """
     kept = dependents.dependencies_to_keep(target, change)
     keep = _entries_to_keep(target, change, kept)
@@ -105,9 +105,10 @@ def roll_back(
 
 
 def _entries_to_keep(target: Target, change: Change, dependencies: set[str]) -> set[Entry]:
-    """Return the entries that a rollback must leave in place.
+    """Return the journal entries whose paths a rollback must leave in place.
 
-    They belong to the kept `dependencies`, or to a toolkit that this change added and another package uses.
+    A path stays if it belongs to one of `dependencies`. It also stays if it is a toolkit or a compiler that
+    this change added and another package uses.
     """
     paths = {entry: change.root / entry.path for entry in change.entries}
     toolkits = {path for entry, path in paths.items() if path.parent == target.own_folder and not entry.old}
@@ -120,8 +121,8 @@ def _changed_by_others(
 ) -> list[Path]:
     """Return the paths that someone else has changed and that are in the way of a rollback.
 
-    These are the changed paths that the backup would overwrite. If gpubuild's copy is no longer intact, they
-    also include the remaining files of any other copy.
+    The result has each changed path that the rollback would overwrite. If gpubuild's copy of the package has
+    been changed or removed, the result also has the files of any other copy in the environment.
     """
     changed = changed_paths(change, keep)
     ours = [change.root / entry.path for entry in change.entries if entry.new and not entry.owners]

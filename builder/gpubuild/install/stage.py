@@ -64,7 +64,10 @@ class Stage:
     def add_metadata(
         self, name: str, files: Mapping[str, str | Path], provenance: Provenance, suite: Path
     ) -> None:
-        """Add the files that are not in the wheel: `files`, the provenance, and `suite` if it exists."""
+        """Add the files that are not in the wheel to the staged distribution `name`, and to its RECORD.
+
+        The added files are `files`, the provenance record, and the test folder `suite` if that folder exists.
+        """
         distribution = self.distributions()[name]
         record = {f"{distribution.metadata.name}/{FILE_NAME}": json.dumps(provenance.as_json(), indent=1)}
         written = self.write({**files, **record})

@@ -1,7 +1,8 @@
 """Sets one path to its old or new content, continuing from wherever an earlier attempt stopped.
 
-A swap's progress is found by hashing what is on disk, never from a log. Content that leaves the path is
-stored in a backup location called a slot, so complete copies of both contents exist at every moment.
+A swap finds out how far it has got by hashing what is on disk. It keeps no log. Content that leaves the path
+is stored in a backup location called a slot, so a complete copy of the old content and of the new content
+exists at every moment.
 """
 
 from __future__ import annotations
@@ -29,11 +30,11 @@ class Swap:
 
     @property
     def partial(self) -> Path:
-        """The temporary path for a copy in progress. It is never read, and is renamed once complete."""
+        """The temporary path to which content is copied. The copy is renamed when it is complete."""
         return Path(f"{self.stem}-partial")
 
     def stage(self, source: Path, grant: int = 0) -> None:
-        """Put the new content in a slot. `grant` is passed to `fs.copy`."""
+        """Copy the new content from `source` into a slot, adding the permission bits in `grant`."""
         self._copy(source, self.slots[0], hard_link=host.shares_files, grant=grant)
 
     def is_changed(self, *, interrupted: bool) -> bool:
@@ -94,7 +95,10 @@ def move(source: Path, destination: Path) -> None:
 
 
 def _try_rename(source: Path, destination: Path) -> bool:
-    """Rename a path. Return False if it must be copied instead, like a folder in a lower overlayfs layer."""
+    """Rename a path, and return True. Return False if the system requires a copy instead.
+
+    A copy is required between filesystems, and for a folder in a lower layer of overlayfs.
+    """
     try:
         host.rename(source, destination)
     except OSError as error:

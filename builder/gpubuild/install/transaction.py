@@ -141,9 +141,10 @@ def _entry(root: Path, move: Move) -> Entry:
 
 
 def _require_short_paths(change: Change, moves: Sequence[Move]) -> None:
-    """Raise if any file's path would exceed the system's limit, either in place or in a slot.
+    """Raise if the path of any moved file would be longer than the system allows.
 
-    A path is usually longest in a slot, and the file must still be readable there.
+    The file's path in its backup slot is checked too, because that path is usually longer than the installed
+    path and the file must still be readable there.
     """
     if (limit := host.longest_path()) is None:
         return

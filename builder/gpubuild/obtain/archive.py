@@ -63,7 +63,10 @@ def _extract_tar(archive: Path, destination: Path) -> None:
 
 
 def _extract_zip(archive: Path, destination: Path) -> None:
-    """Extract a zip. zipfile keeps all members inside the folder, but restores no modes, times or links."""
+    """Extract a zip archive, including its executable bits, modification times and symbolic links.
+
+    zipfile keeps every member inside `destination`, but does not restore those three properties.
+    """
     with zipfile.ZipFile(archive) as zipped:
         _check_size_limits(entry.file_size for entry in zipped.infolist())
         written = {Path(zipped.extract(entry, destination)): entry for entry in zipped.infolist()}

@@ -26,7 +26,10 @@ from gpubuild.runtime.monitor import Monitor, Step
 def download_dependencies(
     plan: Plan, fetcher: Fetcher, monitor: Monitor, add: Callable[[Path], None], pins: Sequence[str] = ()
 ) -> None:
-    """Pass the wheel of each missing dependency to `add`. `pins` are versions that are already decided."""
+    """Download the wheel of each missing dependency, and call `add` with its path.
+
+    `pins` are `NAME==VERSION` requirements for the packages whose versions have already been chosen.
+    """
     if plan.missing_requirements:
         with monitor.step("dependencies") as step:
             wheels = fetcher.wheels(plan.missing_requirements, step, beside_installed=True, pins=pins)
@@ -46,7 +49,10 @@ def with_compiler(plan: Plan, toolkit: CudaToolkit, fetcher: Fetcher, monitor: M
 def compiler_error(
     plan: Plan, toolkit: CudaToolkit, fetcher: Fetcher, failure: DownloadError
 ) -> UnsupportedError:
-    """Return the error for a compiler that could not be downloaded. It says which one to install instead."""
+    """Return the error to raise when a compiler could not be downloaded.
+
+    If installing a compiler by hand would help, the error's remedy names that compiler.
+    """
     # If only a downloaded compiler can be used, it does not help to install another.
     if plan.request.compiler == OBTAIN or plan.machine.system.is_windows:
         return failure
@@ -83,7 +89,10 @@ def build_tools(plan: Plan, fetcher: Fetcher, monitor: Monitor) -> Tools:
 
 
 def tools_for_tests(wanted: Sequence[str], fetcher: Fetcher, monitor: Monitor) -> Sequence[Path]:
-    """Return the folders to import the test tools from, or none if the target already has them all."""
+    """Return the folders from which to import the `wanted` test tools, downloading the tools if necessary.
+
+    The result is empty if the target already has all the tools.
+    """
     if not fetcher.lacking_from_target(wanted):
         return ()
     with monitor.step("test tools") as step:
@@ -91,7 +100,10 @@ def tools_for_tests(wanted: Sequence[str], fetcher: Fetcher, monitor: Monitor) -
 
 
 def download_everything(plan: Plan, fetcher: Fetcher, folder: Path, monitor: Monitor) -> list[Path]:
-    """Download the source, dependencies and tools, and copy every download into the folder."""
+    """Download the plan's source, dependencies and tools for an offline build.
+
+    Copy every file that `fetcher` has used into `folder`, and return the paths of the copies.
+    """
     variant, toolkit = plan.variant, expected_toolkit(plan)
     with monitor.step("download") as step:
         for release in (plan.source.release, plan.supplement and plan.supplement.source.release):

@@ -19,7 +19,10 @@ _LONGEST_CONNECT_SECONDS = 20
 
 
 def make_client(connection: Connection, places: Iterable[str]) -> PyPIClient:
-    """Return an HTTP client. A password in one of the `places` URLs is used for every URL on that server."""
+    """Return an HTTP client that uses the connection's proxies and certificates.
+
+    If a URL in `places` contains a password, the client uses that password for every URL on the same server.
+    """
     router = _Router(connection)
     hosts = [host for host in connection.trusted_hosts if host != "*"]
     try:
@@ -42,9 +45,10 @@ def make_client(connection: Connection, places: Iterable[str]) -> PyPIClient:
 
 
 def is_transient(error: Exception) -> bool:
-    """Return whether the error is temporary, so that the request is worth retrying.
+    """Return whether the error is probably temporary, so that the request is worth retrying.
 
-    A refusal is not retried because it would happen again, and a timeout is not retried because that is slow.
+    A rejected request, such as HTTP 403, is not retried because it would be rejected again. A timeout is not
+    retried because waiting again would be slow.
     """
     if isinstance(error, httpx2.HTTPStatusError):
         return error.response.status_code in (500, 502, 503)

@@ -72,9 +72,10 @@ def _listed(value: object) -> list[str]:
 
 
 def _merged(prefix: Path) -> dict[str, Any]:
-    """Merge conda's configuration files and variables.
+    """Return the settings from conda's configuration files and environment variables, as one dict.
 
-    A later source overrides an earlier one, except that its lists are prepended and its tables are merged.
+    A later file overrides a single value from an earlier file. A later list goes in front of the earlier
+    list, and mappings are merged. Environment variables have priority over files.
     """
     import yaml
 
@@ -115,7 +116,10 @@ def _files(prefix: Path) -> list[Path]:
 
 
 def _base_installations(prefix: Path) -> list[Path]:
-    """Return conda's base folders. The base that contains the environment comes last, so it has priority."""
+    """Return the folders in which conda or mamba is installed, lowest priority first.
+
+    The installation that contains the environment at `prefix` comes last.
+    """
     programs = filter(None, [shutil.which("conda"), os.environ.get("CONDA_EXE")])
     bases = [Path(os.path.realpath(program)).parent.parent for program in programs]
     bases += [Path(os.environ[name]) for name in ("MAMBA_ROOT_PREFIX", "CONDA_ROOT") if os.environ.get(name)]

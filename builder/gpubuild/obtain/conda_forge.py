@@ -34,7 +34,10 @@ class CondaForge:
         return CondaForge(self._downloader, self._prefix, self._scratch, subdir)
 
     def download(self, specs: Sequence[str], wanted: Callable[[str], bool], step: Step) -> list[Path]:
-        """Resolve the specs, and return the files of the packages whose names `wanted` accepts."""
+        """Resolve conda specifications, download the resulting packages, and return their files.
+
+        A package is skipped if `wanted` returns False for its name.
+        """
         # The solution is saved with the downloads, so that an offline run does not need the channel's index.
         identity = hashlib.sha256(
             repr((sorted(specs), self._subdir or platform.machine())).encode()
@@ -69,7 +72,10 @@ class CondaForge:
         return sum(size for name, size in files.items() if not self._downloader.has(name, size))
 
     def python_packages(self, names: Sequence[str], step: Step) -> set[str]:
-        """Return the names that belong to Python packages, and not to C libraries or programs."""
+        """Return which of the conda packages in `names` are Python packages, not C libraries or programs.
+
+        The result is empty when gpubuild is offline.
+        """
         if not names or self._downloader.index.offline:
             return set()
         step.progress(f"asking {CHANNEL} which packages are for Python")
@@ -174,7 +180,10 @@ class CondaForge:
         raise NotOfferedError(f"{specs[0]} is not available offline", "", self._downloader.remedy)
 
     def _ask(self, *arguments: str | Path, step: Step, env: dict[str, str] | None = None) -> probing.Answers:
-        """Run py-rattler in a child process, which has its own proxy variables and can be cancelled."""
+        """Run the probe that calls py-rattler, and return its answers.
+
+        The probe is a child process, so that it can have separate proxy variables and can be cancelled.
+        """
         script = probing.PROBES / "conda_packages.py"
         return probing.ask(Path(sys.executable), script, *arguments, timeout=1800, env=env, log=step.log)
 

@@ -61,7 +61,10 @@ class Connection:
         return not any(host.lower() in names for host in self.trusted_hosts)
 
     def authorities(self) -> str:
-        """Return as PEM the CAs that pip, uv or conda trust: the system's, Mozilla's and configured ones."""
+        """Return the certificates of the trusted certificate authorities, as PEM text.
+
+        The text has the system's certificates, Mozilla's certificates, and any that the user has configured.
+        """
         import certifi
 
         defaults = ssl.get_default_verify_paths()

@@ -38,7 +38,10 @@ _OFFLINE_REMEDY = (
 
 
 class Origin(Enum):
-    """Where a file comes from. This decides how to treat a different file that has the same name."""
+    """The kind of place that a file is downloaded from.
+
+    The origin decides what happens when a local file has the same name but different content.
+    """
 
     # On a package index a name identifies one file, so a different cached file of that name is replaced.
     INDEX = auto()
@@ -96,9 +99,10 @@ class Downloader:
         python: tuple[int, ...] | None = None,
         sdist_sha256: str | None = None,
     ) -> Path:
-        """Return the best file for the requirement, or the source archive if `sdist_sha256` is given.
+        """Return the local path of the best file for the requirement, downloading the file if necessary.
 
-        `python` is the version that the file must support. The default is the Python that runs gpubuild.
+        If `sdist_sha256` is given, the file is the source archive with that hash. `python` is the Python
+        version that the file must support. The default is the version that runs gpubuild.
         """
         from gpubuild.obtain.search import Search
 
@@ -130,7 +134,10 @@ class Downloader:
         )
 
     def offers(self, name: str) -> list[Offer]:
-        """Return the package's files for every Python. An index or page that does not answer is skipped."""
+        """List the files that are available for the package, whichever Python versions they support.
+
+        An index or a find-links page that does not answer is skipped.
+        """
         from gpubuild.obtain.search import Search, offer_of
 
         search = Search(self._client(self.index.connection), name, None, False, lists_everything=True)
@@ -166,7 +173,11 @@ class Downloader:
         return 0
 
     def gather(self, folder: Path) -> list[Path]:
-        """Copy every file in `used` into the folder, which may also hold files for other platforms."""
+        """Copy every file that this downloader has used into the folder, and return the copies' paths.
+
+        If the folder has a different conda package with the same file name, both files are kept, because the
+        existing file may be for another platform.
+        """
         folder.mkdir(parents=True, exist_ok=True)
         copies = []
         for file in sorted(self.used):
@@ -189,7 +200,10 @@ class Downloader:
         connection: Connection | None = None,
         origin: Origin = Origin.ADDRESS,
     ) -> Path:
-        """Return the file at a URL or path. If its hash is known, use a find-links or cached copy first."""
+        """Return the local path of the file at a URL or path, downloading the file if necessary.
+
+        If the file's hash is known, a matching copy in a find-links folder or in the cache is preferred.
+        """
         if "://" in url or url.startswith("file:"):
             url = usable_url(url)
             hashes = promised(sha256, url)
@@ -233,7 +247,11 @@ class Downloader:
         return None
 
     def _local_copy(self, name: str, hashes: Hashes, origin: Origin, step: Step) -> Path | None:
-        """Return the file from a find-links folder or the cache. Raise if the user's copy was altered."""
+        """Return the file with this name and these hashes from a find-links folder or the cache, or None.
+
+        Raise if the find-links folders have the name only with other content. For a conda package, which may
+        be for another platform, raise only if the right file is not cached and gpubuild is offline.
+        """
         offered = [
             file
             for folder in self.find_links_folders

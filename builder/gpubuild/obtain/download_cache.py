@@ -1,10 +1,12 @@
 """Manages the downloaded files in the cache.
 
-The folder may also hold the user's files. Each of gpubuild's files has a note, `.NAME.sha256`, next to it.
-The note holds the file's hash, followed by the word `index` if the file came from a package index.
+The downloads folder may also hold files that the user put there. gpubuild owns only the files that have a
+note, `.NAME.sha256`, next to them. The note holds the file's hash, followed by the word `index` if the file
+came from a package index.
 
-On a package index a name identifies one file. Elsewhere it does not: conda-forge uses the same name for
-different platforms. The first such file gets the plain name, and later files get `HASH-NAME`.
+On a package index, a file name identifies one file. Elsewhere, different files can share a name: conda-forge
+uses the same name for different platforms. The first file with a name is stored as `NAME`, and later files
+with that name are stored as `HASH-NAME`.
 """
 
 from __future__ import annotations
@@ -50,7 +52,10 @@ class DownloadCache:
             return None
 
     def find_by_hash(self, name: str, hashes: Hashes, step: Step) -> Path | None:
-        """Return the file that was downloaded as `name` and has the hashes. Remove any damaged candidates."""
+        """Return the cached file that was downloaded as `name` and matches `hashes`, or None.
+
+        A damaged file that is found during the search is removed, if gpubuild owns it.
+        """
         for file in files_named(self.cache.downloads, name):
             with self.cache.locked(file.name, step):
                 if file.is_file() and not hash_difference(file, hashes):
@@ -60,10 +65,11 @@ class DownloadCache:
         return None
 
     def add(self, partial: Path, name: str, *, keep_namesake: bool) -> Path | None:
-        """Move a finished download into the cache. The caller must hold the name's lock.
+        """Move the finished download `partial` into the cache as `name`, and return its new path.
 
-        Return the cached file, or None if the name is taken by a file that gpubuild does not own. With
-        `keep_namesake`, a different cached file of the same name is kept instead of being replaced.
+        Return None if the name is taken by a file that gpubuild does not own. With `keep_namesake`, a
+        different cached file of the same name is kept instead of being replaced. The caller must hold the
+        cache's lock for `name`.
         """
         file = self.cache.downloads / name
         if keep_namesake and self.owns(file):
@@ -74,7 +80,7 @@ class DownloadCache:
         return fs.replace(partial, file)
 
     def is_from_index(self, name: str) -> bool:
-        """Return whether the cached file is known to be the one that a package index lists under its name."""
+        """Return whether the cached file `name` is recorded as having come from a package index."""
         return fs.read_text(_note(self.cache.downloads / name)).endswith(_FROM_INDEX)
 
     def mark_from_index(self, file: Path, step: Step) -> None:
@@ -93,7 +99,11 @@ def files_named(folder: Path, name: str) -> list[Path]:
 
 
 def free_place(file: Path, destination: Path) -> Path:
-    """Return the destination or, if a different file is there, a name that starts with the file's hash."""
+    """Return a path at which to store `file` without overwriting different content.
+
+    The path is `destination`, unless a different file is there. In that case, the start of the hash of `file`
+    is put in front of the name.
+    """
     if not destination.is_file():
         return destination
     sha256 = fs.file_sha256(file)

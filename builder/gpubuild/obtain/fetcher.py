@@ -1,4 +1,7 @@
-"""Gets wheels for the target environment, and private sets of tools that are never installed in it."""
+"""Downloads wheels for the target environment.
+
+Also unpacks tools, such as CMake, into the cache, so that they need not be installed in the target.
+"""
 
 from __future__ import annotations
 
@@ -86,7 +89,11 @@ class Fetcher:
     def pins(
         self, requirements: Sequence[str], step: Step, beside_installed: bool = True, pins: Sequence[str] = ()
     ) -> list[str]:
-        """Return exact pins within the project's constraints. If those conflict, the error names them."""
+        """Return `NAME==VERSION` for the requirements and their dependencies.
+
+        The versions meet the project's constraints. If the constraints make that impossible, raise an error
+        that shows the conflicting constraints.
+        """
         try:
             found = self.project_resolver.resolve_for_project(
                 requirements, step, beside_installed=beside_installed, pins=pins
@@ -100,7 +107,10 @@ class Fetcher:
         return found
 
     def wheel(self, pin: str, step: Step) -> Path:
-        """Return a wheel of an exact version, built from source if necessary. Check its hash."""
+        """Return a wheel for `pin`, which is `NAME==VERSION`. Build the wheel from source if necessary.
+
+        Raise if the downloaded file does not match the hashes that the project gives for the package.
+        """
         name = pin.partition("==")[0]
         lines = self._constraints.get(name, [])
         self._require_from_index(name)
@@ -122,7 +132,7 @@ class Fetcher:
         return [self._as_wheel(file, step) for file in files]
 
     def advice_on(self, lines: Sequence[Constraint]) -> list[str]:
-        """Return advice on the lines that leave a package without a wheel for the target."""
+        """Return advice for each package whose requirement lines allow no wheel that fits the target."""
         python = self.target.short_version
         advice = (
             advice_on_pin(found, self.project_downloader.offers(name), python)
@@ -132,7 +142,11 @@ class Fetcher:
         return list(filter(None, advice))
 
     def require_hash(self, lines: Sequence[Constraint], file: Path) -> None:
-        """Raise unless the file matches at least one hash of every line that gives hashes."""
+        """Raise unless the file matches the hashes in the project's requirement lines.
+
+        If a requirement line has hashes, the file must match one of them. If the project requires hashes, at
+        least one requirement line must have a hash.
+        """
         if self._options.require_hashes and not any(line.hashes for line in lines):
             summary = f"the project requires hashes, and gives none for {file.name}"
             remedy = "add that package and its hashes to the project's requirements"
@@ -148,7 +162,10 @@ class Fetcher:
                 )
 
     def _require_from_index(self, name: str) -> None:
-        """Raise if the project wants the package from somewhere else, or its line could not be read."""
+        """Raise if the project takes the package from a source other than the indexes that gpubuild uses.
+
+        Also raise if one of the project's requirement lines for the package could not be parsed.
+        """
         lines = self._constraints.get(name, [])
         require_readable([name], lines)
         indexes = {url.rstrip("/") for url in self.project_downloader.index_urls} if lines else set()

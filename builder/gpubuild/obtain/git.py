@@ -22,10 +22,12 @@ def is_address(source: str) -> bool:
 
 
 def without_credentials(address: str) -> str:
-    """Return an address that has been cloned, without its password or token, so that it can be stored.
+    """Return a git address without its password or token, so that the address can be stored.
 
-    git could not have cloned an address with an unescaped "/" in its password, so the first "/" ends the
-    server's name. An SSH user is kept, since it selects the account and is not a secret.
+    An SSH user name is kept, because it selects the account and is not a secret.
+
+    Call this only after the address has been cloned. The code assumes that the password has no unescaped "/",
+    which is true of any address that git can clone.
     """
     address, _, fragment = address.partition("#")
     scheme, _, rest = address.partition("?")[0].partition("://")

@@ -55,7 +55,11 @@ def require_find_links(sources: PackageSources) -> None:
 
 
 def read_index_settings(prefix: Path, sources: PackageSources) -> IndexSettings:
-    """Return pip's and uv's settings combined. If uv's settings name any index, pip's are replaced."""
+    """Return the combined index settings of pip and uv.
+
+    If uv's settings name any index, pip's extra indexes are ignored. pip's main index is still used, unless
+    uv's settings name a default index.
+    """
     require_find_links(sources)
     pip = read_pip_settings(prefix)
     uv = read_uv_settings()
@@ -90,7 +94,10 @@ def with_project_links(settings: IndexSettings, project: IndexOptions) -> IndexS
 
 
 def with_project_indexes(settings: IndexSettings, project: IndexOptions) -> IndexSettings:
-    """Apply the project's options as pip would, but replace the default index with the user's indexes."""
+    """Return the user's settings with the project's index options, such as `--index-url`, applied.
+
+    Wherever the project uses the default index, the user's configured indexes are used instead.
+    """
     indexes: list[str | None] = []
     for url in project.indexes if settings.indexes and not project.no_index else ():
         if url is None or url.rstrip("/") == default_index().rstrip("/"):
@@ -180,7 +187,10 @@ def _is_reachable(location: str) -> bool:
 
 
 def _as_url(location: str) -> str:
-    """Return the location as a URL. Unlike a path, a file URL has no space or comma for uv to split at."""
+    """Return a path or a URL as a URL.
+
+    A path becomes a file URL, because uv would split a path at each space or comma.
+    """
     path = local_path(location)
     return path.as_uri() if path else usable_url(location)
 

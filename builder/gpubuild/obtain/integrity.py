@@ -24,9 +24,10 @@ _REQUIRED_MEMBER = {".whl": r"[^/]+\.dist-info/METADATA", ".conda": r"pkg-.+\.ta
 
 
 def promised(sha256: str | None, url: str = "", listed: Mapping[str, str] | None = None) -> Hashes:
-    """Return the expected hashes from a pin, the URL's fragment and a JSON index's listing.
+    """Return the hashes that a file must have, as (algorithm, digest) pairs.
 
-    Like pip, ignore hashes whose algorithm is unknown.
+    The hashes come from `sha256`, from the URL's fragment, and from `listed`, the hashes that an index lists
+    for the file. Like pip, ignore hashes whose algorithm is unknown.
     """
     pairs = [("sha256", sha256 or ""), *parse_qsl(urlsplit(url).fragment), *(listed or {}).items()]
     lowered = [(name.lower(), str(digest).lower()) for name, digest in pairs if digest]
@@ -87,7 +88,7 @@ def damage(file: Path, name: str, *, thorough: bool) -> str | None:
 
 
 def require_intact(file: Path, hashes: Hashes) -> None:
-    """Raise if a user's file has the wrong hash or is damaged. Such a file is used in place, not cached."""
+    """Raise if a file that the user provided has the wrong hash or is not a valid archive."""
     if difference := hash_difference(file, hashes):
         raise mismatch(str(file), difference)
     if reason := damage(file, file.name, thorough=False):

@@ -17,9 +17,10 @@ _UNUSED = ("pip", "setuptools", "wheel", "packaging", "tk", "tzdata", "ld_impl",
 
 
 def obtain_python(version: str, system: System, fetcher: Fetcher, step: Step) -> Path:
-    """Download a Python for the system into the cache, and return its prefix.
+    """Download a Python for `system` into the cache, and return the folder that it is installed in.
 
-    A Python for another architecture includes the C library, which an emulator needs.
+    A Linux Python for another CPU architecture comes with the C library, because an emulator needs that
+    library to run it.
     """
     conda, specs = fetcher.conda_forge, _specs(version)
     if system.label != host.system().label:

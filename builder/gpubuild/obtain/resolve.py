@@ -61,16 +61,19 @@ class Resolver:
         self._unreachable: set[str] = set()
 
     def resolve(self, requirements: Sequence[str], step: Step, *, beside_installed: bool) -> list[str]:
-        """Return an exact pin for each requirement and each of its dependencies.
+        """Return `NAME==VERSION` for each requirement and each of its dependencies.
 
-        With `beside_installed`, omit the distributions that the target already has in a matching version.
-        The constraints that pip or uv is configured with apply, and the project's do not.
+        With `beside_installed`, omit the distributions that the target already has in a matching version. The
+        versions meet the constraints in pip's and uv's settings. The project's constraints are ignored.
         """
         installed = list(visible_distributions(self._target).values()) if beside_installed else []
         return self._resolve(requirements, self._configured_constraints(), step, installed)
 
     def resolve_tools(self, requirements: Sequence[str], step: Step) -> list[str]:
-        """Resolve tools that never enter the environment, so that no constraint applies."""
+        """Return `NAME==VERSION` for each tool and each of its dependencies.
+
+        All constraints are ignored, because tools are not installed in the environment.
+        """
         return self._resolve(requirements, (), step, [])
 
     def resolve_for_project(
@@ -82,9 +85,10 @@ class Resolver:
         beside_installed: bool = True,
         pins: Sequence[str] = (),
     ) -> list[str]:
-        """Resolve within the project's constraints too, and within `pins`.
+        """Return versions as `resolve` does, but also meet the project's constraints and `pins`.
 
-        `built` has the versions of distributions that gpubuild is about to install. They count as installed.
+        `built` maps each distribution that gpubuild is about to install to its version. The resolver treats
+        these distributions as already installed.
         """
         stated = [
             line.requirement
@@ -214,10 +218,10 @@ class Resolver:
         return [url for url in self._downloader.index_urls if url not in self._unreachable]
 
     def _index_to_skip(self, output: str) -> str | None:
-        """Return the index that uv could not reach, if the user's settings allow skipping it.
+        """Return the index that uv could not reach, if the user's settings allow skipping it, or else None.
 
-        pip treats all indexes alike, and skips any that is down. With uv's first-index strategy that would
-        be unsafe, because a public package could then take the place of a private one.
+        pip gives all indexes the same priority, and skips an index that is down. With uv's first-index
+        strategy, skipping is unsafe, because a public package could then take the place of a private package.
         """
         failed = _FAILED_FETCH.search(output)
         if not failed or self._downloader.index.strategy == FIRST_INDEX or len(self._index_urls) < 2:
@@ -226,7 +230,11 @@ class Resolver:
         return next((url for url in self._index_urls if page.startswith(_without_login(url))), None)
 
     def _environment(self) -> dict[str, str]:
-        """Return uv's variables. URLs are passed here, since other users can read a command line."""
+        """Return the environment variables with which to run uv.
+
+        URLs are passed in variables, because a URL may contain a password and other users can read a command
+        line.
+        """
         index, urls = self._downloader.index, self._index_urls
         inherited = {
             name: value
@@ -262,7 +270,10 @@ class Resolver:
         return [*downloader.index.find_links, folder.as_uri()]
 
     def _require_intact_find_links(self, output: str) -> None:
-        """Raise an error that names a damaged wheel in a find-links folder. uv names only the package."""
+        """Raise if a find-links folder has a damaged wheel of a package that uv's `output` mentions.
+
+        The error names the wheel's file, because uv's message names only the package.
+        """
         named = set(map(canonicalize_name, re.findall(r"\w[\w.-]*", output)))
         for folder in self._downloader.find_links_folders:
             for wheel in folder.glob("*.whl"):

@@ -37,12 +37,18 @@ class Search:
     trouble: list[str] = field(default_factory=list)
 
     def links(self, places: Sequence[str], *, are_indexes: bool = False) -> Iterator[unearth.Link]:
-        """Yield the matching links of each location in turn, best first. Locations are queried lazily."""
+        """Yield links to the files that match the requirement, one location at a time.
+
+        Within a location, the best file comes first. A location is not queried until its links are needed.
+        """
         for place in places:
             yield from self._matches(place, [place] if are_indexes else [], [] if are_indexes else [place])
 
     def links_of_first_index(self, indexes: Sequence[str]) -> Iterator[unearth.Link]:
-        """Yield links as `links` does, but stop at an index that has the project or fails to answer."""
+        """Yield the matching links from the first index that has any version of the package.
+
+        If an index fails to answer, the later indexes are not tried.
+        """
         for index in indexes:
             any_version = replace(self, requirement=Requirement(self.requirement).name, trouble=[])
             yield from self.links([index], are_indexes=True)
@@ -112,7 +118,10 @@ def offer_of(link: unearth.Link) -> Offer | None:
 
 
 def _supports_python(link: unearth.Link, python: tuple[int, ...]) -> bool:
-    """Check the Requires-Python of a local wheel. For an index, unearth has already checked the listing."""
+    """Return False if the link is a local wheel whose Requires-Python excludes this Python version.
+
+    Other links are accepted, because unearth has already checked the Requires-Python that an index lists.
+    """
     if not (link.is_file and link.is_wheel):
         return True
     try:

@@ -1,7 +1,10 @@
-"""Downloads a CUDA toolkit, or the parts that an installed toolkit lacks, without root.
+"""Downloads a CUDA toolkit, or the toolkit parts that an installed toolkit lacks, without root.
 
-The parts come from NVIDIA's wheels. The exception is CUDA 12, whose wheels have no nvcc, so complete
-CUDA 12 toolkits come from conda-forge.
+A toolkit part is one component, such as nvcc or cuBLAS. A download order (`Order`) says which CUDA version
+and which toolkit parts to download.
+
+The toolkit parts come from NVIDIA's wheels. The exception is a complete CUDA 12 toolkit, which comes from
+conda-forge because the wheels of CUDA 12 have no nvcc.
 """
 
 from __future__ import annotations
@@ -29,7 +32,7 @@ _FIRST_MAJOR_IN_ONE_FOLDER = 13
 
 
 def download_toolkit(order: Order, survey: Survey, fetcher: Fetcher, step: Step) -> CudaToolkit:
-    """Return the toolkit that the order describes, downloading it into the cache if necessary."""
+    """Return the toolkit that the download order describes, downloading it into the cache if necessary."""
     system = survey.machine.system
     folder = _cached_or_filled(order, system, fetcher, step)
     toolkit = describe_toolkit(folder, OBTAINED, survey.needs, system)
@@ -50,7 +53,7 @@ def is_cached(order: Order, system: System, cache: Cache) -> bool:
 
 
 def download_size(order: Order, system: System, fetcher: Fetcher, step: Step) -> int:
-    """Return the bytes that `download_toolkit` would fetch."""
+    """Return the number of bytes that `download_toolkit` would download."""
     return 0 if is_cached(order, system, fetcher.cache) else files_size(order, fetcher, step)
 
 
@@ -99,14 +102,19 @@ def _specs(order: Order) -> list[str]:
 
 
 def _is_cuda_package(name: str) -> bool:
-    """Select CUDA's own packages. The others are conda's C++ runtime, and the system's is used instead."""
+    """Return whether a conda package is a component of CUDA.
+
+    The other packages that the solver picks are conda's C++ runtime. They are not needed, because the
+    system's C++ runtime is used.
+    """
     return name.startswith(("cuda-", "libcu", "libnv"))
 
 
 def wheel_pins(order: Order, fetcher: Fetcher, step: Step) -> list[str]:
-    """Return pins of the NVIDIA wheels for the order, as the cuda-toolkit wheel lists them.
+    """Return a requirement, with a version, for each NVIDIA wheel that the download order needs.
 
-    Resolving nvcc's wheel by itself would pull in newer parts that nvcc cannot work with.
+    The versions are read from the metadata of NVIDIA's cuda-toolkit wheel, because resolving nvcc's wheel by
+    itself would pick newer toolkit parts that nvcc cannot work with.
     """
     extras = set(_parts(order).wheel_extras)
     if "crt" in extras and order.version.major < _FIRST_MAJOR_IN_ONE_FOLDER:
@@ -153,9 +161,11 @@ def _unpack_wheels(wheels: list[Path], folder: Path, fetcher: Fetcher, step: Ste
 
 
 def _links_to(base: CudaToolkit) -> dict[str, str]:
-    """Return the links that add an installed toolkit's files to the downloaded parts, as name -> target.
+    """Return the symbolic links that make the installed toolkit `base` appear in a downloaded toolkit.
 
-    nvcc does not resolve a link to itself, so it looks for its files in the combined toolkit.
+    Each key is a link's path inside the downloaded toolkit, and each value is the path that the link points
+    to. When nvcc is started through a link, it looks for its files relative to the link, so it finds the
+    downloaded toolkit parts too.
     """
     libraries = [*(library.parent for library in base.libraries), *filter(None, [base.library_folder])]
     folders = [("bin", base.root / "bin"), ("include", base.include), *(("lib", path) for path in libraries)]

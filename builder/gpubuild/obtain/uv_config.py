@@ -83,9 +83,10 @@ def _checked_strategy(value: object) -> str | None:
 def _add_places(
     section: dict[str, Any], folder: Path, settings: UvSettings, defaults: list[tuple[list[str], str]]
 ) -> None:
-    """Add a section's indexes and find-links to the settings.
+    """Add the indexes and find-links locations in one section of uv's configuration to `settings`.
 
-    A default index must come last, so it is added to `defaults` instead, with the list that it belongs in.
+    A default index is not added yet, because it must come after all other indexes. Instead, `defaults`
+    receives a pair: the list in `settings` that the index belongs in, and the index's URL.
     """
 
     def located(place: str) -> str:

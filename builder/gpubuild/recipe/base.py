@@ -149,10 +149,11 @@ class Recipe(Generic[OptionsT]):
             self.patch_folder = Path(importlib.import_module("gpubuild.patches").__path__[0], self.name)
 
     def select(self, ctx: SelectContext[OptionsT]) -> Sequence[Selection]:
-        """Return the ways to build the package, best first. Raise UnsupportedError if none can work here.
+        """Return the ways to build the package, best first. Raise UnsupportedError if no way can work here.
 
-        A later selection is used only if an earlier one cannot work here, or if its source or its parts of
-        CUDA cannot be downloaded. A selection with another source is also used if the build fails.
+        gpubuild tries the next selection only if a selection cannot work on this machine, or if its source or
+        its toolkit parts cannot be downloaded. If the build itself fails, gpubuild tries a later selection
+        only if that selection has a different source.
         """
         return [Selection()]
 
@@ -192,7 +193,8 @@ class Recipe(Generic[OptionsT]):
     def variables(self, ctx: PlanContext[OptionsT]) -> Mapping[str, str | Sequence[Path]]:
         """Return the environment variables that `gpubuild run` and `gpubuild env` set.
 
-        A sequence of paths is a search path, like PATH. Only the toolkit recipe's hook is called.
+        A value that is a sequence of paths is a search path, like PATH. gpubuild calls this hook only on the
+        built-in recipe for the CUDA toolkit.
         """
         return {}
 
@@ -216,10 +218,11 @@ class Recipe(Generic[OptionsT]):
         ctx.check_imports()
 
     def replacement(self, ctx: Context, copy: Copy | None) -> Request:
-        """Return the request with which `doctor --fix` replaces a copy that gpubuild did not build.
+        """Return the build request that `doctor --fix` uses to replace a copy that gpubuild did not build.
 
-        `copy` is None if the package is not installed. The default keeps the copy's version if that is an
-        older release that supports this Python, because the project may have pinned it.
+        `copy` is None if the package is not installed. By default, if the copy is an older release that
+        supports this Python, the request asks for the same version, because the project may have pinned that
+        version.
         """
         supported = [
             release.version for release in self.releases if within(ctx.python.full_version, release.python)

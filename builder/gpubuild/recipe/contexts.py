@@ -125,9 +125,10 @@ class PlanContext(Context, Protocol[OptionsT_co]):
         """Return the content of a portable wheel's _toolkit.json, which has no path from this machine."""
 
     def locate(self, path: Path, folder: str) -> Path:
-        """Return `path` in the form to write into a local file in `folder`, a folder of site-packages.
+        """Return `path` as it should be written in a file that `Recipe.local_files` installs in `folder`.
 
-        A path inside the environment is made relative to `folder`, so that the environment can be moved.
+        `folder` is a folder in site-packages. A path inside the environment is made relative to `folder`, so
+        that the environment can be moved.
         """
 
 
@@ -151,7 +152,10 @@ class BuildContext(PlanContext[OptionsT_co], Protocol[OptionsT_co]):
     numpy_version: str
 
     def supplement_tree(self) -> Path:
-        """Download, unpack and patch the source of the selection's `supplement`, and return its folder."""
+        """Download, unpack and patch the build's second source, and return its folder.
+
+        `Selection.supplement` chooses the second source.
+        """
 
     def attempt(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Completed:
         """Run a program in the source tree and return its result, even if the program fails.
@@ -205,8 +209,8 @@ class CheckContext(PlanContext[OptionsT_co], Protocol[OptionsT_co]):
     def check(self, probe: str, *arguments: str, meanings: Mapping[str, str] | None = None) -> None:
         """Run a probe, and raise BuildError unless all its checks pass.
 
-        `meanings` maps the name of a check to the words that follow "the new PACKAGE" in the error's summary,
-        such as "does not load".
+        `meanings` maps the name of a check to words that describe its failure. For example, "does not load"
+        gives the error summary "the new PACKAGE does not load".
         """
 
     def check_each(
@@ -227,7 +231,10 @@ class CheckContext(PlanContext[OptionsT_co], Protocol[OptionsT_co]):
         """Return the linkage of the extension module with this dotted name. Raise if it was not built."""
 
     def summarise(self, text: str) -> None:
-        """Set the line that tells the user what was verified. This has no effect after the install."""
+        """Set the line of output that tells the user what was verified.
+
+        `Recipe.verify` runs before and after the install. A call during the second run has no effect.
+        """
 
     def note(self, finding: Finding) -> None:
         """Report a problem that does not fail the build, because the package itself works."""
@@ -260,7 +267,10 @@ class TestContext(Context, Protocol[OptionsT_co]):
 
     @property
     def wants_suite(self) -> bool:
-        """Whether there is a device, the depth asks for upstream's suite, and no smoke check has failed."""
+        """Whether the package's own test suite should run.
+
+        This is true if there is a device, the test depth is not "smoke", and no smoke check has failed.
+        """
 
     def ask(self, probe: str, *arguments: str) -> Answers:
         """Run a probe and return its answers, without adding them to the test results."""
@@ -269,16 +279,17 @@ class TestContext(Context, Protocol[OptionsT_co]):
         """Call the functions and return their results. They run in parallel if there are enough `workers`."""
 
     def check(self, probe: str, *arguments: str) -> None:
-        """Run a probe if there is no device. Its checks replace the default check of the recipe's `imports`.
+        """Test the package with a probe that needs no device.
 
-        The probe is skipped if the package has just been verified.
+        The probe runs only if the machine has no device and the package has not just been verified. The
+        probe's checks replace the default check, which imports the recipe's `imports`.
         """
 
     def smoke(self, probe: str, *arguments: str) -> list[Case]:
         """Run a probe on the device, add its checks to the results as smoke checks, and return them."""
 
     def add_smoke(self, answers: Answers) -> list[Case]:
-        """Add the checks of a probe that `ask` has already run to the smoke results, and return them."""
+        """Add the checks in `answers`, which `ask` returned, to the results as smoke checks. Return them."""
 
     def pytest(
         self, *, heavy: Sequence[str] = (), conftest: str = "", smoke: Callable[[], object] = ...
@@ -293,9 +304,10 @@ class TestContext(Context, Protocol[OptionsT_co]):
         """
 
     def tools(self) -> Sequence[Path]:
-        """Return the folders to import `test_requires` from, or no folder if the environment has them all.
+        """Return the folders from which to import the packages in the recipe's `test_requires`.
 
-        Raise UnsupportedError if the packages cannot be downloaded.
+        The result is empty if the environment already has all the packages. Raise UnsupportedError if the
+        packages cannot be downloaded.
         """
 
     def run_suite(self, script: Path, *arguments: str) -> Completed:
@@ -340,9 +352,10 @@ class DoctorContext(Context, Protocol[OptionsT_co]):
         """Run a probe with the same variables and import path as the user's programs. Return its answers."""
 
     def passed(self, answers: Answers) -> bool:
-        """Return whether none of a probe's checks failed.
+        """Return True if no check in a probe's answers failed.
 
-        The details of the checks that passed are shown, and the cause of the first failure is reported.
+        Also show the user the details of each check before the first failure, and report the cause of that
+        failure.
         """
 
     def check_imports(self) -> bool:
@@ -352,9 +365,10 @@ class DoctorContext(Context, Protocol[OptionsT_co]):
         """Return the symbols that NVIDIA's driver lacks. The list is empty if no driver is installed."""
 
     def missing_libraries(self, module: str, names: Iterable[str]) -> list[str]:
-        """Return the named shared libraries that cannot be loaded, if importing `module` fails.
+        """If importing `module` fails, return the shared libraries in `names` that cannot be loaded.
 
-        The libraries are tried after the failed import, so any search path that the module set up applies.
+        The libraries are loaded after the failed import, so that any search path that the module set up is
+        used.
         """
 
     def observe(self, text: str) -> None:

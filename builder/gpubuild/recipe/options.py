@@ -1,4 +1,7 @@
-"""A recipe's options. Flags, TOML keys, stored settings and repair commands all derive from them."""
+"""Declares a recipe's build options.
+
+One declaration gives an option's flag, its TOML key, its stored value and its form in repair commands.
+"""
 
 from __future__ import annotations
 
@@ -135,8 +138,8 @@ class Options:
     def of(cls: type[Self], request: Request, previous: Mapping[str, Any] | None = None) -> Self:
         """Return the options that a request asks for. Raise UsageError if an option is unknown or invalid.
 
-        `previous` holds the values that the last build in the environment stored. Sticky options default to
-        those values.
+        `previous` holds the values that the last build in the environment stored. An option that is declared
+        with `sticky=True` keeps its previous value, unless the request gives a new value.
         """
         public, given = cls.public(), {}
         for name, value in request.options.items():
@@ -151,7 +154,7 @@ class Options:
 
     @classmethod
     def from_stored(cls: type[Self], stored: Mapping[str, Any]) -> Self:
-        """Return the options of an installed build, from the values that `stored` returned for it."""
+        """Return the options of an installed build, given the values that `Options.stored` recorded."""
         earlier = {
             name: declared.earlier
             for name, declared in cls.declared().items()

@@ -81,7 +81,8 @@ class Patch:
 class KnownDefect:
     """A defect of every install that was built without a certain patch.
 
-    `status` and `doctor` warn about such an install, and a repeated build replaces it.
+    `status` and `doctor` warn about an install that has the defect. Running the build again replaces that
+    install.
     """
 
     # What goes wrong, in words for the user.
@@ -94,7 +95,11 @@ class KnownDefect:
 
 @dataclass(frozen=True)
 class Needs:
-    """A dependency on another recipe. If its package is missing, gpubuild builds it first; pip never does."""
+    """A dependency on the package of another recipe.
+
+    If that package is missing, gpubuild builds it first with its recipe, instead of installing it from an
+    index.
+    """
 
     # The name of the other recipe.
     name: str
@@ -119,9 +124,10 @@ class Requires:
 
 @dataclass(frozen=True)
 class Companion:
-    """A library that people use with the package, and the versions of other packages that it then needs.
+    """A library that is often used with the package, and the version limits under which the two work.
 
-    `--create` applies these limits if the project names the library. The project's own pins win.
+    If the project depends on the library, `sync --create` applies these limits. A version that the project
+    itself pins has priority over them.
     """
 
     # The library's releases that work with the package, as a requirement.
@@ -131,13 +137,13 @@ class Companion:
 
 
 class Toolkit:
-    """The parts of CUDA that a package needs, as in `Toolkit("cudart", "cublas")`.
+    """The toolkit parts (components of CUDA) that a package needs, as in `Toolkit("cudart", "cublas")`.
 
-    gpubuild/core/parts.py lists the names of the parts.
+    gpubuild/core/parts.py lists the names of the toolkit parts.
 
-    With `any_of`, one of the parts is enough, although gpubuild downloads all of them if it can. Set `ptx` if
-    the package passes its kernels to the driver as PTX, which needs a driver at least as new as the toolkit.
-    `when` is the condition under which the parts are needed.
+    With `any_of`, the package works if any one of the listed parts is present, although gpubuild downloads
+    all of them if it can. Set `ptx` if the package passes its kernels to the driver as PTX, which needs a
+    driver at least as new as the toolkit. `when` is the condition under which the parts are needed.
     """
 
     def __init__(self, *parts: str, any_of: bool = False, ptx: bool = False, when: When = ALWAYS) -> None:

@@ -57,7 +57,11 @@ class TestContextImpl(ContextImpl):
         *,
         verified: bool = False,
     ) -> None:
-        """Set `verified` if the package was just verified, to skip the checks that need no device."""
+        """Create the context.
+
+        Set `verified` if the package has just passed the recipe's `verify` hook. The checks that need no
+        device are then skipped.
+        """
         self.recipe = variant.recipe
         self._built = find_installed(survey.machine.target, self.recipe.distribution)
         super().__init__(survey, variant.options if self._built else None)

@@ -27,7 +27,10 @@ def fit_workers(resources: Resources, gpu: Gpu | None) -> int:
 
 
 def room_for_workers(resources: Resources, gpu: Gpu | None) -> int:
-    """Return how many workers fit in host and GPU memory. A GPU in exclusive mode allows only one."""
+    """Return how many test processes fit in the machine's free memory and in the GPU's memory.
+
+    A GPU in exclusive mode allows only one process.
+    """
     limits = [resources.free_memory // _HOST_MEMORY_PER_WORKER]
     if gpu:
         limits.append(1 if gpu.exclusive else gpu.memory // _DEVICE_MEMORY_PER_WORKER)
@@ -45,9 +48,9 @@ def run_pytest(
     env: Mapping[str, str],
     step: Step,
 ) -> list[Case]:
-    """Run pytest in `folder`, a scratch copy of the tests, and return the cases.
+    """Run pytest in `folder`, which is a temporary copy of the tests, and return each test's result.
 
-    If pytest fails without reporting a failed test, add a failed case for pytest itself.
+    If pytest fails without reporting a failed test, the results include a failure named "pytest".
     """
     junit = folder / "junit.xml"
     junit.unlink(missing_ok=True)
