@@ -1,6 +1,7 @@
-"""Times Theano from Python's start to the end of the first training step, against an earlier commit.
+"""Compares how fast Theano starts when installed by this gpubuild and by an earlier commit of gpubuild.
 
-The network is from examples/theano_convnet.py. The two installs take turns, so noise affects both equally.
+The time is from Python's start to the end of the first training step of examples/theano_convnet.py. The two
+installs take turns, so that noise affects both equally.
 """
 
 import argparse

@@ -74,9 +74,9 @@ def run_child(python: str, way: str, caches: str) -> dict:
 
 
 def compare(python: str, with_cupy: str, rounds: int) -> bool:
-    """Print the timings, and return whether every target is met.
+    """Print the timings, and return whether the default mode meets its speed targets against nvcc and CuPy.
 
-    The three variants take turns, so that a busy moment on the machine slows them equally.
+    nvcc, the default mode and CuPy take turns, so that a busy moment on the machine slows them equally.
     """
     samples = {(way, cache): [] for way in WAYS for cache in CACHES}
     for _ in range(rounds):

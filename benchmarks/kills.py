@@ -1,7 +1,7 @@
-"""Kills real installs, uninstalls and rollbacks at timed points, and checks the result of one rollback.
+"""Kills real installs, uninstalls and rollbacks at various moments, and checks that a rollback recovers.
 
-The old copy is a real PyCUDA without GL, and the new copy has GL. After SIGKILL and one rollback, the
-environment must always have the complete old copy.
+The environment starts with the old copy, a real PyCUDA without GL. An install replaces it with the new copy,
+which has GL. After each SIGKILL, one `gpubuild rollback` must restore the complete old copy.
 """
 
 import argparse
@@ -86,10 +86,10 @@ class Victim:
             sh("cp", "-a", part, self.venv / part.relative_to(saved))
 
     def delays(self, command: str, fractions: list[float]) -> list[float]:
-        """Time the command once, and convert each fraction to a delay in seconds.
+        """Return the delays, in seconds, after which to kill the command: one for each fraction from 0 to 1.
 
-        Half of the delays fall in the few milliseconds until the package's folder has moved. The other half
-        fall in the rest of the command's run.
+        The command is run once to time it. Fractions below 0.5 cover its first few milliseconds, in which it
+        moves the package's folder. Larger fractions cover the rest of its run.
         """
         child = self.start(command)
         started, inode = time.perf_counter(), self.inode()

@@ -1,4 +1,7 @@
-"""Times gpubuild and pip side by side. Downloads are done first, and pip is given a correct siteconf.py."""
+"""Times how long gpubuild and pip take to build and install PyCUDA.
+
+For a fair comparison, downloads are done before the timing starts, and pip is given a correct siteconf.py.
+"""
 
 import argparse
 import contextlib
@@ -49,7 +52,10 @@ class Bench:
         return measure(*GPUBUILD, "pycuda", "--gl", *target, "--test", "none", *options, env=env)
 
     def whole_command(self) -> Sample:
-        """Time the command from local files to the test result, with a new venv and an empty cache."""
+        """Time all of `gpubuild pycuda --gl`, including its tests, with a new venv and an empty cache.
+
+        The files that the command needs are downloaded before the timing starts.
+        """
         folder, files = self.folder / f"whole-{next(self.numbers)}", self.folder / "files"
         sh(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
         command, toolkit = [*GPUBUILD, "pycuda", "--gl", "--python", folder / "venv"], self.built["cuda_root"]

@@ -1,7 +1,8 @@
 """Runs other projects' own test suites, unmodified, on the PyCUDA that gpubuild builds. It needs a GPU.
 
-Each suite runs once in each mode of docs/kernels.md, with an empty kernel cache. The run fails if a test that
-passes with nvcc does not pass in another mode, or if a test fails for a reason that is not listed here.
+Each suite runs once in each kernel compiler mode (nvcc, auto and nvrtc), with an empty kernel cache. The run
+fails if a test that passes with nvcc does not pass in another mode, or if a test fails for a reason that this
+script does not list as a known bug of the project.
 """
 
 import argparse

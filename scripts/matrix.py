@@ -1,6 +1,7 @@
-"""Builds a sample of PyCUDA's releases in several environments, and writes the table in the docs.
+"""Builds a sample of PyCUDA's releases with several versions of Python, NumPy and CUDA.
 
-Cells that this run does not build keep their current values.
+It writes the results into a table in the docs. The table keeps its earlier result for any combination that
+this run does not build.
 """
 
 import argparse

@@ -48,7 +48,11 @@ def option_groups(context: click.Context) -> dict[str, list[tuple[str, str]]]:
 
 
 def section(context: click.Context, shared: list[tuple[str, str]]) -> str:
-    """Return a command's section. It describes the command's own options, and only names the shared ones."""
+    """Return the Markdown that documents one command in the command reference.
+
+    Options that are in `shared` are only listed by name, with a link to their description. The command's
+    other options are described in a table.
+    """
     command = context.command
     assert isinstance(command, Command)
     usage = " ".join([context.command_path, *command.collect_usage_pieces(context)[1:]])

@@ -63,7 +63,10 @@ def path(key: str) -> str:
 
 
 def installed_without(key: str) -> bool:
-    """Return whether the record says that the toolkit lacks the part named by `key`."""
+    """Return whether the record says that the toolkit lacks a component, such as "nvcc" or "nvrtc".
+
+    Return False if the record does not mention `key` at all.
+    """
     return key in RECORD and RECORD[key] is None
 
 

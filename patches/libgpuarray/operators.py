@@ -51,7 +51,10 @@ Method = Callable[..., Any]
 
 
 def with_numpy_rules(cls: type) -> type:
-    """Replace the class's operators. Upstream's operators still handle operands that are not real numbers."""
+    """Replace the operators, `sum` and `prod` of the array class with versions that follow NumPy's rules.
+
+    Upstream's operators are still used for operands that are not real numbers.
+    """
     for name in _ARITHMETIC:
         _replace(cls, f"__{name}__", functools.partial(_arithmetic, name))
         _replace(cls, f"__r{name}__", _reflected(functools.partial(_arithmetic, name)))
@@ -105,7 +108,10 @@ def _arithmetic(name: str, left: Any, right: Any) -> GpuArray:
 
 
 def _in_place(name: str, left: GpuArray, right: Any) -> GpuArray:
-    """Store the result in `left`. Like upstream, and unlike NumPy, this also casts a float to an integer."""
+    """Apply the operator `name`, and store the result in `left`.
+
+    A float result is cast if `left` is an integer array. Upstream does the same, but NumPy raises an error.
+    """
     dtype = _result_dtype(name, left, right)
     return ielemwise2(left, "", _scalar_as(right, dtype), _arithmetic_code(name, dtype, "a"), broadcast=True)
 
@@ -143,13 +149,19 @@ def _exact_scalar(value: int) -> Any:
 
 
 def _result_dtype(name: str, left: Any, right: Any) -> numpy.dtype:
-    """Return the dtype of NumPy's result. NumPy's errors propagate, such as for an integer out of range."""
+    """Return the dtype that NumPy gives when it applies the operator `name` to these operands.
+
+    Raise NumPy's error if NumPy rejects the operands, for example because an integer is out of range.
+    """
     with numpy.errstate(all="ignore"):
         return getattr(operator, name)(get_np_obj(left), get_np_obj(right)).dtype
 
 
 def _scalar_as(operand: Any, dtype: numpy.dtype) -> Any:
-    """Round a scalar to the dtype, in a type that a kernel can take as an argument."""
+    """Round a scalar to `dtype`, and return it in a type that a kernel can take as an argument.
+
+    float16 is returned as float32, and bool as uint8. A GPU array is returned unchanged.
+    """
     if isinstance(operand, GpuArray):
         return operand
     rounded = numpy.asarray(operand).astype(dtype)

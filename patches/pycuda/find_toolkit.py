@@ -117,9 +117,10 @@ def library_folder() -> str | None:
 
 @functools.lru_cache(maxsize=None)
 def find_nvrtc(major: int) -> str | None:
-    """Return the path of the NVRTC library for a major CUDA version, without loading the library.
+    """Return the path of the NVRTC library, or None if it is not found. The library is not loaded.
 
-    An NVRTC of another major version may not work with the driver.
+    The NVRTC that gpubuild recorded is preferred. Otherwise only an NVRTC of the CUDA version `major` is
+    accepted, because another major version might not work with the driver.
     """
     if os.path.isfile(record.path("nvrtc")):
         return record.path("nvrtc")
@@ -167,7 +168,10 @@ def find_nvcc() -> str | None:
 
 
 def is_recorded_nvcc() -> bool:
-    """Return whether the nvcc that gpubuild recorded exists. It is from the same toolkit as NVRTC."""
+    """Return whether gpubuild recorded an nvcc at install time, and that file still exists.
+
+    A recorded nvcc is always from the same toolkit as the recorded NVRTC.
+    """
     return os.path.isfile(record.path("nvcc"))
 
 

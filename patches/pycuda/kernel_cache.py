@@ -40,9 +40,10 @@ class Watched:
         return self.real_folders.setdefault(folder, os.path.realpath(folder))
 
     def untouched(self) -> bool:
-        """Return whether no file has changed since it was read, so that the compiler saw the same contents.
+        """Return whether every watched file is unchanged, so that the compiler read the same contents.
 
-        The sizes and modification times also reveal a change that has since been undone.
+        Sizes and modification times are compared as well as contents, to detect a file that was changed and
+        then changed back.
         """
         same_stamps = all(identity(path) == stamp for path, stamp in self._stamps.items())
         return same_stamps and _are_unchanged(self.contents, self.real_folders, self.identities)
@@ -84,7 +85,8 @@ class Entry:
 def identity(path: str | None) -> list[Any] | None:
     """Return the file's path, size and modification time, or None if the file does not exist.
 
-    These detect a replaced file without reading it. A compiler is too large to read on every use.
+    Comparing these values detects a replaced file without reading it. That matters for files such as
+    compilers, which are too large to read for every kernel.
     """
     try:
         status = os.stat(path or "")

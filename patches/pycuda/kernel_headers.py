@@ -1,9 +1,12 @@
-"""Finds every file that could change how a kernel compiles. gpubuild adds this module to PyCUDA.
+"""Finds the headers that a kernel could include. gpubuild adds this module to PyCUDA.
 
-NVRTC cannot return preprocessed text, and running nvcc's preprocessor starts a process. So this module reads
-the directives itself. It may find too many files but never too few: it follows every branch of every #if, and
-looks for each header in every folder. It also records the paths where a header was missing, because a file
-that is created there later may be included instead.
+This module reads the preprocessor directives itself, because NVRTC cannot return preprocessed text, and
+because running nvcc's preprocessor would start a process. It follows every branch of every #if, and looks for
+each header in every folder, so it can find more headers than the compiler uses. If a header's name comes from
+a macro, this module cannot follow it, and sets `Text.unsure`.
+
+It also records each path where a header was looked for but was missing, because the compiler might include a
+file that is created there later.
 """
 
 from __future__ import annotations
@@ -77,9 +80,9 @@ def _names(matches: Iterable[re.Match[str] | None]) -> list[str]:
 
 
 class Headers:
-    """Collects every header that some sources may include from the given folders.
+    """Collects the headers that `follow` can reach through #include, searching in `folders`.
 
-    A path is not searched if `skip(folder, name)` returns true.
+    The header `name` is not looked for in `folder` if `skip(folder, name)` returns true.
     """
 
     def __init__(

@@ -94,10 +94,11 @@ def compile_kernel(kernel: Kernel, cache_dir: Any) -> bytes:
 
 
 def _is_pycudas_own() -> bool:
-    """Return whether PyCUDA wrote all of the kernel that is being compiled, including its options.
+    """Return whether the current kernel's text and options all come from PyCUDA, and none from the user.
 
-    Both PyCUDA and its callers use ElementwiseKernel, ReductionKernel and the scans, so the answer depends on
-    who called them. Inspecting the stack finds that out in the same way for every release of PyCUDA.
+    Both PyCUDA and user code create kernels through ElementwiseKernel, ReductionKernel and the scan classes.
+    So this function inspects the call stack to see which code created the kernel. That method works for every
+    release of PyCUDA.
     """
     if compiler.DEFAULT_NVCC_FLAGS or any(os.environ.get(name, "").strip() for name in NVCC_VARIABLES):
         return False

@@ -33,9 +33,10 @@ class Unusable(Exception):
 
 
 def compile_if_usable(kernel: Kernel, entry: Entry, cache_dir: Any, has_alternative: bool) -> bytes:
-    """Compile the kernel with nvcc.
+    """Compile the kernel with nvcc, and return the binary.
 
-    If `has_alternative` is true, raise Unusable when the problem is nvcc itself rather than the kernel.
+    `has_alternative` says that the caller can use NVRTC instead. In that case, raise Unusable if the problem
+    is nvcc itself rather than the kernel.
     """
     if has_alternative:
         _require_matching_version(kernel)
@@ -50,7 +51,8 @@ def compile_if_usable(kernel: Kernel, entry: Entry, cache_dir: Any, has_alternat
 def _require_matching_version(kernel: Kernel) -> None:
     """Raise Unusable if nvcc's CUDA version does not match PyCUDA or the driver.
 
-    A portable wheel may find an nvcc from any toolkit, and the driver may be unable to load its output.
+    This check is needed because PyCUDA from a portable wheel uses whichever nvcc it finds on the machine, and
+    the driver might be unable to load that nvcc's output.
     """
     nvcc, _ = _toolkit.nvcc_command(kernel.nvcc, [])
     try:
@@ -80,9 +82,9 @@ def _require_empty_kernel_compiles(kernel: Kernel) -> None:
 
 
 def compile_as_upstream(kernel: Kernel, cache_dir: Any) -> bytes:
-    """Compile the kernel, and cache it by its preprocessed text as upstream does.
+    """Return the compiled kernel, using its preprocessed text as the cache key, as upstream does.
 
-    Preprocessing starts a process on every use, even when the kernel is cached.
+    This way of caching is slow, because it must run the preprocessor even when the kernel is already cached.
     """
     nvcc, options = _toolkit.nvcc_command(kernel.nvcc, kernel.options)
     text = _preprocessed(kernel.source, options, nvcc) if cache_dir else None
@@ -100,7 +102,11 @@ def compile_as_upstream(kernel: Kernel, cache_dir: Any) -> bytes:
 
 
 def _compile_watching_headers(kernel: Kernel, entry: Entry, cache_dir: Any) -> bytes:
-    """Compile and cache the kernel. If all of its headers are known, its next use starts no process."""
+    """Compile the kernel, and cache it together with the state of its headers.
+
+    The cache entry can then be validated without running the preprocessor. If the headers cannot all be
+    determined, use `compile_as_upstream` instead.
+    """
     watched = _watch_headers(kernel) if cache_dir else None
     if watched is None:
         return compile_as_upstream(kernel, cache_dir)
@@ -170,7 +176,10 @@ def _watch_headers(kernel: Kernel) -> Watched | None:
 
 
 def _may_add_headers(flags: str) -> bool:
-    """Return whether an option or a variable names a header, or any folder besides PyCUDA's own."""
+    """Return whether `flags` or an environment variable adds a header file or an include folder.
+
+    The first include folder in `flags` is not counted, because PyCUDA always passes its own header folder.
+    """
     has_folders = len(_NAMES_A_FOLDER.findall(flags)) > 1 or any(map(os.environ.get, PREPROCESSOR_VARIABLES))
     return has_folders or bool(_NAMES_A_FILE.search(flags))
 

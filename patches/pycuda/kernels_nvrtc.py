@@ -1,6 +1,7 @@
 """Compiles a kernel with NVRTC, in this process. gpubuild adds this module to PyCUDA.
 
-Each known difference from nvcc is corrected, or else the kernel is refused. docs/kernels.md lists them.
+Where NVRTC is known to behave differently from nvcc, this module corrects the difference. If it cannot, it
+refuses the kernel by raising Refusal, so that nvcc can be tried. docs/kernels.md lists the differences.
 """
 
 from __future__ import annotations
@@ -148,7 +149,11 @@ def _options(program: Program, version: tuple[int, int]) -> list[str]:
 
 
 def _leaks_new_names(binary: bytes, new_names: Iterable[str]) -> bool:
-    """Return whether a function's new name leaked into a symbol or a string, as in `sin ## _kernel`."""
+    """Return whether renaming the math functions accidentally changed a symbol or a string in the binary.
+
+    nvrtc-overloads.hpp uses macros to rename functions such as `sin` to `new_names`. If the kernel builds a
+    name from such a macro, as in `PASTE(sin, _kernel)`, the result contains the new name instead of `sin`.
+    """
     for name in filter(binary.__contains__, map(str.encode, new_names)):
         # The names of the functions themselves, and of the libraries' overloads, are expected in debugging
         # information.

@@ -1,16 +1,18 @@
 """Makes NVRTC lay out structs as nvcc does. gpubuild adds this module to PyCUDA.
 
-nvcc follows GCC's rules for attributes, and NVRTC does not. They differ in three ways:
+nvcc follows GCC's rules for attributes, and NVRTC does not. The two compilers differ in three ways:
 
 1. nvcc applies an attribute after the closing brace, as in `struct {...} __align__(16)`, to the struct. NVRTC
-   applies it to the name that follows, so arrays get the wrong stride. Both agree about an attribute after
-   the keyword `struct`, so it is moved there. Where macros or #if hide that place, the kernel is refused.
-2. They disagree about two alignments for one struct or member, about an aligned bit-field, about an aligned
-   member under `#pragma pack` or in a packed template, and about bit-fields under `#pragma pack(2)` and
-   above. The kernel is refused.
-3. nvcc ignores an alignment that is less than the natural one, and NVRTC obeys it. Only a compiler knows the
-   natural alignment, so the kernel is compiled a second time with `alignas` in place of each alignment.
-   NVRTC reports an `alignas` that is too small, and the kernel is then refused.
+   applies it to the name that follows, so arrays get the wrong stride. This module moves the attribute to
+   just after the keyword `struct`, where both compilers apply it to the struct. If macros or #if hide the
+   keyword, the kernel is refused, which means that NVRTC is not used for it.
+2. The compilers give different layouts for two alignments on one struct or member, for an aligned bit-field,
+   for an aligned member under `#pragma pack` or in a packed template, and for bit-fields under `#pragma
+   pack(2)` and above. A kernel that has any of these is refused.
+3. nvcc ignores an alignment that is less than the type's natural alignment, but NVRTC applies it. Only a
+   compiler knows the natural alignment, so the kernel is compiled a second time with `alignas` in place of
+   each alignment attribute. This second compilation is called the alignment check. If NVRTC reports that an
+   `alignas` is too small, the kernel is refused.
 """
 
 from __future__ import annotations
@@ -38,7 +40,11 @@ _MOVE_HINT = "Write the attribute directly after the keyword, as in `struct __al
 
 
 def correct_layouts(sources: Sequence[Source], macros: Macros) -> bool:
-    """Move attributes to where NVRTC applies them. Return whether the alignment check is needed."""
+    """Move each attribute that follows a struct's closing brace to just after the keyword `struct`.
+
+    Return whether a struct or member has an explicit alignment, in which case the caller must run the
+    alignment check. Raise Unsupported if a difference in layout cannot be corrected.
+    """
     words = {token.word for source in sources for token in source.tokens}
     pragmas = [arguments for source in sources for arguments in _PRAGMA_PACK.findall(source.original)]
     if not (pragmas or words & _LAYOUT_WORDS):
@@ -57,7 +63,10 @@ def correct_layouts(sources: Sequence[Source], macros: Macros) -> bool:
 
 
 class _Packing(NamedTuple):
-    """The features that the two compilers lay out differently, given how the kernel packs its structs."""
+    """The features that this kernel must not use, because it packs its structs.
+
+    With packing, nvcc and NVRTC can lay out aligned members and bit-fields differently.
+    """
 
     forbids_aligned_members: bool
     forbids_bit_fields: bool
@@ -86,7 +95,7 @@ class _Block:
 
 
 class _Walk:
-    """One pass over a file's code, or over the body of a macro."""
+    """Checks and moves the layout attributes in one file's code, or in the body of one macro."""
 
     def __init__(
         self, source: Source, macros: Macros, tokens: Sequence[Token], in_macro: bool, packing: _Packing
@@ -182,7 +191,10 @@ class _Walk:
             token.text = token.check_text = " "
 
     def _is_redefined(self, tokens: Sequence[Token], since_line: int) -> bool:
-        """Return whether a macro among the tokens is defined between `since_line` and the tokens."""
+        """Return whether a macro that `tokens` use has a #define after `since_line` and before the tokens.
+
+        If so, moving the tokens up to `since_line` could change their meaning.
+        """
         words = {word for token in tokens for word in self._macros.reach(token.word)}
         return any(
             macro.name.word in words and since_line < macro.name.line < tokens[0].line
@@ -190,7 +202,11 @@ class _Walk:
         )
 
     def _move_to_front_for_check(self, tokens: Sequence[Token], block: _Block) -> None:
-        """Move the tokens to the front of the declaration, the only place that always allows `alignas`."""
+        """Move an attribute's tokens to the front of the declaration, in the text for the alignment check.
+
+        The check turns the attribute into `alignas`, and only the front of a declaration always allows
+        `alignas`.
+        """
         if block.declaration and block.declaration[0].branch == tokens[0].branch:
             front = block.declaration[0]
             front.check_text = " ".join(map(_check_text, [*tokens, front]))
@@ -217,7 +233,11 @@ class _Walk:
             self._closed = next(filter(None, reversed(closed)), None)
 
     def _other_macro(self, index: int) -> None:
-        """Handle a macro that is not just attributes. It may hide a brace, or start with an attribute."""
+        """Process the use of a macro that expands to something other than attributes alone.
+
+        The expansion might contain a brace, or start with an attribute. Raise Unsupported if the expansion
+        could put a layout attribute after a struct's closing brace, because that attribute cannot be moved.
+        """
         token = self._tokens[index]
         words = self._macros.reach(token.word)
         if (
@@ -281,7 +301,7 @@ class _Walk:
             raise self._source.refusal(end, "NVRTC would misplace a bit-field that is aligned or packed")
 
     def _block_after(self, head: Sequence[Token], brace: Token) -> _Block:
-        """Decide from the tokens before a brace whether it opens a class."""
+        """Return the block that `brace` opens. The preceding tokens, `head`, show if it may be a class."""
         key, is_hidden, angle_depth = None, not head and self._blocks[-1].may_be_class, 0
         # In the argument of a macro, only the argument counts.
         index = _last_open_parenthesis(head, len(head)) + 1

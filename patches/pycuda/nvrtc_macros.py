@@ -70,7 +70,10 @@ _SYSTEM_FOLDERS = ("/usr/include", "/usr/include/*-linux-gnu", "/usr/local/inclu
 
 @functools.lru_cache(maxsize=None)
 def _platform_macros() -> dict[str, int | None]:
-    """Return the macros that nvcc has with any host compiler on this platform. None means undefined."""
+    """Return the values of the macros that depend only on the platform, as nvcc sees them.
+
+    A value of None means that the macro is not defined under nvcc.
+    """
     macros: dict[str, int | None] = {"__NVCC__": 1, **dict.fromkeys(_ONLY_IN_NVRTC)}
     if _IS_WINDOWS:
         return {**macros, "_WIN32": 1, "_M_X64": 100, "_M_AMD64": 100}
@@ -93,10 +96,11 @@ def _platform_macros() -> dict[str, int | None]:
 
 
 def define_platform_macros(sources: Sequence[Source]) -> str:
-    """Return the definitions of the platform macros that the caller uses.
+    """Return #define lines for the platform macros, such as __linux__, that `sources` use.
 
-    The macros get private names, both in these definitions and in the caller's text. If the toolkit's headers
-    saw the real names, they would try to include the host's headers.
+    Each macro gets the prefix `_pycuda_`, both in the returned lines and in `sources`, which are edited. The
+    prefix is needed because the toolkit's headers would try to include the host's headers if they saw the
+    real names.
     """
     values = _platform_macros()
     used = rename(sources, {name: f"_pycuda_{name}" for name in values})
@@ -129,10 +133,14 @@ def tested_or_undefined(sources: Sequence[Source]) -> set[str]:
 def guard_conditions(
     sources: Sequence[Source], macros: Macros, headers: Container[str], stand_ins: Container[str]
 ) -> dict[str, str]:
-    """Rewrite each #if that depends on the host so that it divides by zero.
+    """Rewrite each #if that depends on the host's compiler or headers, so that it divides by zero.
 
-    `headers` and `stand_ins` name the headers that NVRTC will find. Return the reason for each rewritten
-    condition, keyed by the location that NVRTC's error would show, such as "kernel.cu(3)".
+    NVRTC then reports an error if it reaches the #if, instead of silently taking a different branch from
+    nvcc. `headers` names the real headers that were found. `stand_ins` names the C headers for which gpubuild
+    provides replacements.
+
+    Return the reason for each rewritten condition, keyed by the location that NVRTC's error would show, such
+    as "kernel.cu(3)".
     """
     undefined = {
         word_at(directive.arguments, 0)
@@ -204,7 +212,11 @@ def _guard_headers(
 
 
 def _host_may_have(header: str) -> bool:
-    """Return whether the host may have the header. A name without a suffix may be a standard C++ header."""
+    """Return whether the host compiler might find the header in a system folder.
+
+    The answer is True for any name without a suffix, such as `vector`, because it might be a standard C++
+    header.
+    """
     patterns = (os.path.join(folder, glob.escape(header)) for folder in _SYSTEM_FOLDERS)
     return "." not in header or any(map(glob.glob, patterns))
 

@@ -14,7 +14,10 @@ from pycuda._nvrtc_source import Unsupported
 
 
 def _spellings(*options: str) -> dict[str, str]:
-    """Map every spelling of each option to its first spelling, which NVRTC also accepts."""
+    """Map each spelling of an option to the spelling that NVRTC accepts.
+
+    Each argument lists one option's spellings, separated by spaces. The spelling for NVRTC comes first.
+    """
     return {spelling: option.split()[0] for option in options for spelling in option.split()}
 
 
@@ -120,7 +123,11 @@ class Options:
             raise Unsupported(f"the option {name} is not supported with NVRTC")
 
     def _add_macro(self, option: str, text: str) -> None:
-        """Turn -D or -U into a directive in the kernel's text, where the corrections for NVRTC can see it."""
+        """Turn a -D or -U option into a #define or #undef line that precedes the kernel's text.
+
+        The option is not simply passed to NVRTC, because the code that corrects macros and struct layouts
+        reads only source text.
+        """
         head, equals, body = text.partition("=")
         name = head.partition("(")[0].strip()
         if option == "--undefine-macro":

@@ -50,7 +50,11 @@ class Inputs(NamedTuple):
 
 class Program:
     def __init__(self, kernel: Kernel, library: str) -> None:
-        """Raise Unsupported if the kernel differs between the compilers in a way that cannot be corrected."""
+        """Read the kernel's options and headers, and correct its text for NVRTC.
+
+        Raise Unsupported if NVRTC would treat the kernel differently from nvcc in a way that cannot be
+        corrected.
+        """
         if kernel.nvcc != "nvcc":
             raise Unsupported(f"the caller asked for {kernel.nvcc}")
         if "\0" in kernel.source:
@@ -91,7 +95,10 @@ class Program:
         return any("##" in source.original for source in self._sources)
 
     def keep_own_wide_types(self) -> None:
-        """Keep int64_t and similar types as nvcc has them, although libcu++ declares them differently."""
+        """Make int64_t and similar types mean `long` or `unsigned long` in the caller's text, as under nvcc.
+
+        The types are renamed and declared again, because libcu++ declares them differently under NVRTC.
+        """
         used = _nvrtc_macros.rename(self._sources, {name: f"_pycuda_{name}" for name in _WIDE_TYPES})
         for name in used:
             declaration = f"typedef {'unsigned ' if name[0] == 'u' else ''}long _pycuda_{name};"
@@ -100,18 +107,25 @@ class Program:
             self._preamble += f"namespace cuda {{ namespace std {{ {declaration} }} }}\n"
 
     def rename_calls_only(self) -> None:
-        """Rename a mathematical function only where it is called, and not in `PASTE(sin, _kernel)`."""
+        """Limit the macros that rename math functions, such as `sin`, to places where the function is called.
+
+        Other uses of the name, as in `PASTE(sin, _kernel)`, then keep the original name.
+        """
         for name, new_name in self.renamed_functions.items():
             self._preamble += f"#undef {name}\nnamespace std {{ using ::{name}; }}\n"
             self._preamble += f"#define {name}(...) {new_name}(__VA_ARGS__)\n"
 
     @contextlib.contextmanager
     def inputs(self, for_check: bool = False) -> Iterator[Inputs]:
-        """Yield the inputs for NVRTC. With `for_check`, yield the inputs for the alignment check.
+        """Yield the source text, the in-memory headers and the include folders to pass to NVRTC.
 
-        An in-memory header shadows every file of the same name, even when a libcu++ header includes "cstddef"
-        from its own folder. So if a real header has the same name as a replacement header, the replacement is
-        written to a file instead. If any of the caller's headers was corrected, they are all written to files
+        With `for_check`, the text is for the alignment check that `_nvrtc_layout` describes.
+
+        gpubuild's replacements for the C headers are normally passed in memory. But an in-memory header hides
+        every file of the same name, even when a libcu++ header includes "cstddef" from its own folder. So a
+        replacement is written to a temporary folder instead if a real header has the same name.
+
+        If any of the caller's headers was corrected, all of the caller's headers are copied to that folder
         too.
         """
         clashing = self._headers.found.intersection(_C_NAMES)
@@ -144,10 +158,10 @@ class Program:
         return f'{self._platform_macros}{definitions}{prelude}{first}#line 1 "kernel.cu"\n{kernel}\n\n{end}'
 
     def _find_folders(self, library: str) -> None:
-        """List the folders to search, in nvcc's order.
+        """Store the include folders in `_folders`, in the order in which nvcc searches them.
 
-        nvcc runs in a temporary folder, so it finds nothing in a relative folder. Relative folders therefore
-        come last, where they cannot shadow a header that nvcc would use. Folders are resolved through
+        Relative folders come last, so that they cannot hide a header that nvcc would use. nvcc finds nothing
+        in a relative folder, because it runs in a temporary folder. Each folder's real path is recorded in
         `watched`, so that the cache notices when a relative path or a symbolic link points somewhere else.
         """
         given = [folder for folder in self.options.folders if os.path.isabs(folder)]
@@ -167,9 +181,10 @@ class Program:
         )
 
     def _has_replacement(self, folder: str, name: str) -> bool:
-        """Return whether a replacement header is used instead of this header in a toolkit folder.
+        """Return whether `folder` is a toolkit folder and gpubuild has a replacement for the header `name`.
 
-        The toolkit's folder may be /usr/include, whose C headers NVRTC cannot compile.
+        The replacement must be used in that case, because the toolkit's folder can be /usr/include, whose C
+        headers NVRTC cannot compile.
         """
         return name in _STAND_INS and os.path.join(folder, "") in self._toolkit
 
@@ -190,7 +205,10 @@ class Program:
                 return
 
     def _follow_computed_names(self) -> None:
-        """Follow `#include NAME`. If the name cannot be read from the macro, that line becomes an error."""
+        """Read the headers that are included through a macro, as in `#include NAME`.
+
+        If the macro's definitions do not show the header's name, replace the #include with an #error.
+        """
         macros = Macros(self._sources)
         for source in self._sources:
             for keyword, arguments in source.directives:
@@ -214,7 +232,11 @@ class Program:
         self.guards = _nvrtc_macros.guard_conditions(sources, macros, self._headers.found, _C_NAMES)
 
     def _copy_headers(self, scratch: str, for_check: bool) -> None:
-        """Write the caller's corrected headers below `scratch`, each under its own full path."""
+        """Write corrected copies of the caller's headers into the temporary folder `scratch`.
+
+        For example, /src/a.h is copied to `scratch`/headers/src/a.h. An #include that names a header by its
+        full path is changed to name the copy.
+        """
         for source in self._sources:
             for keyword, arguments in source.directives:
                 name = arguments[0].word[1:-1] if keyword.word == "include" and arguments else ""

@@ -1,8 +1,9 @@
 """Splits the caller's C++ text into tokens that can be edited. gpubuild adds this module to PyCUDA.
 
-NVRTC cannot return preprocessed text, so corrections are made before preprocessing. They must hold in every
-branch of an #if, and for every definition of a macro. An edit never adds or removes a line, so error
-messages keep the caller's line numbers.
+Other modules edit the tokens to correct NVRTC's differences from nvcc. They must edit the text before
+preprocessing, because NVRTC cannot return preprocessed text. So each edit must be valid in every branch of an
+#if, and for every definition of a macro. An edit never adds or removes a line, so that error messages keep
+the caller's line numbers.
 """
 
 from __future__ import annotations
@@ -56,7 +57,7 @@ class Macro(NamedTuple):
 
 
 class Source:
-    """One file, or the kernel's own text."""
+    """The editable tokens, the directives and the macro definitions of one header or of the kernel's text."""
 
     def __init__(self, name: str, text: str) -> None:
         self.name = name

@@ -31,9 +31,10 @@ def library_names(name: str) -> list[str]:
 
 
 class Library:
-    """A loaded library that lets a module declare functions that CUDA has removed.
+    """Wraps a ctypes library so that looking up a function that CUDA has removed does not fail.
 
-    Such a function raises NotImplementedError when it is called.
+    scikit-cuda's modules declare such functions when they are imported. Calling a removed function raises
+    NotImplementedError.
     """
 
     def __init__(self, library: ctypes.CDLL) -> None:

@@ -76,10 +76,10 @@ def _gels(dtype: str, _: str, m: int, n: int, count: int, a: Any, lda: int, b: A
 
 
 def _gemm(dtype: str, handle: Any, *arguments: Any) -> None:
-    """Multiply two matrices, and allow the result to overwrite the first factor.
+    """Multiply two matrices. The result may be stored in the same memory as the first matrix.
 
-    The callers do that, but cuBLAS then gives wrong results when there are many columns. So the first factor
-    is copied.
+    scikit-cuda's callers use the same memory for both, but cuBLAS then gives wrong results when there are
+    many columns. So in that case the first matrix is copied before the multiplication.
     """
     transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc = arguments
     if int(a) == int(c):

@@ -42,16 +42,20 @@ _linking = threading.local()
 
 
 def own_version(op: object) -> tuple[Any, ...]:
-    """Return a cache version for one of Theano's own operations, or () for any other operation.
+    """Return the version under which Theano caches the compiled code of an operation that is part of Theano.
 
-    The C code of Theano's operations changes only when Theano is reinstalled. A user's operation may change
-    at any time, so it is still compiled in every process.
+    Caching is safe because the C code of Theano's operations changes only when Theano is reinstalled. For a
+    user's operation, return (), which makes Theano compile the operation again in every process, because the
+    user can change its code at any time.
     """
     return (theano.__version__, *_size_and_mtime(__file__)) if _is_builtin_op(op) else ()
 
 
 def cudnn_version() -> tuple[Any, ...]:
-    """Return a cache version that changes with cuDNN's headers, or () if their folder is not known."""
+    """Return a value for Theano's cache keys that changes when cuDNN's headers change.
+
+    Return () if cudnn.h is not in the folder that the dnn.include_path setting names.
+    """
     folder = theano.config.dnn.include_path
     if not os.path.isfile(os.path.join(folder, "cudnn.h")):
         return ()
@@ -64,7 +68,7 @@ def folds_in_python(op: object) -> bool:
 
 
 def remembered(check: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap `_try_compile_tmp` so that its successful results are cached on disk.
+    """Wrap `_try_compile_tmp`, which compiles Theano's start-up checks, to cache its successes on disk.
 
     A check runs again when the compiler changes, or when a folder that the compiler searches changes.
     """
@@ -108,7 +112,11 @@ def header_flags(source: str, flags: Sequence[str], include_folders: Sequence[st
 
 
 def linking(nodes: Sequence[Any], storage_map: Any, compute_map: Any) -> Iterator[Any]:
-    """Yield the nodes, and let `prebuilt` compile their modules in parallel while the caller makes thunks."""
+    """Yield the nodes of a Theano function, and enable parallel compilation until the iteration ends.
+
+    Theano loops over the nodes to make a thunk (a callable) for each node. The first call to `prebuilt`
+    during that loop starts compiling the nodes' uncached modules in parallel.
+    """
     outer = getattr(_linking, "batch", None)
     _linking.batch = batch = _Batch(nodes, storage_map, compute_map)
     try:
@@ -119,7 +127,11 @@ def linking(nodes: Sequence[Any], storage_map: Any, compute_map: Any) -> Iterato
 
 
 def prebuilt(linker: Any, location: str) -> Any:
-    """Move the linker's module into `location` and import it. Return None if the batch did not compile it."""
+    """Return the linker's module from the parallel compilation, after moving its files into `location`.
+
+    Return None if the module was not compiled in parallel, or failed to compile. Theano then compiles the
+    module in its usual way.
+    """
     batch = getattr(_linking, "batch", None)
     folder = batch and batch.take(linker)
     if not folder:
@@ -168,7 +180,10 @@ class _Batch:
                     )
 
     def _linker_if_missing(self, node: Any) -> Any:
-        """Return the linker that `Op.make_thunk` would create, or None if there is nothing to compile."""
+        """Return the linker that `Op.make_thunk` would create for the node, if its module is not cached.
+
+        Return None if the module is cached, or if the operation cannot be compiled in advance.
+        """
         gof = theano.gof
         if not _is_builtin_op(node.op) or type(node.op).make_thunk is not gof.Op.make_thunk:
             return None
@@ -240,7 +255,12 @@ def _has_passed(result: Any) -> bool:
 
 
 def _compiler_environment(folders: Sequence[str]) -> list[Any]:
-    """Return everything that affects a compiler's result, except its command line."""
+    """Return the values, besides the command line, that decide whether a cached compiler check is valid.
+
+    The values are the host name, gcc.cxxflags, the search path variables, and the sizes and modification
+    times of the compiler, of `folders` and of other searched paths. Files inside the folders are not
+    examined.
+    """
     variables = [os.environ.get(name, "") for name in _SEARCH_VARIABLES]
     searched = [folder for value in variables for folder in value.split(os.pathsep)]
     paths = [theano.config.cxx, *folders, *searched, *_SYSTEM_PATHS]

@@ -64,9 +64,10 @@ def cuda_root() -> str:
 
 
 def cuda_includes(chosen: str) -> list[str]:
-    """Return the CUDA include folders, given the configured folder `chosen`.
+    """Return the CUDA include folders to pass to the compiler. `chosen` is the folder in Theano's settings.
 
-    Before CUDA 13, each of NVIDIA's wheels has its own include folder, so there may be several.
+    There can be several folders, because before CUDA 13 each of NVIDIA's wheels has a separate include
+    folder.
     """
     in_wheels = record.in_declared_wheels("include") if chosen == _cuda_include() else []
     others = [

@@ -57,10 +57,11 @@ def make_forwarders(ctx: BuildContext[LibGpuArrayOptions], folder: Path) -> list
 
 
 def _make_forwarder(ctx: BuildContext[LibGpuArrayOptions], path: Path, soname: str) -> None:
-    """Build a forwarder: a small library that depends on `soname`, and so gives access to its symbols.
+    """Build a forwarder: a small library that gives access to the symbols of the library `soname`.
 
-    A symbolic link would not work. A wheel cannot contain links, and NVIDIA's libraries look for their
-    companion libraries next to the path that they were loaded from.
+    libgpuarray opens the forwarder by an unversioned name, and the loader then loads `soname` as the
+    forwarder's dependency. A symbolic link would not work, because a wheel cannot contain links, and because
+    NVIDIA's libraries look for related libraries next to the path that they were loaded from.
     """
     assert ctx.compiler
     link: list[str | Path] = [

@@ -27,7 +27,10 @@ class Headers:
 def try_headers(
     ctx: Context, package: Path, sites: Sequence[Path] = (), flags: Sequence[str] = ()
 ) -> Headers:
-    """Compile a test file as Theano would for the pygpu in `package`, with the user's `flags` first."""
+    """Return the folder of the libgpuarray headers that Theano would use, and any error from compiling them.
+
+    `package` is pygpu's folder. `flags` are the user's compiler flags, which come before Theano's -I flags.
+    """
     compiler, target = ctx.compiler, ctx.python
     assert compiler
     numpy = [folder for site in (*sites, *target.sys_path) for folder in site.glob("numpy/*core/include")][:1]
@@ -46,10 +49,11 @@ def try_headers(
 
 
 def check_own_flags(ctx: Context, package: Path, severity: Literal["error", "warning"]) -> Finding | None:
-    """Return a finding if the user's gcc.cxxflags makes Theano use other libgpuarray headers.
+    """Return a finding if Theano's gcc.cxxflags setting changes which libgpuarray headers Theano uses.
 
-    An -I flag in that setting overrides any install. The finding has `severity` if the other headers do not
-    compile, and is otherwise a warning.
+    Reinstalling cannot fix that problem, because the compiler searches the -I folders in that setting first.
+    The finding has `severity` if the headers that the setting selects do not compile. Otherwise it is a
+    warning.
     """
     setting = read_settings().get("gcc.cxxflags")
     if setting is None:

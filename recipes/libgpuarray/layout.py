@@ -1,4 +1,8 @@
-"""The layout of pygpu's wheel, and the libraries that libgpuarray opens by unversioned names."""
+"""The layout of pygpu's wheel, and the libraries that libgpuarray opens by unversioned names.
+
+A machine often has only a versioned name, such as libcuda.so.1. So the wheel contains forwarders: small
+libraries that have the unversioned name, such as libcuda.so, and that load the real library.
+"""
 
 from __future__ import annotations
 
@@ -23,15 +27,18 @@ def unversioned(soname: str) -> str:
 
 
 def link_to(soname: str) -> str:
-    """Return the name of the link that is installed beside a forwarder and leads to the library's folder."""
+    """Return the name of the symbolic link to the folder of the library `soname`, such as "cublas".
+
+    gpubuild installs the link in the same folder as the library's forwarder.
+    """
     return soname.partition(".")[0].removeprefix("lib")
 
 
 def search_path(soname: str) -> list[str]:
-    """Return the RPATH of the forwarder for `soname`.
+    """Return the folders in which a forwarder looks for the library `soname`. They become its RPATH.
 
-    The link to the library's folder comes first. The folders of NVIDIA's wheels follow, for a pygpu that was
-    installed by plain pip and so has no link.
+    The symbolic link that `link_to` names comes first. The folders of NVIDIA's wheels follow, because the
+    link does not exist if plain pip installed pygpu. The list is empty except for NVRTC, cuBLAS and NCCL.
     """
     stem, _, number = soname.partition(".so.")
     if stem not in _FOLDERS_OF_NVIDIAS_WHEELS:

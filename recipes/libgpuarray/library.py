@@ -56,7 +56,7 @@ def _run_cython(ctx: BuildContext[LibGpuArrayOptions]) -> None:
 
 
 def _copy_conda_bindings(ctx: BuildContext[LibGpuArrayOptions]) -> None:
-    """Copy the C files and headers that Cython generated for conda-forge's package of the same release."""
+    """Copy pygpu's Cython-generated C files and headers from conda-forge's package into the source tree."""
     for file in (ctx.supplement_tree() / "pygpu").glob("*.[ch]"):
         if file.suffix == ".c" or not (ctx.tree / "pygpu" / file.name).exists():
             shutil.copyfile(file, ctx.tree / "pygpu" / file.name)

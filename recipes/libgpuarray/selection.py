@@ -52,9 +52,10 @@ def select(ctx: SelectContext[LibGpuArrayOptions]) -> list[Selection]:
 
 
 def replacement(ctx: Context) -> Request:
-    """Return the request that replaces the installed pygpu, with the same release if possible.
+    """Return a build request that replaces the installed pygpu, with the same release if possible.
 
-    It uses conda-forge's build if there is one for this Python, because that needs no access to GitHub.
+    The request asks for conda-forge's prebuilt library if conda-forge has a package for the target's Python,
+    because that package needs no access to GitHub.
     """
     installed = versions.installed_release(ctx)
     prebuilt = [release.version for release in PACKAGES if within(ctx.python.full_version, release.python)]

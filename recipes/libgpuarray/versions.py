@@ -55,7 +55,11 @@ def series_for_theano(version: str) -> str | None:
 
 
 def match(ctx: Context, known: Sequence[str], *, own_source: bool) -> tuple[str, str]:
-    """Return the release that --match-pygpu selects, and the reason. `known` lists the newest first."""
+    """Return the release that --match-pygpu selects, and the reason for selecting it.
+
+    `known` lists the releases that gpubuild can build, newest first. Raise if the selected release is not in
+    `known`, unless the user supplied a source tree (`own_source`).
+    """
     theano = ctx.installed.get("theano")
     series = theano and series_for_theano(theano)
     if installed := installed_release(ctx):

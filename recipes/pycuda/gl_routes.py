@@ -1,4 +1,7 @@
-"""The routes to a GL context: GLX, EGL and WGL. Each route is tried in a separate process."""
+"""Runs a probe with each API that can create a GL context: GLX, EGL or WGL.
+
+Each API is called a route, and each EGL device is a separate route. Each route is tried in a new process.
+"""
 
 from __future__ import annotations
 
@@ -12,9 +15,10 @@ from .options import PyCudaOptions
 def ask_each(
     ctx: DoctorContext[PyCudaOptions] | TestContext[PyCudaOptions], probe: str, *arguments: str
 ) -> Iterator[Answers]:
-    """Run the probe once for each route, and yield its answers.
+    """Run the probe once for each route to a GL context, and yield the answers from each run.
 
-    The display's route comes first, because the user's programs draw on the display.
+    Windows has only WGL. Elsewhere GLX comes before EGL, because GLX uses the display on which the user's
+    programs draw.
     """
     if ctx.system.is_windows:
         yield ctx.ask(probe, "WGL", *arguments)

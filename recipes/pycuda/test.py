@@ -50,7 +50,10 @@ def _smoke(ctx: TestContext[PyCudaOptions], features: list[str]) -> None:
 
 
 def _gl_round_trip(ctx: TestContext[PyCudaOptions], features: list[str]) -> Answers:
-    """Run the check through the first route that gives a GL context. If none does, report why each failed."""
+    """Return the result of the GL interop check, from the first of GLX, EGL or WGL with which it can run.
+
+    If the check cannot run at all, return a "not-run" result that lists the reasons.
+    """
     reasons = []
     for answers in ask_each(ctx, "probes/gl_round_trip.py", *features):
         if any(check.status != "not-run" for check in answers.checks):

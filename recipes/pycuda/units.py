@@ -1,8 +1,9 @@
 """Divides PyCUDA's sources into translation units for the parallel compile jobs.
 
-Every unit spends seconds on Boost's headers, so with few jobs, several sources are joined into one unit. With
-many jobs, the slowest unit, wrap_cudadrv.cpp, sets the build time. Most of that file is one long function
-that registers the bindings, so the function is split and its parts are compiled in parallel.
+Compiling Boost's headers takes seconds in every unit. So when there are few jobs, several sources are joined
+into one unit. When there are many jobs, the build takes as long as the slowest unit, wrap_cudadrv.cpp. Most
+of that file is one long function that registers the bindings, so the function is split into several files
+that are compiled in parallel.
 """
 
 from __future__ import annotations
@@ -40,7 +41,8 @@ def scheduled(project: Project, jobs: int) -> Project:
 def split_driver_source(project: Project, ctx: BuildContext[PyCudaOptions]) -> Project:
     """Split wrap_cudadrv.cpp into several files if there are enough jobs, and return the updated project.
 
-    The user's own --source is never split, because its parts may share more variables than a release's do.
+    A source tree from --source is never split, because the split points are known to be safe only in PyCUDA's
+    releases. In modified code, a variable might be declared before a split point and used after it.
     """
     count = min(ctx.jobs // 2 + 1, len(_STARTS) + 1)
     if ctx.jobs < _SOME_JOBS or not ctx.is_release:

@@ -95,7 +95,10 @@ class ScikitCuda(Recipe[ScikitCudaOptions]):
     )
 
     def select(self, ctx: SelectContext[ScikitCudaOptions]) -> list[Selection]:
-        """Offer a fallback without linalg, unless the user asked for linalg or the installed copy has it."""
+        """Return the builds to try: the requested build, and then a fallback build without skcuda.linalg.
+
+        There is no fallback if the user gave --linalg or --no-linalg, or if the installed copy has linalg.
+        """
         had_linalg = ctx.previous_options and ctx.previous_options.has_linalg
         if "linalg" in ctx.request.options or had_linalg or not ctx.options.linalg:
             return [Selection()]

@@ -1,4 +1,7 @@
-"""Lays out CUDA as NVIDIA's installer does, with links to wherever its files really are."""
+"""Plans a CUDA_HOME folder that has the layout of NVIDIA's installer, and consists of symbolic links.
+
+The links point to the real files, which may be in a toolkit's folder or in several of NVIDIA's wheels.
+"""
 
 from __future__ import annotations
 
@@ -29,15 +32,19 @@ def cuda_home(ctx: PlanContext[ToolkitOptions]) -> Path:
 
 
 def uses_links(ctx: PlanContext[ToolkitOptions]) -> bool:
-    """Return whether to build CUDA_HOME out of links, instead of using the toolkit where it is.
+    """Return whether to build CUDA_HOME out of symbolic links, instead of using the toolkit where it is.
 
-    Windows lets only administrators make links, and Debian's toolkit is already where programs look.
+    Links are not used on Windows, because only administrators can create them there. They are not used for
+    Debian's toolkit either, because it is installed in folders that programs already search.
     """
     return not ctx.system.is_windows and ctx.toolkit.root != _DEBIANS_ROOT
 
 
 def links(ctx: PlanContext[ToolkitOptions]) -> dict[str, Path]:
-    """Return each link's name in site-packages, with the link's target."""
+    """Return the symbolic links that form CUDA_HOME.
+
+    Each key is a link's path relative to site-packages. Each value is the path that the link points to.
+    """
     toolkit = ctx.toolkit
     if not uses_links(ctx) or toolkit.include is None:
         return {}
@@ -73,7 +80,10 @@ def links(ctx: PlanContext[ToolkitOptions]) -> dict[str, Path]:
 
 
 def compiler_links(ctx: PlanContext[ToolkitOptions]) -> dict[str, Path]:
-    """Return links such as g++ and gcc to nvcc's host compiler, unless that is already the g++ on PATH."""
+    """Map the link names g++, c++, gcc and cc to the programs of nvcc's host compiler.
+
+    Return {} if there is no host compiler, or if the host compiler is already the g++ on PATH.
+    """
     compiler, home = ctx.host_compiler, ctx.python.platlib / HOME
     others = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder) != home / "bin")
     if compiler is None or str(compiler.path) == shutil.which("g++", path=others):

@@ -1,4 +1,7 @@
-"""The toolkit for other programs. It has no source, but is installed and removed like any other package."""
+"""Installs a CUDA toolkit for programs other than gpubuild to use.
+
+This recipe has no source to download, but the toolkit is installed and removed like any other package.
+"""
 
 from __future__ import annotations
 

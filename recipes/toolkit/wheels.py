@@ -21,7 +21,10 @@ def reusable_libraries(ctx: Context, cuda: str) -> list[str]:
 
 
 def wheel_folders(ctx: Context, cuda: str) -> list[Path]:
-    """Return the installed wheels' folders, each with `include` and `lib`, if the wheels are for `cuda`."""
+    """Return the folders of the installed NVIDIA wheels. Each folder is the parent of `include` and `lib`.
+
+    Return [] on Windows, or if the installed CUDA runtime wheel is not for the CUDA version `cuda`.
+    """
     if not cuda or ctx.system.is_windows:
         return []
     # Each library has its own version number. Only the runtime's number is the CUDA version.

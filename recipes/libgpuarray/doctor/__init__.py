@@ -48,9 +48,10 @@ def _compare_with_theano(ctx: DoctorContext[LibGpuArrayOptions], release: str | 
 
 
 def _check_headers(ctx: DoctorContext[LibGpuArrayOptions]) -> None:
-    """Check that the headers which Theano would use can be compiled.
+    """Check that the libgpuarray headers that Theano would use can be compiled.
 
-    Theano's own version check compares constants that were compiled into pygpu, so it misses stale headers.
+    Theano's version check cannot detect outdated headers, because it compares only constants that were
+    compiled into pygpu.
     """
     if ctx.compiler is None or not ctx.has_python_headers:
         return

@@ -99,9 +99,10 @@ def finds_nvrtc(
 
 
 def _version_of(nvrtc: Path) -> tuple[int, int] | None:
-    """Return the CUDA version of an NVRTC DLL.
+    """Return the CUDA version of an NVRTC DLL, or None if the file name is not recognised.
 
-    Every 12.x is named nvrtc64_120_0.dll. Only the nvrtc-builtins DLL beside it shows the minor version.
+    The minor version is read from the name of the nvrtc-builtins DLL in the same folder, because NVRTC's name
+    does not show it. For example, every NVRTC 12.x is named nvrtc64_120_0.dll.
     """
     names = "\n".join([nvrtc.name, *(file.name for file in nvrtc.parent.glob("*"))]).lower()
     match = re.match(r"nvrtc64_([0-9]+)([0-9])(_0)?\.dll", names)

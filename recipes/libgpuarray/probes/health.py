@@ -30,7 +30,10 @@ def kernel() -> str:
 
 
 def try_name(name: str, *folders: str) -> None:
-    """Load a library as libgpuarray would: from its run-time path, or else from the loader's search path."""
+    """Try to load the library `name` as libgpuarray would, and report the error if loading fails.
+
+    `folders` are searched first, and then the system loader's search path.
+    """
     nearby = [path for path in (os.path.join(folder, name) for folder in folders) if os.path.exists(path)]
     try:
         ctypes.CDLL([*nearby, name][0])

@@ -1,6 +1,7 @@
 """Usage: without_device.py PACKAGE_FOLDER VERSION [compute_NN]
 
-Checks that this pygpu loads with its own library and, given an architecture, that CUDA's libraries load too.
+Checks that the pygpu in PACKAGE_FOLDER can be imported, is release VERSION, and loads the libgpuarray in that
+folder. If an architecture is given, it also checks that NVRTC can compile a kernel and that cuBLAS loads.
 """
 
 from __future__ import annotations

@@ -45,7 +45,10 @@ def _run_probes(ctx: DoctorContext[PyCudaOptions], wants_gl: bool) -> dict[str, 
 def _check_linkage(
     ctx: DoctorContext[PyCudaOptions], extension: Path, needed: Sequence[str], symbols: Sequence[str]
 ) -> bool:
-    """Report the libraries and driver functions that the extension cannot find. Return True if none."""
+    """Report any library or driver function that PyCUDA's extension module needs but cannot find.
+
+    Return True if nothing was found to be missing.
+    """
     if symbols and not any(name.startswith(("libcuda.", "nvcuda.")) for name in needed):
         summary = "PyCUDA was linked without the driver library, so it fails as if the driver were too old"
         evidence = f"{extension} needs only {', '.join(needed)}"

@@ -54,9 +54,10 @@ def diagnose(ctx: DoctorContext[PyCudaOptions], routes: list[Answers]) -> None:
 
 
 def find_obstacle(contexts: list[dict[str, Any]], display: str, is_wsl: bool) -> tuple[str, str] | None:
-    """Return a summary and a remedy for why GL interop fails, or None if it works.
+    """Return a summary of why GL interop fails, and a remedy. Return None if GL interop works.
 
-    A context's "errors" has an entry for each GPU: the error from pairing it with the context, or None.
+    `contexts` describes the GL contexts that could be created. The "errors" list of each context has an entry
+    for each GPU: the error from creating a CUDA context for GL interop on that GPU, or None on success.
     """
     # If there is a display, the user's programs draw on it, so only its context matters.
     relevant = [context for context in contexts if context["route"] == ("GLX" if display else "EGL")]

@@ -1,6 +1,7 @@
 """Usage: compute.py [FEATURE...]
 
-Smoke checks on the GPU. The check for each named FEATURE must pass. Other features may be missing.
+Runs smoke checks on the GPU. Each FEATURE, such as curand, must be in the build and must pass its check. If a
+feature is not named, its absence from the build is not a failure.
 """
 
 from __future__ import annotations

@@ -1,7 +1,8 @@
 """Usage: gl_pairing.py ROUTE
 
-Pairs a GL context with each GPU, and reports the real errors, which PyCUDA's make_default_context()
-discards. It calls the driver directly, so the answer does not depend on the PyCUDA build.
+Creates a GL context through ROUTE (GLX, WGL or EGL:N), and tries to create a CUDA context for GL interop on
+each GPU. It reports the driver's errors, which PyCUDA's make_default_context() discards. It calls the driver
+directly, so that the answer does not depend on the PyCUDA build.
 """
 
 from __future__ import annotations

@@ -1,7 +1,8 @@
 """Usage: gl_round_trip.py ROUTE [FEATURE...]
 
-Writes a GL buffer from a kernel, and reads the buffer back through GL. The result is "not run" if the machine
-cannot create a context, or if the driver cannot pair the context with a device. No build could fix either.
+Writes a GL buffer from a kernel, and reads the buffer back through GL. ROUTE is GLX, WGL or EGL:N. If the
+machine cannot create a GL context, or the driver cannot use that context with a CUDA device, the result is
+"not run" instead of a failure, because rebuilding PyCUDA would not help.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""Usage: cudnn_version.py LIBRARY..."""
+"""Usage: cudnn_version.py LIBRARY...
+
+Reports the cuDNN version of the first LIBRARY that can be loaded as cuDNN.
+"""
 
 from __future__ import annotations
 
