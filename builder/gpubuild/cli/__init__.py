@@ -15,7 +15,7 @@ from gpubuild.registry import Registry
 
 
 class _Commands(click.Group):
-    """The fixed commands, and one for each recipe."""
+    """A click group that has the built-in commands, and also one command for each recipe."""
 
     heading = "Build and install"
     command_for = staticmethod(building.build_command)
@@ -67,7 +67,10 @@ class _Wheels(_Commands):
 
 
 def _refusing(name: str, error: GpubuildError) -> click.Command:
-    """Return a command that accepts any options and raises the error, for a recipe that does not load."""
+    """Return a placeholder command for a recipe that failed to load.
+
+    The command accepts any options, and raises `error`.
+    """
 
     @click.command(name, context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
     @reported

@@ -11,9 +11,10 @@ from gpubuild import __version__
 
 
 def bug_report(lines: Sequence[str]) -> str:
-    """Return the lines as a Markdown block, with gpubuild's version and the system, and with no home folder.
+    """Return the output `lines` as a Markdown code block, headed by gpubuild's version and the system.
 
-    The console has already removed passwords and tokens from the lines.
+    The user's home folder is replaced by ~, and the names of other home folders by USER. Passwords and tokens
+    are not handled here, because the console has already removed them.
     """
     heading = [
         f"gpubuild     {__version__}, on Python {platform.python_version()}",

@@ -38,7 +38,11 @@ _mode_options = shared.together(
 
 
 class _Switch(click.Option):
-    """A recipe's on/off option. Both forms work, but the help omits a form that only restates the default."""
+    """A recipe's on/off option, which accepts both --NAME and --no-NAME.
+
+    --help normally shows only the flag that changes the default. It shows both flags if the option is on by
+    default and is remembered from the last build (`sticky`).
+    """
 
     def __init__(self, flag: str, declared: Option) -> None:
         super().__init__([f"--{flag}/--no-{flag}"], default=None, help=declared.help)
@@ -162,7 +166,7 @@ def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: A
 
 
 def _examples(recipe: Recipe) -> list[str]:
-    """Return a usual command, with the recipe's first switch if people type that, and a second command."""
+    """Return two example commands for the recipe's --help: a typical build, and a build with --create."""
     first = list(recipe.options.public().items())[:1]
     typed = [f"--{name.replace('_', '-')}" for name, option in first if option.default is recipe.suggested]
     return [" ".join([recipe.name, *typed]), f"{recipe.name} --create env --cuda 12.4"]
@@ -197,7 +201,10 @@ def _value(declared: Option, name: str, value: Any) -> Any:
 
 
 def _request_fields(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the fields of Request that were given. A flag such as --no-install sets `install` to False."""
+    """Return the `Request` fields for the options that the user gave on the command line.
+
+    A negative flag sets its field to False. For example, --no-install sets `install` to False.
+    """
     fields = {
         name.removeprefix("no_"): False if name.startswith("no_") else value
         for name, value in given.items()

@@ -45,7 +45,10 @@ def explain(call: Invocation, file: str | None, python: str | None) -> Result:
 
 
 def _is_message(argument: str) -> bool:
-    """Return whether the argument is an error message, and not the name of a file, even a mistyped one."""
+    """Return whether the argument is the text of an error message, rather than a file name.
+
+    An argument that looks like a file name counts as a file name even if the file does not exist.
+    """
     return " " in argument and not os.path.exists(argument) and not argument.endswith((".log", ".txt", ".gz"))
 
 

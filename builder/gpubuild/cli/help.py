@@ -36,7 +36,7 @@ class Command(click.Command):
         return [f"gpubuild {example}".replace("{package}", package) for example in self._examples]
 
     def option_groups(self, ctx: click.Context) -> dict[str, list[tuple[str, str]]]:
-        """Return each heading with the flags and the help of its options."""
+        """Return a mapping from each heading in --help to the (flags, help text) rows under that heading."""
         records = {
             str(option.name): record
             for option in self.get_params(ctx)

@@ -1,4 +1,7 @@
-"""Makes SIGTERM, SIGHUP and Ctrl-Break behave as Ctrl-C does, and delays all of them during clean-up."""
+"""Makes SIGTERM, SIGHUP and Ctrl-Break behave as Ctrl-C does.
+
+Also delays these signals, and Ctrl-C, while gpubuild is cleaning up.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,10 @@ _SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 
 
 def treat_termination_as_interrupt() -> None:
-    """Raise KeyboardInterrupt at the first signal. Ignore later ones, which would interrupt the clean-up."""
+    """Install handlers that raise KeyboardInterrupt when the first termination signal arrives.
+
+    Later signals are ignored, because they would interrupt the clean-up.
+    """
 
     def interrupt(number: int, frame: object) -> None:
         ignore()
@@ -35,7 +41,7 @@ def ignore() -> None:
 
 @contextlib.contextmanager
 def held() -> Iterator[None]:
-    """Deliver an interrupt that arrives during the block only once the block has ended."""
+    """Delay any interrupt that arrives during the `with` block until the block has ended."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -52,7 +58,10 @@ def held() -> Iterator[None]:
 
 @contextlib.contextmanager
 def restored() -> Iterator[None]:
-    """Put each signal's handler back after the block. A signal that nohup ignores must stay ignored."""
+    """Restore the original signal handlers when the `with` block ends.
+
+    This matters under nohup, because the SIGHUP that nohup ignores must still be ignored afterwards.
+    """
     handlers = {number: signal.getsignal(number) for number in _SIGNALS}
     try:
         yield
@@ -62,13 +71,20 @@ def restored() -> Iterator[None]:
 
 
 def reset_for_another_program() -> None:
-    """Undo Python's own ignoring of two signals, which a program that replaces it would inherit."""
+    """Restore the default handling of SIGPIPE and SIGXFSZ, before another program replaces this process.
+
+    Python ignores both signals, and the other program would otherwise inherit that setting.
+    """
     for name in ("SIGPIPE", "SIGXFSZ"):
         signal.signal(getattr(signal, name), signal.SIG_DFL)
 
 
 def forward_to(pid: int) -> None:
-    """Pass on to a child the signals that end a process. The terminal sends its own to the child directly."""
+    """Install handlers that forward signals such as SIGTERM to the child process `pid`.
+
+    On a terminal, keyboard signals such as Ctrl-C are not forwarded, because the terminal already sends them
+    to the child.
+    """
 
     def forward(number: int, frame: object) -> None:
         with contextlib.suppress(OSError):

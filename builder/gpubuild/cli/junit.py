@@ -12,9 +12,12 @@ from gpubuild.core.redact import printable
 
 
 def write_junit(file: Path, outcomes: Sequence[tuple[str, Outcome]], cause: Finding | None = None) -> None:
-    """Write one suite for each package. If no test ran on a device, a skipped case says why.
+    """Write the test outcomes to `file` as JUnit XML, with one test suite for each package.
 
-    If the command failed and no test did, `cause` becomes a failed case. The file then matches the exit code.
+    If none of a package's tests ran on a device, the suite gets a skipped test case that gives the reason.
+
+    `cause` is the error that made the command fail. If no test failed, `cause` is written as a failed test
+    case, so that the file shows a failure whenever the exit code does.
     """
     suites = {
         package: (

@@ -81,7 +81,10 @@ test_options = together(request_option("test"), request_option("require_gpu"), j
 
 
 def reported(command: Callable[..., Result]) -> Callable[..., Exit]:
-    """Add --json, -v and -q to a command, which receives an Invocation instead of their values."""
+    """Decorate a command so that it accepts --json, -v and -q, and so that its result or error is printed.
+
+    The command receives an `Invocation` as its first argument, instead of the values of those three options.
+    """
 
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON object; progress goes to stderr.")
     @click.option("-v", "--verbose", is_flag=True, help="Show more detail, and the output of every tool.")

@@ -113,7 +113,7 @@ class Console(Reporter):
             print(json.dumps(_redacted(document), indent=2), flush=True)
 
     def _update_bar(self, step: str, detail: str, done: float, total: float | None) -> bool:
-        """Move a step's bar, or return False where there are no bars."""
+        """Update the step's progress bar and return True. Return False if progress bars are disabled."""
         if self.verbosity != 0 or not sys.stderr.isatty():
             return False
         with self._lock:

@@ -25,7 +25,10 @@ from gpubuild.core.scope import Scope
 
 @dataclass
 class Invocation:
-    """One run of a command. The command calls the API with the console as its reporter."""
+    """What a command needs for its output: the console, and settings for how the result is printed.
+
+    The command passes `console` to the API as the reporter.
+    """
 
     console: Console
     # Extra keys for the JSON, which no result object has.

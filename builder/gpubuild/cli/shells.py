@@ -1,4 +1,7 @@
-"""Writes environment variables in each shell's own syntax. Every value stays text."""
+"""Writes the commands that set environment variables, in the syntax of each supported shell.
+
+Values are quoted or escaped, so that the shell never expands them or runs them as code.
+"""
 
 from __future__ import annotations
 

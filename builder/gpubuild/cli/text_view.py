@@ -1,4 +1,4 @@
-"""Results as people read them."""
+"""Formats each command's result as text for people to read."""
 
 from __future__ import annotations
 

@@ -36,7 +36,7 @@ def doctor(*, python: StrPath | None = None, reporter: Reporter | None = None) -
 
 
 def repair(diagnosis: DoctorResult, *, reporter: Reporter | None = None) -> DoctorResult:
-    """Run the `fixes` of a diagnosis in the environment that it is about, and then examine that again."""
+    """Run the `fixes` in a result of `doctor`, and return a new diagnosis of the same environment."""
     with begin(DoctorResult(), reporter) as session:
         monitor, python = session.monitor, diagnosis.python
         failed_tests: list[Finding] = []

@@ -30,10 +30,13 @@ _UNRECOGNISED = Finding(
 def explain(
     log: str | bytes | BinaryIO, *, python: StrPath | None = None, reporter: Reporter | None = None
 ) -> ExplainResult:
-    """Find the causes of the error in a log. They are the findings, and the result is `ok` if there is one.
+    """Find the causes of the error in a log, and return them as the result's `findings`.
 
-    If `python` is given, or the log shows that it came from the active environment, the problems that
-    `doctor` finds there are added as findings of severity "info". A program that the log names is never run.
+    The result is `ok` if a cause was found.
+
+    If `python` is given, or if the log came from the active environment, `doctor` also examines that
+    environment. The problems that `doctor` finds are added as findings of severity "info". gpubuild never
+    runs a program whose path it found in the log.
     """
     from gpubuild.explain.catalogue import load_catalogue
     from gpubuild.explain.logtext import blocks_of
@@ -81,14 +84,14 @@ def _target_at_hand(python: StrPath | None) -> Target | None:
 
 
 def _found_by_doctor(target: Target) -> Iterator[Finding]:
-    """Yield doctor's errors and warnings as information, since they need not be what the log is about."""
+    """Yield doctor's errors and warnings with severity "info", because they may be unrelated to the log."""
     for finding in doctor(python=target.python).findings:
         if finding.severity != "info":
             yield replace(finding, severity="info", summary=f"doctor also finds: {finding.summary}")
 
 
 def _require_text(blocks: Iterable[str]) -> Iterator[str]:
-    """Pass the blocks on, and then raise if all were blank."""
+    """Yield each block unchanged. After the last block, raise if the whole log was blank."""
     is_empty = True
     for block in blocks:
         is_empty = is_empty and not block.strip()

@@ -20,9 +20,10 @@ R = TypeVar("R", bound=Result)
 
 @contextlib.contextmanager
 def begin(result: R, reporter: Reporter | None) -> Iterator[Session[R]]:
-    """Yield a session that starts with `result`, and clean up the errors that leave the block.
+    """Yield a new session whose initial result is `result`, and prepare any error for the caller.
 
-    Passwords are removed from a GpubuildError. An OSError from the system becomes a GpubuildError.
+    If the `with` block raises a GpubuildError, passwords are removed from the error. If the block raises an
+    OSError that has an errno, the error is converted to a GpubuildError.
     """
     monitor = Monitor(reporter)
     session = Session(result, monitor, Registry(), monitor.reporter.update)

@@ -61,7 +61,10 @@ def sync(
 
 
 def _require_project_environment(requests: Sequence[Request]) -> None:
-    """Raise if a project's packages would go into gpubuild's own environment because there is no other."""
+    """Raise if the project's packages would be installed in the environment that gpubuild itself runs in.
+
+    That would happen if the project has no environment, and the user has not activated or named one.
+    """
     project = find_project() or plain_project()
     if not project or all(request.python or request.create for request in requests):
         return

@@ -110,7 +110,8 @@ def _require_valid_arguments(
 def _warn_about_other_variants(wheels: Sequence[Path]) -> list[Finding]:
     """Warn if the folder has wheels of the same release for another CUDA version or other options.
 
-    An installer picks the local version that sorts last, whichever driver the machine has.
+    Such a folder is a risk, because pip installs the wheel whose local version sorts last, even if that wheel
+    does not work with the machine's driver.
     """
     name, version = wheels[0].name.split("-")[:2]
     release = version.partition("+")[0]

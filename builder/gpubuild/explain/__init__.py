@@ -1,1 +1,1 @@
-"""Names the cause of a fault in a log."""
+"""Finds the cause of an error in a log."""

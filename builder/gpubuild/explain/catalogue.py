@@ -68,14 +68,18 @@ class Kind:
     keeps_release: bool = False
 
     def on(self, system: System) -> Kind:
-        """Return this kind with its remedy for that system."""
+        """Return a copy of this kind of problem, with the remedy that applies on `system`."""
         own = {"windows": self.on_windows, "darwin": self.on_macos}.get(
             system.name, self.on_wsl if system.is_wsl else ""
         )
         return replace(self, remedy=own or self.remedy, compiler=None if system.is_windows else self.compiler)
 
     def as_guess(self) -> Kind:
-        """Return this kind marked as uncertain. A kind that is only a warning names no cause anyway."""
+        """Return a copy of this kind of problem, with a summary that calls it a guess.
+
+        An error becomes a warning. A warning is returned unchanged, because it does not claim to be the
+        cause.
+        """
         if self.severity == "warning":
             return self
         severity: Severity = "warning" if self.severity == "error" else self.severity
@@ -89,7 +93,10 @@ class Kind:
         )
 
     def advised_by(self, table: Mapping[str, Any]) -> Kind:
-        """Return this kind with the table's summary and remedy keys. A new remedy applies on every system."""
+        """Return a copy of this kind of problem, in which `table` overrides the summary and the remedy keys.
+
+        If `table` has a `remedy`, the old remedies for particular systems, such as `on_windows`, are dropped.
+        """
         cleared = dict.fromkeys(("on_windows", "on_wsl", "on_macos") if "remedy" in table else (), "")
         return replace(
             self, **{**cleared, **{key: table[key] for key in ("summary", *_ADVICE) if key in table}}
@@ -150,7 +157,10 @@ class Catalogue:
 
 
 def load_catalogue(folders: Mapping[str, Path]) -> Catalogue:
-    """Load the engine's rules, and those in each recipe's folder. A bad file loses only its own rules."""
+    """Load gpubuild's general rules, and the rules.toml in each recipe's folder.
+
+    If a recipe's file is invalid, that file is skipped and a warning is added to the catalogue's `problems`.
+    """
     files: dict[str | None, Mapping[str, Any]] = {None: read_toml(Path(__file__).with_name("rules.toml"))}
     problems = []
     for package, folder in folders.items():

@@ -1,4 +1,7 @@
-"""Turns a log, however it was saved, into blocks of plain lines. Memory stays within a few blocks."""
+"""Converts a log to blocks of plain text, whatever its encoding and terminal formatting.
+
+Only a few blocks are in memory at a time, so the log can be very large.
+"""
 
 from __future__ import annotations
 
@@ -127,7 +130,11 @@ def plain(text: str) -> str:
 
 
 def readings_of(block: str) -> list[str]:
-    """Return the block, and its lines joined again in each way that they may have been wrapped."""
+    """Return the texts to search for one block of a log.
+
+    The first text is the block itself. A terminal may have wrapped long lines, either at a fixed column or
+    between words. So each further text holds the long lines that result from undoing one kind of wrapping.
+    """
     lines = block.split("\n")
     counts = Counter(map(len, lines))
     longest = max(counts)
@@ -146,7 +153,11 @@ def readings_of(block: str) -> list[str]:
 
 
 def _joint_at_column(line: str, columns: set[int]) -> str | None:
-    """Return the text that joins a cut line to the next, or None. The cut may have dropped a space."""
+    """Return the text to put between this line and the next, or None if this line was not wrapped.
+
+    `columns` holds the possible wrapping widths. The text is "" if the line fills the width. It is a space if
+    the line is one character shorter, because wrapping may have removed a space there.
+    """
     return "" if len(line) in columns else " " if len(line) + 1 in columns else None
 
 
@@ -159,7 +170,7 @@ def _joint_at_word(line: str, following: str, width: int) -> str | None:
 
 
 def _rejoined(lines: list[str], shortest: int, joint: Callable[[str, str], str | None]) -> str:
-    """Join the lines that were wrapped, and return only the joined ones."""
+    """Return the long lines that result from joining wrapped lines. Omit the lines that were not wrapped."""
     pieces, is_open = [], False
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         between = joint(line, following) if len(line) >= shortest else None
@@ -174,7 +185,10 @@ def without_prefix(line: str) -> str:
 
 
 def _without_repr(line: re.Match[str]) -> str:
-    r"""Undo the escapes of a repr. Leave a Windows path with single backslashes, such as bin\nvcc, alone."""
+    r"""Return the line with the backslash escapes that `repr` writes replaced by their characters.
+
+    A line with a Windows path that has single backslashes, such as bin\nvcc, is returned unchanged.
+    """
     if _WINDOWS_PATH.search(line[0]) and "\\\\" not in line[0]:
         return line[0]
     text = line[0].replace("\\\\", "\1")

@@ -59,7 +59,7 @@ class Log:
 
     @property
     def failing_package(self) -> str | None:
-        """The installed package in which the last traceback ends."""
+        """The innermost installed package in the last traceback, ignoring common libraries such as NumPy."""
         names = reversed(_FRAME.findall(self.traceback))
         return next((name for name in names if name not in _CALLED_LIBRARIES), None)
 
@@ -73,7 +73,7 @@ class Log:
 
 
 def read(catalogue: Catalogue, blocks: Iterable[str], more: Iterable[Pattern] = ()) -> Log:
-    """Search a log's blocks for the catalogue's patterns, and for `more`."""
+    """Return what was found in a log by the catalogue's patterns, and by the extra patterns in `more`."""
     patterns, traceback = catalogue.patterns | {_SOME_PACKAGE, *more}, ""
 
     def noting_tracebacks() -> Iterator[str]:
@@ -88,9 +88,10 @@ def read(catalogue: Catalogue, blocks: Iterable[str], more: Iterable[Pattern] = 
 
 
 def causes_of(catalogue: Catalogue, log: Log, own: str | None = None) -> list[Cause]:
-    """Return the causes, the main one first.
+    """Return the causes of the error in the log, with the main cause first.
 
-    `own` names the package if the log is the output of one of gpubuild's own steps. No guess is made then.
+    If the log is the output of a step that gpubuild ran, `own` is the name of that step's package. In that
+    case, the low-ranked rules that only guess are not used.
     """
     mentioned = _mentioned(catalogue, log.seen)
     package, other_software = (own, None) if own else _blamed(catalogue, log, mentioned)
@@ -133,7 +134,10 @@ def causes_of(catalogue: Catalogue, log: Log, own: str | None = None) -> list[Ca
 
 
 def cause_in(catalogue: Catalogue, output: str, own: Request) -> Finding | None:
-    """Return the installation problem that explains why one of gpubuild's own steps failed, if one does."""
+    """Return a finding for the known problem that explains the `output` of a failed step, or None.
+
+    The step is one that gpubuild ran for the request `own`.
+    """
     for cause in causes_of(catalogue, read(catalogue, [plain(output)]), own.package):
         if cause.kind.severity == "error":
             is_own = cause.package in (None, own.package)
@@ -151,7 +155,11 @@ def _mentioned(catalogue: Catalogue, seen: Mapping[Pattern, Sighting]) -> dict[s
 def _blamed(
     catalogue: Catalogue, log: Log, mentioned: Mapping[str, Sighting]
 ) -> tuple[str | None, str | None]:
-    """Return the recipe that the log concerns, or else the name of the other package that failed."""
+    """Return which package the log's error is about, as a pair (recipe name, other package's name).
+
+    The first item is set if gpubuild has a recipe for the package. The second item is set if the error was
+    raised in a package that has no recipe. Both items are None if the package is unknown.
+    """
     if failing := log.failing_package:
         for text in (log.exception, failing):
             named = [

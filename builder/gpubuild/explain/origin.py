@@ -14,7 +14,10 @@ _MACHINES = ("aarch64", "ppc64le", "x86")
 
 def origin_of(catalogue: Catalogue, seen: Mapping[Pattern, Sighting]) -> Origin:
     def value_of(fact: str) -> str | None:
-        """Return the value of the fact's first pattern that matched. The most reliable comes first."""
+        """Return the value that the log shows for a fact, such as "python", or None if it shows no value.
+
+        The first of the fact's patterns that matched is used, because the most reliable is listed first.
+        """
         return next((seen[p].value for p in catalogue.facts.get(fact, ()) if p in seen), None)
 
     python, architecture = value_of("python"), value_of("architecture")

@@ -66,9 +66,10 @@ class Sighting:
 
 
 def first_sightings(blocks: Iterable[str], patterns: Iterable[Pattern]) -> dict[Pattern, Sighting]:
-    """Return the first match of each pattern that matches.
+    """Return the place of each pattern's first match in the blocks. Omit the patterns that never match.
 
-    A log has few distinct words. For speed, a pattern is not tried until all of its own words have appeared.
+    For speed, a pattern is not tried until every word that the pattern requires has appeared in the log. That
+    check is cheap, because a log has few distinct words.
     """
     unseen, seen = set(patterns), {}
     absent = {word for pattern in unseen for word in pattern.words}

@@ -1,4 +1,4 @@
-"""Speeds up a large log by skipping lines that have already appeared many times with other numbers."""
+"""Speeds up the search of a large log, by skipping frequent lines that differ only in their numbers."""
 
 from __future__ import annotations
 
@@ -17,7 +17,11 @@ class Repeats:
         self._common: set[int] = set()
 
     def left_out_of(self, text: str) -> str:
-        """Return the text without the lines whose shape was common in earlier texts."""
+        """Return the text without the lines that appeared many times in the texts of earlier calls.
+
+        Lines count as equal if they differ only in decimal or hexadecimal digits. A repeated line is kept if
+        it is near a new line, or if the text has many new lines.
+        """
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         shapes = list(map(hash, text.encode(errors="replace").translate(None, _NUMERALS).split(b"\n")))
         new = [number for number, shape in enumerate(shapes) if shape not in self._common]

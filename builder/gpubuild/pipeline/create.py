@@ -40,7 +40,8 @@ def new_environment(
 ) -> Iterator[Path | None]:
     """Make the venv that --create asks for, and yield its interpreter. Without --create, yield None.
 
-    If the command is to install nothing, the venv is made in a scratch folder and lasts only for the block.
+    If the command installs nothing, as with --dry-run, the venv is made in a temporary folder and is deleted
+    when the `with` block ends.
     """
     if not any(request.create for request in requests):
         yield None
@@ -106,7 +107,7 @@ def _choose_python(session: Session[SyncResult], requests: Sequence[Request], fi
 
 
 def _own_version() -> str:
-    """Return the Python version that gpubuild runs on, or "" if that Python is not a supported kind."""
+    """Return the X.Y version of the running Python, or "" if it is not 64-bit CPython with a GIL."""
     is_standard_cpython = sys.implementation.name == "cpython" and not sysconfig.get_config_var(
         "Py_GIL_DISABLED"
     )

@@ -98,7 +98,11 @@ def _gpubuild_table(file: Path, registry: Registry) -> dict[str, Any]:
 
 
 def _files_beside(file: Path) -> list[Path]:
-    """Return the files that hold the pins of a project whose [tool.gpubuild] lists its packages."""
+    """Return the project's requirements and lock files that belong with the TOML `file`.
+
+    This is used when [tool.gpubuild] in `file` lists the packages to build. The returned files supply the
+    pins.
+    """
     sets = sets_of_files(file.parent)
     # If pyproject.toml has only tool settings, the requirements are in another file.
     if file.name == PYPROJECT and len(sets) > 1 and not read_files(sets[0]).constraints:
@@ -116,7 +120,12 @@ def _named_packages(
     python: StrPath | None,
     skipped: Collection[str],
 ) -> tuple[dict[str, Any], list[Path]]:
-    """Find the first set of files that names a package with a recipe. Return those packages and the files."""
+    """Return the project's packages that gpubuild has a recipe for, and the files that name those packages.
+
+    The packages are a mapping from recipe name to options. If `requirements` is given, only those files are
+    read. Otherwise the sets of project files in `folders` are tried in order, until a set names a package
+    that has a recipe. Raise if no package is found.
+    """
     given = [Path(os.path.abspath(file)) for file in requirements]
     for file in given:
         if file.exists() and not (file.is_file() or file.is_dir()):

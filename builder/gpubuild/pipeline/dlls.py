@@ -1,4 +1,7 @@
-"""Installs CUDA's DLLs for a package that gpubuild did not build, under the names that the package loads."""
+"""Installs CUDA's DLLs for a package that gpubuild did not build.
+
+Each DLL is installed under the file name that the package tries to load.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +34,10 @@ from gpubuild.platforms.system import library_of
 
 
 def supply_dlls(session: Session[SyncResult], fix: Supply) -> None:
-    """Install the DLLs as a small distribution, whose .pth file appends its folder to Python's PATH."""
+    """Install the DLLs that `fix` names, as a small Python distribution.
+
+    The distribution has a .pth file, which appends the DLLs' folder to PATH when Python starts.
+    """
     request, recipe = Request(fix.package, python=fix.python), session.registry.get(fix.package)
     module = f"{recipe.distribution}_dlls".replace("-", "_")
     names = PackageNames(module.replace("_", "-"), (module,))
@@ -58,9 +64,10 @@ def supply_dlls(session: Session[SyncResult], fix: Supply) -> None:
 
 
 def _files(toolkit: CudaToolkit, fix: Supply) -> dict[str, Path]:
-    """Map each file name to install to its source file.
+    """Return a mapping from the name of each DLL to install to the toolkit's file to copy.
 
-    A library gets the name that the package loads. Its companions, such as nvrtc-builtins, keep their names.
+    A library gets the name that the package tries to load. The DLLs that the library itself loads, such as
+    nvrtc-builtins, keep their original names.
     """
     files: dict[str, Path] = {}
     for name in fix.names:

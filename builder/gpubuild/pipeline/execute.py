@@ -35,13 +35,14 @@ def run_builds(
     assume_installed: Collection[str] = (),
     fills_new_environment: bool = False,
 ) -> None:
-    """Plan the requests, which share one target, and carry out or show the steps. Stop at the first failure.
+    """Plan the requests, and then carry out or preview the steps. Stop at the first step that fails.
 
-    A step fails either by raising or, as failed tests do, by setting the result's exit code. Every command
-    uses a SyncResult here, because that type holds a list of builds.
+    All the requests must have the same target environment. A step can fail in two ways: it raises an error,
+    or it sets the result's exit code, as happens when tests fail. Even a command with one request passes a
+    SyncResult session, because that result type holds a list of builds.
 
-    `assume_installed` names distributions that another tool will have installed before the steps run. With
-    `fills_new_environment`, --create also installs the rest of the project's requirements.
+    `assume_installed` names distributions that another tool will install before the steps run. If
+    `fills_new_environment` is true, --create also installs the rest of the project's requirements.
     """
     require_valid(session, requests, mode)
     files = ProjectFiles(session, requests)
@@ -111,7 +112,10 @@ def keep(job: Job, step: Keep) -> None:
 def plan_steps(
     run: Run, requests: Sequence[Request], mode: Mode, assume_installed: Collection[str] = ()
 ) -> list[Step]:
-    """Survey the machine once, and plan the steps. Raise for an impossible request before any change."""
+    """Survey the machine, and return the steps for the requests. Raise if a request is impossible.
+
+    Nothing in the environment is changed.
+    """
     goal = Goal.INSTALL if mode.download_to is None else Goal.BUNDLE
     registry, last_builds = run.session.registry, survey.last_builds(run, requests)
     # A bundle is for an environment that may be empty.

@@ -65,7 +65,7 @@ def changing(
 
 
 def require_replaceable(candidate: Candidate) -> None:
-    """Raise now if the installed copies could not be removed later."""
+    """Raise if the package's installed copies cannot be removed, so that no build time is wasted."""
     from gpubuild.install.apply import require_removable
 
     if not candidate.is_installed:
@@ -73,7 +73,11 @@ def require_replaceable(candidate: Candidate) -> None:
 
 
 def stage_wheel(job: Job, inputs: Inputs, built: Built) -> None:
-    """Unpack the wheel beside its dependencies, with local files that name the toolkit's current folder."""
+    """Unpack the built wheel into the staging folder, which already holds the new dependencies.
+
+    Also write the recipe's `local_files` there. Those files refer to the folder that the toolkit is in now,
+    which for a downloaded toolkit is still in the cache.
+    """
     job.session.result = replace(job.session.result, cache="hit" if built.from_cache else "miss")
     job.session.note(*built.warnings)
     plan, stage = inputs.plan, inputs.stage
@@ -139,10 +143,11 @@ def now() -> str:
 
 
 def _with_final_folders(plan: Plan, toolkit: CudaToolkit) -> tuple[Plan, CudaToolkit, dict[Path, Path]]:
-    """Choose folders in the environment for a downloaded toolkit and compiler, so they outlive the cache.
+    """Choose the folders in the environment where a downloaded toolkit and compiler will be installed.
 
-    Return the plan and the toolkit with the new paths, and a mapping from each new folder to the cache folder
-    that has its files.
+    They are installed in the environment so that they keep working after the cache is deleted. Return the
+    plan and the toolkit with the new paths, and a mapping from each new folder to the cache folder that has
+    its files.
     """
     folders, compiler = {}, plan.recipe_context(toolkit).host_compiler
     if toolkit != plan.toolkit.installed:

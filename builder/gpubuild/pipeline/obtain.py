@@ -1,4 +1,7 @@
-"""Downloads a step's inputs. `first_that_builds` is the one loop that falls back to another candidate."""
+"""Downloads the inputs of a build step, such as the source, the toolkit and the compiler.
+
+All fallback from one candidate (one way to build the package) to the next happens in `first_that_builds`.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +33,7 @@ R = TypeVar("R")
 
 
 class Input(Enum):
-    """The kinds of input whose failure may be avoided by trying another candidate."""
+    """The inputs of a build that can be unavailable for one candidate, but available for another."""
 
     SOURCE = auto()
     TOOLKIT = auto()
@@ -94,16 +97,16 @@ class Downloads:
 
 
 def first_available(job: Job, step: Build, download: Callable[[Candidate], T]) -> T:
-    """Call `download` on each candidate in turn. Return the first result without an UnavailableError."""
+    """Return `download(candidate)` for the first candidate for which it does not raise UnavailableError."""
     return first_that_builds(job, step, download, build=lambda inputs: inputs)
 
 
 def first_that_builds(
     job: Job, step: Build, download: Callable[[Candidate], T], build: Callable[[T], R]
 ) -> R:
-    """Download and build each candidate in turn, and return what `build` returns for the first that works.
+    """Download and build each candidate in turn, and return the result of the first `build` that succeeds.
 
-    After a BuildError, only a candidate with another source is tried.
+    After a BuildError, the candidates that use the same source are skipped. Raise if no candidate succeeds.
     """
     cuda_used = job.run.cuda_used.items()
     candidates = [
@@ -138,7 +141,10 @@ def show_plan(job: Job, plan: Plan) -> None:
 
 
 def record_choice(job: Job, candidate: Candidate) -> None:
-    """Record the candidate that the job uses. Later packages' candidates depend on its CUDA version."""
+    """Record the chosen candidate in the job's result, and record its CUDA version in the run.
+
+    The CUDA version is needed later, because a package that depends on this package may have to match it.
+    """
     job.run.cuda_used[candidate.plan.recipe.name] = candidate.cuda
     _set_result_title(job, candidate.plan)
     job.session.note(*candidate.notes)
@@ -160,9 +166,10 @@ def downloading(what: Input, candidate: Candidate) -> Iterator[None]:
 
 
 def require_source(job: Job, step: Build, candidate: Candidate) -> None:
-    """Download the source early, but only if there is another source to fall back to.
+    """Download the source now, so that a failed download can lead to another candidate or a better error.
 
-    Otherwise the download is left to the build, which may find a cached wheel and need no source.
+    Do nothing if the recipe offers no alternative. The build then downloads the source only if the cache has
+    no wheel.
     """
     from gpubuild.obtain.source import release_archives
 
@@ -174,7 +181,10 @@ def require_source(job: Job, step: Build, candidate: Candidate) -> None:
 
 
 def obtain_toolkit(job: Job, candidate: Candidate, fetcher: Fetcher | None = None) -> CudaToolkit:
-    """Return the candidate's toolkit, and download it if needed. It stays in the cache until the install."""
+    """Return the candidate's toolkit, after downloading it into the cache if necessary.
+
+    A downloaded toolkit is not put in the environment until the package is installed.
+    """
     from gpubuild.obtain.toolkit import download_toolkit
 
     if candidate.order is None or candidate.is_installed:
@@ -237,7 +247,7 @@ def _prefetch_test_tools(job: Job, inputs: Inputs) -> None:
 
 
 def _rules_out(job: Job, failure: UnavailableError, candidate: Candidate) -> bool:
-    """Return whether the failure shows that the candidate is not worth trying."""
+    """Return whether to skip `candidate` because of the `failure` of an earlier candidate."""
     from gpubuild.obtain.toolkit import is_cached
 
     failed, plan = failure.candidate, candidate.plan
@@ -255,7 +265,7 @@ def _rules_out(job: Job, failure: UnavailableError, candidate: Candidate) -> boo
 
 
 def _note_fallback(job: Job, step: Build, chosen: Candidate, failures: Sequence[UnavailableError]) -> None:
-    """Tell the user what the chosen candidate lacks, and why."""
+    """If the chosen candidate is a fallback, warn the user about its limits and say why it was chosen."""
     plan = chosen.plan
     if warning := plan.selection.fallback_warning:
         # If a source failed, report that as the reason for the fallback, whatever else failed earlier.

@@ -1,8 +1,8 @@
 """Installs the project's requirements that gpubuild has no recipe for, for `sync --create`.
 
-They are resolved before the builds, together with the builds' dependencies, so that both get one NumPy. They
-are installed after the builds, as one change in the journal. A package that cannot be installed is reported
-in a warning, and does not stop the command.
+These requirements are resolved before the builds, together with the dependencies of the built packages, so
+that all packages agree on one NumPy version. They are installed after the builds, as one change in the
+journal. A package that cannot be installed is reported in a warning, and does not stop the command.
 """
 
 from __future__ import annotations
@@ -53,7 +53,10 @@ class OtherPackages:
 
 
 def resolve(run: Run, steps: Sequence[Step]) -> OtherPackages:
-    """Find the versions of as many of the project's requirements as can be installed together."""
+    """Choose a version for each of the project's other requirements, and return the choices.
+
+    A requirement that cannot be resolved together with the rest is left out, and is recorded in `failures`.
+    """
     job, plans = (
         run.job_for(steps[-1].wanted),
         [step.candidates[0].plan for step in steps if isinstance(step, Build)],
@@ -63,7 +66,10 @@ def resolve(run: Run, steps: Sequence[Step]) -> OtherPackages:
     accepted = [text for plan in plans for text in plan.missing_requirements]
 
     def add(requirements: Sequence[tuple[str, str]]) -> None:
-        """Accept the requirements if they resolve together. Otherwise split them to find those that fail."""
+        """Add the requirements to `accepted` if they can be resolved together with the accepted ones.
+
+        Otherwise split the list in two and try each half, until each failing requirement is found.
+        """
         texts = [text for _, text in requirements]
         try:
             others.pins = resolver.resolve_for_project([*accepted, *texts], step, built)

@@ -78,7 +78,11 @@ class _BuiltWheel:
 
 
 def make_wheel(session: Session[SyncResult], request: Request, platform: Platform, out: StrPath) -> Path:
-    """Build one portable wheel into `out`. The packages that it needs are built only to verify it."""
+    """Build one portable wheel in the folder `out`, and return the wheel's path.
+
+    If the package needs other packages that gpubuild builds, their wheels are built too. Those wheels are
+    used only to verify the requested wheel, and are not copied to `out`.
+    """
     monitor, cache, system = session.monitor, Cache.locate(), platform.system
     monitor.say("target", f"Python {platform.python_version} on {system.name.title()}, {system.machine}")
     with workspace(cache) as work:
@@ -115,7 +119,11 @@ def _plan(run: Run, request: Request, system: System) -> list[Build]:
 
 
 def _target(native: Path, prefix: Path, platform: Platform) -> Target:
-    """Return a target that runs this machine's Python, but has the platform's headers and file names."""
+    """Return the target environment in which to build a wheel for `platform`.
+
+    The interpreter comes from `native`, a Python that runs on this machine. The headers come from `prefix`,
+    the Python for `platform`. The file suffix of extension modules is also the one for `platform`.
+    """
     python = interpreter_in(native)
     assert python
     target = describe_target(python, "obtained")
@@ -176,7 +184,10 @@ def _build_plan(
 
 
 def _link_with_platform_name(wheel: Path, platform: Platform, work: Path) -> Path:
-    """Return a link to the wheel that is named for the platform. The backend names it for this machine."""
+    """Return a link to the wheel, with the tag of `platform` in the link's file name.
+
+    The link is needed because the build backend names the wheel for this machine, even in a cross-build.
+    """
     link = work / wheel.name.replace(host.system().wheel_platform, platform.system.wheel_platform)
     host.link(wheel, link)
     return link

@@ -1,4 +1,7 @@
-"""--dry-run and --download-only. They take the same steps and fallbacks as a build, but build nothing."""
+"""Implements --dry-run and --download-only.
+
+Both options follow the same steps and fallbacks as a real build, but build nothing.
+"""
 
 from __future__ import annotations
 
@@ -40,7 +43,10 @@ def preview(job: Job, step: Step, mode: Mode) -> None:
 
 
 def _require_pins_can_work(job: Job, step: Build) -> None:
-    """Resolve the dependencies if the project limits them, so that a dry run finds the build's conflicts."""
+    """Raise if the project's pins conflict with the package's missing dependencies, as a real build would.
+
+    Also warn if a pinned dependency has no wheel and would be compiled from source.
+    """
     missing = step.candidates[0].plan.missing_requirements
     if job.constraints and missing:
         with job.monitor.step("dependencies") as progress, contextlib.suppress(DownloadError):
@@ -68,7 +74,7 @@ def _describe(job: Job, candidate: Candidate, download_size: int | None) -> None
 
 
 def _download_size(job: Job, step: Build, candidate: Candidate) -> int | None:
-    """Return the bytes that the toolkit and the compiler would take, or None if a server does not answer."""
+    """Return the download size in bytes of the toolkit and compiler, or None if a server does not answer."""
     if candidate.is_installed:
         return 0
     require_source(job, step, candidate)
@@ -94,7 +100,7 @@ def _download_size(job: Job, step: Build, candidate: Candidate) -> int | None:
 
 
 def _gather(job: Job, step: Build, folder: Path) -> None:
-    """Copy into the folder all that the same build needs in an empty environment with no network."""
+    """Download into `folder` the files needed to run this build offline, in an empty environment."""
 
     def attempt(candidate: Candidate) -> Candidate:
         require_source(job, step, candidate)

@@ -1,4 +1,7 @@
-"""Applies a project's files to a command's requests, and reports each line that is not followed."""
+"""Applies a project's requirements and lock files to a command's requests.
+
+Also reports each requirement line that gpubuild does not follow.
+"""
 
 from __future__ import annotations
 
@@ -64,7 +67,10 @@ class ProjectFiles:
         )
 
     def with_source(self, request: Request, target: Target) -> Request:
-        """Return the request with the source that the project names for it, unless a flag chose another."""
+        """Return the request, with its source set to the URL or path that the project gives for the package.
+
+        Return the request unchanged if the project gives no source, or if --source or --version was used.
+        """
         recipe = self._session.registry.get(request.package)
         lines = self.lines_for(request, target).get(recipe.distribution, [])
         line = source_of(lines)
@@ -79,7 +85,10 @@ class ProjectFiles:
         return replace(request, source=line.source, sha256=next(iter(digests), None))
 
     def constraints_for(self, package: Wanted, target: Target) -> tuple[Constraint, ...]:
-        """Return the lines that limit what is installed with the package, unless a flag overrides them."""
+        """Return the project's requirement lines that limit the versions of the package or of other packages.
+
+        A requirement line that --version or --source overrides is left out, with a warning.
+        """
         request, recipe = package.request, package.recipe
         lines = self.lines_for(request, target)
         own_lines = lines.get(recipe.distribution, [])
@@ -114,7 +123,10 @@ class ProjectFiles:
 
 
 def with_distribution_names(contents: Contents, recipes: Sequence[Recipe]) -> Contents:
-    """Rename each line's package to its name on the package index. conda and repositories may use others."""
+    """Return `contents`, with the package in each requirement line renamed to its name on the package index.
+
+    This is needed because a conda package or a Git repository can have a different name for the same package.
+    """
     names = {
         str(canonicalize_name(alias)): recipe.distribution
         for recipe in recipes
@@ -150,7 +162,10 @@ def require_buildable(recipe: Recipe, lines: dict[str, list[Constraint]]) -> Non
 
 
 def named_recipes(contents: Contents, registry: Registry, pythons: Sequence[str]) -> list[Recipe]:
-    """Return the recipes whose packages the project uses with any of these full Python versions."""
+    """Return the recipes whose packages the project requires.
+
+    A requirement line counts if it applies to any of `pythons`, which are full versions such as "3.12.0".
+    """
     recipes = registry.all()
     lines = by_name(with_distribution_names(contents, recipes).constraints)
     return [
@@ -175,9 +190,11 @@ def _is_overridden(line: Constraint, request: Request, own_lines: Sequence[Const
 
 
 def _add_companions(contents: Contents, recipes: Sequence[Recipe]) -> Iterator[Finding]:
-    """Add the version limits that the project's libraries need to work with the built packages.
+    """Add version limits to `contents` for libraries that the project uses with the built packages.
 
-    If a limit conflicts with one of the project's own pins, the pin is kept and a warning is yielded.
+    The limits come from each recipe's `companions`, which lists the versions of a library, and of that
+    library's dependencies, that work with the recipe's package. If the project's pin of such a dependency
+    conflicts with a limit, keep the pin and yield a warning.
     """
     lines = by_name(contents.constraints)
 

@@ -1,4 +1,7 @@
-"""Collects a call's result as the call runs, so that the reporter knows what was done even after an error."""
+"""Collects the result of an API call while the call runs.
+
+The reporter receives each new value of the result, so it knows what was done even if the call raises.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,11 @@ P = TypeVar("P", bound=Result)
 
 
 class Session(Generic[R]):
-    """Holds a call's result so far, monitor and recipes. Assigning to `result` publishes the new value."""
+    """The state of one API call: the result so far, the progress monitor and the registry of recipes.
+
+    Assigning to `result` calls `publish` with the new value, which updates the reporter or the parent
+    session.
+    """
 
     def __init__(self, result: R, monitor: Monitor, registry: Registry, publish: Callable[[R], None]) -> None:
         self.monitor, self.registry, self._publish = monitor, registry, publish
@@ -38,7 +45,7 @@ class Session(Generic[R]):
         self.result = replace(self.result, findings=tuple(main_cause_first(findings)))
 
     def part(self, result: P, publish: Callable[[P], None]) -> Session[P]:
-        """Return a session for one part of this call."""
+        """Return a child session that shares the monitor and registry, and passes results to `publish`."""
         return Session(result, self.monitor, self.registry, publish)
 
     def fail_on_errors(self) -> None:
@@ -64,7 +71,10 @@ def for_package(session: Session[SyncResult], package: str) -> Session[BuildResu
 
 
 def for_needed_package(session: Session[BuildResult], package: str) -> Session[BuildResult]:
-    """Return a session for a package that is built first. Its result becomes one of `built_first`."""
+    """Return a session for a dependency that is built before the requested package.
+
+    The dependency's result is added to `built_first` in the requested package's result.
+    """
 
     def publish(build: BuildResult) -> None:
         builds = {**{other.package: other for other in session.result.built_first}, package: build}
@@ -78,7 +88,11 @@ def for_needed_package(session: Session[BuildResult], package: str) -> Session[B
 
 
 def for_one_request(session: Session[BuildResult]) -> Session[SyncResult]:
-    """Adapt the session of a call with one request to the pipeline, which works on a list of requests."""
+    """Return a SyncResult session for an API call that has only one request.
+
+    The pipeline needs a SyncResult, because it works on a list of requests. The result of the single build is
+    copied back to `session` whenever it changes.
+    """
     initial = session.result
 
     def publish(overall: SyncResult) -> None:

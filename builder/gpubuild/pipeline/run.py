@@ -78,10 +78,11 @@ class Run:
         return self._jobs[name]
 
     def adjusted(self, request: Request) -> Request:
-        """Return the request with defaults from the project and the environment.
+        """Return the request, with defaults filled in from the project and the environment.
 
-        The source is the one that the project names. If the recipe follows the environment's CUDA, the CUDA
-        version is that of the installed PyTorch, or else of a package that gpubuild has installed.
+        The default source is the source that the project names for the package. If the recipe sets
+        `follows_environments_cuda`, the default CUDA version is the version that the installed PyTorch uses.
+        Without such a PyTorch, it is the CUDA version of a package that gpubuild has installed.
         """
         request = self.project_files.with_source(request, self.target)
         recipe = self.session.registry.get(request.package)

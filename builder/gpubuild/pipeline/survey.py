@@ -164,7 +164,8 @@ def _has_same_inputs(installed: Installed, plan: Plan, toolkit: CudaToolkit) -> 
 def _still_works(job: Job, plan: Plan, toolkit: CudaToolkit) -> bool:
     """Return whether the installed copy passes verification.
 
-    This is for a copy that differs from the plan only in gpubuild's own code, or in a detail of the machine.
+    This check decides whether to keep a copy that has the planned inputs, but would differ slightly from a
+    new build. That happens when gpubuild's code, or a detail of the machine, has changed since the build.
     """
     from gpubuild.build.verification import verify
 

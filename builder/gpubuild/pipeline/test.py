@@ -34,7 +34,10 @@ def test(job: Job, plan: Plan) -> None:
 
 
 def _is_shadowed(job: Job, plan: Plan, is_new: bool) -> bool:
-    """Report every copy outside the environment, and return whether Python would import such a copy."""
+    """Return whether Python would import a copy of the package from outside the environment.
+
+    Also add a finding for every copy that is outside the environment.
+    """
     findings = shadows(
         plan.recipe, find_copies(plan.target, plan.recipe.names) if is_new else plan.survey.copies
     )

@@ -57,10 +57,13 @@ def provide_toolkit(session: Session[EnvResult], request: Request) -> EnvResult:
 def merged_with(
     current: Mapping[str, str], wanted: Mapping[str, str | Sequence[Path]], target: Target
 ) -> tuple[dict[str, str], list[str]]:
-    """Return the variables to set, and the names of the variables that keep the user's different value.
+    """Merge the toolkit's environment variables (`wanted`) with the user's variables (`current`).
 
-    The user's folders and flags come first, except on PATH, where the target's programs and nvcc must be
-    found first.
+    Return the variables to set, and a list of conflicts. A conflict is the name of a variable that holds a
+    single value, and that the user has set differently. The user's value is kept.
+
+    In a list of folders or flags, the user's entries come first. PATH is the exception, because nvcc and the
+    target environment's programs must be found first.
     """
     variables = {"VIRTUAL_ENV": str(target.prefix)} if target.is_venv else {}
     variables |= {"CONDA_PREFIX": str(target.prefix)} if target.is_conda else {}
@@ -90,7 +93,7 @@ def merged_with(
 def _plan(session: Session[EnvResult], request: Request) -> tuple[Plan, bool]:
     """Return the plan, and whether the toolkit is already installed.
 
-    Nothing is reported, because the terminal belongs to the user's command.
+    No progress is reported, so that gpubuild's messages do not mix with the output of the user's command.
     """
     quiet = Session(SyncResult(), Monitor(), session.registry, lambda _: None)
     require_valid(quiet, [request], Mode())

@@ -48,7 +48,10 @@ class Uv:
 
     @property
     def program(self) -> str:
-        """The user's own uv, which wrote the lock, or else the one that gpubuild depends on."""
+        """The path of uv. The uv on PATH is preferred, because it probably wrote the project's lock.
+
+        If PATH has no uv, this is the uv that is installed as a dependency of gpubuild.
+        """
         import uv
 
         return shutil.which("uv") or uv.find_uv_bin()
@@ -129,7 +132,7 @@ def _distributions(session: Session[SyncResult], requests: Sequence[Request]) ->
 
 
 def _with_requirements(session: Session[SyncResult], requests: Sequence[Request]) -> set[str]:
-    """Return the names of the requested distributions, and of what they require."""
+    """Return the names of the distributions that gpubuild would build, and of their direct dependencies."""
     packages = wanted_packages(requests, session.registry, host.system())
     required = (Requirement(text).name for package in packages for text in package.variant.requires)
     return {*(package.recipe.distribution for package in packages), *map(canonicalize_name, required)}
@@ -137,9 +140,10 @@ def _with_requirements(session: Session[SyncResult], requests: Sequence[Request]
 
 @contextlib.contextmanager
 def _project_environment(session: Session[SyncResult], uv: Uv, *, temporary: bool) -> Iterator[Path | None]:
-    """Create the project's environment if it is missing. Remove it on failure, unless a build changed it.
+    """Create the project's environment if it is missing, and yield None.
 
-    With `temporary`, create a substitute in a scratch folder instead, and yield that folder.
+    If the `with` block fails, remove the new environment, unless a build has already changed it. If the
+    environment is missing and `temporary` is true, create a temporary venv instead, and yield its folder.
     """
     folder = uv.project.environment
 
@@ -183,7 +187,10 @@ def _install_rest_of_lock(session: Session[SyncResult], uv: Uv, excluded: Sequen
 
 
 def _check_lock(uv: Uv, needed: Collection[str]) -> list[Finding]:
-    """Report what `uv sync` would change now. The user must run it, since gpubuild could not undo it."""
+    """Return findings that say whether the lock is out of date, and what `uv sync` would change now.
+
+    gpubuild leaves it to the user to run `uv sync`, because gpubuild could not undo uv's changes.
+    """
     if not uv.project.lock:
         summary = "the project's other packages were not checked, because it has no lock file"
         return [Finding(Code.UV_PROJECT_INCOMPLETE, "info", summary, remedy="uv sync --inexact")]

@@ -44,7 +44,10 @@ class NewVenv:
         self._made: dict[Path, tuple[int, ...]] = {}
 
     def claim(self) -> None:
-        """Claim the folder by creating the venv's settings file. Only one of several runs can succeed."""
+        """Reserve the folder for this command, by creating the venv's settings file.
+
+        Raise if the file already exists, so that two commands cannot make a venv in the same folder.
+        """
         settings = self.folder / _SETTINGS_FILE
         with scope.current().uninterrupted():
             try:
@@ -73,7 +76,10 @@ class NewVenv:
 
     @contextlib.contextmanager
     def recording(self, *names: str) -> Iterator[None]:
-        """Record the files that the block creates under these top-level names, so they can be removed."""
+        """Record the files that the `with` block creates, so that `remove` can delete them later.
+
+        `names` are the files and folders to watch, directly inside the venv's folder.
+        """
         others = {path for path, state in self._states(names).items() if self._made.get(path) != state}
         try:
             yield
@@ -84,7 +90,11 @@ class NewVenv:
                 }
 
     def remove(self, own_changes: int) -> None:
-        """Undo this command's installs and delete the recorded files. Raise _InUse if others use the venv."""
+        """Undo this command's installs, and delete the recorded files.
+
+        Raise _InUse if another gpubuild is using the venv, or if another program has changed the venv's
+        packages. `own_changes` is the number of changes that this command added to the journal.
+        """
 
         def refuse_to_wait() -> NoReturn:
             raise _InUse("another gpubuild is using it")
@@ -105,7 +115,10 @@ class NewVenv:
             self._delete_recorded_files()
 
     def _delete_recorded_files(self) -> None:
-        """Delete the files that are unchanged, and then the folders that hold nothing else."""
+        """Delete each recorded file that is unchanged, and each recorded folder that is then empty.
+
+        A folder that holds only __pycache__ counts as empty.
+        """
         # In reverse order, the contents of a folder come before the folder.
         for path in sorted(self._made, reverse=True):
             if _state_of(path) != self._made[path]:
@@ -118,9 +131,10 @@ class NewVenv:
         return {path: _state_of(path) for top in tops for _, path in fs.walk(top)}
 
     def _make_movable(self) -> None:
-        """Remove the venv's own path from its links and settings, for a base Python that is inside the venv.
+        """Make the venv's interpreter keep working if the venv's folder is moved.
 
-        Without a `home` setting, Python finds its base by following the links.
+        This is for a venv whose base Python is stored inside the venv. The links in bin/ become relative, and
+        the `home` setting is removed. Without that setting, Python finds its base by following the links.
         """
         for link in self.folder.glob("bin/*"):
             if link.is_symlink() and (destination := link.readlink()).is_absolute():
@@ -138,7 +152,7 @@ def is_free(folder: Path) -> bool:
 
 @contextlib.contextmanager
 def temporary_venv() -> Iterator[NewVenv]:
-    """Yield a temporary venv, which replaces the real venv in a command that installs nothing."""
+    """Yield a venv in a temporary folder, for a command that installs nothing, such as a dry run."""
     with fs.temporary_folder() as scratch:
         yield NewVenv(scratch / "venv")
 
@@ -147,7 +161,11 @@ def temporary_venv() -> Iterator[NewVenv]:
 def new_venv(
     session: Session[SyncResult], folder: Path, is_worth_keeping: Callable[[], bool]
 ) -> Iterator[NewVenv]:
-    """Claim a free folder for a venv. If the block fails, remove the venv unless it is worth keeping."""
+    """Reserve an empty or missing folder for a new venv, and yield the NewVenv.
+
+    If the `with` block raises or the result is not `ok`, remove the venv, unless `is_worth_keeping()` is
+    true.
+    """
     # `python -m venv` refuses a link.
     venv = NewVenv(Path(os.path.realpath(folder)))
     new_folders = [path for path in (venv.folder, *venv.folder.parents) if not fs.exists(path)]
@@ -180,7 +198,7 @@ def _discard(session: Session[SyncResult], venv: NewVenv, new_folders: Sequence[
 
 
 def _state_of(path: Path) -> tuple[int, ...]:
-    """Return values that change when a file is edited or replaced. All folders have the same state."""
+    """Return a tuple that changes when the file is edited or replaced. For a folder, return ()."""
     if fs.is_folder(path):
         return ()
     try:

@@ -16,10 +16,10 @@ CROSS_GCC = 14
 
 
 def host_compiler_for(version: CudaVersion, machine: Machine) -> Compiler | None:
-    """Return the compiler for nvcc's -ccbin, or None if there is none to pass.
+    """Return the installed compiler to give to nvcc with -ccbin. Return None on Windows, or if none works.
 
-    The default compiler is preferred. It is skipped if it, or the C library whose headers it includes, is too
-    new for this CUDA version.
+    The default compiler is preferred. A compiler is skipped if this CUDA version does not support the
+    compiler, or does not support the C library whose headers the compiler includes.
     """
     if machine.system.is_windows:
         return None
@@ -35,13 +35,17 @@ def host_compiler_for(version: CudaVersion, machine: Machine) -> Compiler | None
 def lacks_host_compiler(version: CudaVersion | None, machine: Machine) -> bool:
     """Return whether a host compiler must be downloaded for the nvcc of this CUDA version.
 
-    This is never so on Windows, where nvcc accepts only Microsoft's compiler, which the user must install.
+    On Windows the answer is always False, because nvcc there accepts only Microsoft's compiler, which the
+    user must install.
     """
     return not (machine.system.is_windows or (version and host_compiler_for(version, machine)))
 
 
 def gcc_to_download(version: CudaVersion | None) -> int:
-    """Return the major version of GCC to download. `version` is the CUDA whose nvcc will use it, if any."""
+    """Return the major version of GCC to download.
+
+    `version` is the CUDA version whose nvcc must accept that GCC, or None if nvcc will not be used.
+    """
     return max(
         major
         for major in range(_USUAL_GCC + 1)

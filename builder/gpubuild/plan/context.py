@@ -1,4 +1,7 @@
-"""Implements the recipe contexts that only hold values. recipe/contexts.py documents their interfaces."""
+"""Implements the context objects that a recipe's hooks receive during planning.
+
+recipe/contexts.py documents their interfaces.
+"""
 
 from __future__ import annotations
 

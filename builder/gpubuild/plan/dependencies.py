@@ -24,14 +24,18 @@ from gpubuild.recipe.rows import Release
 def conflict(
     summary: str, lines: Iterable[object], other_fix: str = "", change_to: str = ""
 ) -> UnsupportedError:
-    """Return the error for a conflict with the project's `lines`. The remedy is to change those lines."""
+    """Return the error for a conflict with the project's requirement `lines`.
+
+    The error's remedy tells the user to change the requirement line, and offers `other_fix` as an
+    alternative.
+    """
     new_line = f" to {change_to}" if change_to else ""
     change = f"change that line{new_line}; if it is in a lock file, regenerate the file"
     return ConflictError(summary, "\n".join(map(str, lines)), "\nor ".join(filter(None, [change, other_fix])))
 
 
 def require_readable(names: Collection[str], constraints: Sequence[Constraint]) -> None:
-    """Raise if gpubuild could not parse one of the project's lines about these packages."""
+    """Raise if gpubuild could not parse a requirement line of the project about any of the named packages."""
     for line in constraints:
         if line.problem and line.name in names:
             summary = f"{line.place} is about {line.name}, and gpubuild cannot interpret that line"
@@ -41,7 +45,11 @@ def require_readable(names: Collection[str], constraints: Sequence[Constraint]) 
 
 
 def require_source_allowed(recipe: Recipe, release: Release, constraints: Sequence[Constraint]) -> None:
-    """Raise unless the project's hashes and indexes allow the release's official source archive."""
+    """Raise if the project does not allow building from the release's official source archive.
+
+    The archive is not allowed if the project lists only other hashes for the package. It is also not allowed
+    if the project lists no hashes and takes the package from a custom index.
+    """
     lines = [line for line in constraints if line.name == recipe.distribution]
     with_hashes = [line for line in lines if line.hashes]
     if pinned_wheel(recipe, lines):
@@ -59,7 +67,10 @@ def require_source_allowed(recipe: Recipe, release: Release, constraints: Sequen
 
 
 def pinned_wheel(recipe: Recipe, constraints: Sequence[Constraint]) -> Constraint | None:
-    """Return the constraint that pins one portable wheel by its local version, as lock files do, or None."""
+    """Return the requirement line that pins the package to a portable wheel, or None.
+
+    Such a requirement line has a version with a local label, as in `pycuda==2026.1+cu129.gl`.
+    """
     lines = (constraint for constraint in constraints if constraint.name == recipe.distribution)
     return next(
         (
@@ -94,7 +105,11 @@ def require_pin_matches(pin: Constraint, request: Request, variant: Variant) -> 
 
 
 def within_constraints(machine: Machine, recipe: Recipe, constraints: Sequence[Constraint]) -> Machine:
-    """Return the machine without the installed versions that the project forbids. They count as missing."""
+    """Return a copy of `machine` that omits each installed distribution whose version the project forbids.
+
+    The planner then treats those distributions as missing, and installs an allowed version. The recipe's
+    package, and the packages in `recipe.needs`, are never omitted.
+    """
     outdated = {
         line.name
         for line in constraints
@@ -109,7 +124,10 @@ def within_constraints(machine: Machine, recipe: Recipe, constraints: Sequence[C
 
 
 def require_installed_numpy_fits(variant: Variant, machine: Machine, request: Request) -> None:
-    """Raise if the package needs another NumPy version. Replacing NumPy could break other extensions."""
+    """Raise if the package does not support the installed NumPy version.
+
+    gpubuild does not replace NumPy to suit a package, because that could break other compiled extensions.
+    """
     numpy = machine.distributions.get("numpy")
     for requirement in map(Requirement, variant.requires):
         if numpy and requirement.name == "numpy" and not fits(numpy.version, requirement):
@@ -125,7 +143,10 @@ def require_installed_numpy_fits(variant: Variant, machine: Machine, request: Re
 
 
 def with_preferences(missing: Sequence[str], preferred: Sequence[str]) -> tuple[str, ...]:
-    """Narrow each missing requirement to the preferred versions, if it allows any of them."""
+    """Return the `missing` requirements, each narrowed to the `preferred` versions of the same package.
+
+    A requirement is left unchanged if it allows none of the preferred versions.
+    """
     requirements = [Requirement(text) for text in missing]
     for requirement, preference in itertools.product(requirements, map(Requirement, preferred)):
         narrowed = requirement.specifier & preference.specifier
@@ -140,7 +161,11 @@ def missing_requirements(
     constraints: Sequence[Constraint],
     sibling_requirements: Iterable[str] = (),
 ) -> tuple[str, ...]:
-    """Return the requirements to install, narrowed to what the project and the other packages allow."""
+    """Return the package's requirements that the environment does not meet.
+
+    Each requirement is narrowed to the versions that the project's `constraints` allow, and that
+    `sibling_requirements` (the requirements of the command's other packages) allow.
+    """
     missing = [Requirement(text) for text in unmet(variant.requires, machine.distributions, machine.target)]
     for requirement in missing:
         name = canonicalize_name(requirement.name)

@@ -1,4 +1,7 @@
-"""Plans for a machine that is known only from a log. What the log does not say is assumed to be fine."""
+"""Checks whether a build is possible on a machine that is known only from a log.
+
+Where the log gives no information, the machine is assumed to have what the build needs.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,10 @@ _USUAL_JETPACK = CudaVersion(11, 4)
 
 
 def require_possible(request: Request, origin: Origin, system: System, registry: Registry) -> None:
-    """Raise what the build would raise on the log's machine, for the package or for one that it needs."""
+    """Raise the error that planning the request would raise on the machine that the log came from.
+
+    The check covers the requested package and the packages that it needs.
+    """
     packages = wanted_packages(
         [request], registry, system, installed=() if request.create else origin.versions
     )

@@ -95,7 +95,11 @@ class Plan:
 
     @property
     def supplement(self) -> Plan | None:
-        """The plan for the selection's `supplement` options, if they have a source for this release."""
+        """The plan for a second source of the same release, if the build also needs files from that source.
+
+        The options in `Selection.supplement` select the second source. The value is None if there are no such
+        options, or if they select no source for this release.
+        """
         if self.selection.supplement is None:
             return None
         variant = replace(self.variant, options=self.selection.supplement)
@@ -106,7 +110,7 @@ class Plan:
 
     @property
     def evicted_copies(self) -> tuple[Copy, ...]:
-        """The copies in the user site that --evict-user-site moves aside."""
+        """The package's copies in the user's site-packages, if --evict-user-site asks to move them away."""
         in_user_site = (copy for copy in self.survey.copies if copy.place == "user site")
         return tuple(in_user_site) if self.request.evict_user_site else ()
 
@@ -177,7 +181,10 @@ def make_plan(
 def _choose_toolkit(
     request: Request, variant: Variant, survey: Survey, rebuild: Request, *, optional: bool
 ) -> ToolkitChoice:
-    """Choose the toolkit. If none fits, also suggest turning off each option that prevents a match."""
+    """Return the toolkit choice for the package. Raise if no toolkit can work.
+
+    If a toolkit would work with one of the package's options disabled, the error also suggests that command.
+    """
     try:
         return choose_toolkit(request, survey, rebuild, optional=optional)
     except UnsupportedError as error:
@@ -194,7 +201,10 @@ def _choose_toolkit(
 
 
 def _surveys_with_one_option_off(variant: Variant, survey: Survey) -> Iterator[tuple[str, Survey]]:
-    """Yield the name of each enabled option that needs parts of CUDA, and the survey with that option off."""
+    """Yield (option name, survey with that option disabled) for each enabled option that affects the toolkit.
+
+    An option affects the toolkit if disabling the option changes what the package needs from the toolkit.
+    """
     for name in variant.options.public():
         if getattr(variant.options, name) is True:
             reduced = replace(variant, options=replace(variant.options, **{name: False}))
@@ -215,7 +225,7 @@ def fit_jobs(resources: Resources, memory: tuple[float, float]) -> int:
 def _rebuild_request(
     request: Request, variant: Variant, selection: Selection, constraints: Sequence[Constraint]
 ) -> Request:
-    """Return the request for the same package in the same environment, without the choice of toolkit."""
+    """Return a request for the same package in the same environment, without --cuda or --cuda-root."""
     is_pinned = any(line.name == variant.recipe.distribution for line in constraints)
     return Request(
         request.package,

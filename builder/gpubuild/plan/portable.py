@@ -30,7 +30,11 @@ _BUILD_ONLY_WHEEL = "profiler-api"
 
 
 def bare_machine(variant: Variant, target: Target) -> Survey:
-    """Return the survey of a machine with nothing installed, which a portable wheel is planned for."""
+    """Return a survey of an imaginary machine that has no driver, toolkit, compiler or packages.
+
+    A portable wheel is planned for that machine, so that the wheel does not depend on the real machine. Raise
+    if the package cannot work without nvcc.
+    """
     recipe = variant.recipe
     needs = variant.toolkit_needs
     if needs.nvcc and "nvcc" not in needs.alternatives:
@@ -111,11 +115,14 @@ def local_version(plan: Plan, cuda: CudaVersion | None, nvidia_wheels: bool) -> 
 
 
 def nvidia_requirements(plan: Plan, pins: Iterable[str]) -> list[str]:
-    """Widen each pin to its whole major version, so that it accepts the minor version that PyTorch pins.
+    """Return the requirements on NVIDIA's wheels that a portable wheel declares.
 
-    There are two exceptions. If the package gives PTX to the driver, NVRTC may not be newer than the pinned
-    minor version. And the range for cuDNN ends before any release that drops a GPU which both the pinned
-    cuDNN and the wheel's CUDA support.
+    Each of the `pins` is widened to its whole major version, so that the wheel can be installed beside
+    PyTorch, which may pin a different minor version. There are two exceptions:
+
+    - If the package gives PTX to the driver, the range for NVRTC ends at the pinned minor version.
+    - The range for cuDNN ends before the first release that drops support for a GPU. Only the GPUs that both
+      the pinned cuDNN and the wheel's CUDA version support are considered.
     """
     ranges = []
     for pin in map(Requirement, pins):

@@ -39,9 +39,10 @@ def choose_release(
 def allowed_by(
     constraints: Sequence[Constraint], variant: Variant, versions: Sequence[str], wanted: str | None
 ) -> str:
-    """Return the first of the versions that the project allows. Raise if it allows none.
+    """Return the first of `versions` that the project allows. Raise if the project allows none of them.
 
-    A pin of a portable wheel allows the release that the wheel was built from.
+    A pin of a portable wheel, such as `==2026.1+cu129.gl`, allows the release that the wheel was built from.
+    `wanted` is the value of --version, which is used only in the error.
     """
     pins = [line for line in constraints if line.name == variant.recipe.distribution]
     public = _public_versions(pins)
@@ -62,7 +63,7 @@ def is_allowed(version: str, constraints: Sequence[Constraint]) -> bool:
 
 
 def _public_versions(constraints: Sequence[Constraint]) -> SpecifierSet:
-    """Return the releases that the lines allow, ignoring the local part that names a portable wheel."""
+    """Return the versions that the requirement lines allow, ignoring local labels such as `+cu129.gl`."""
     parts = [
         part
         for line in constraints
@@ -73,7 +74,11 @@ def _public_versions(constraints: Sequence[Constraint]) -> SpecifierSet:
 
 
 def _nearest(versions: Sequence[str], pinned: SpecifierSet) -> str:
-    """Return the oldest of the versions that is newer than the pinned ones, or else the newest."""
+    """Return the version to suggest instead of a pin that gpubuild cannot build.
+
+    This is the oldest of `versions` that is newer than every version that `pinned` allows. If no version is
+    newer, it is the newest of `versions`.
+    """
     newer = [version for version in versions if (pinned & f">={version}").is_unsatisfiable()]
     return min(newer, key=Version, default=max(versions, key=Version))
 
@@ -183,7 +188,7 @@ def python_to_create(packages: Sequence[Wanted], own: str) -> str:
 def why_unsupported(
     packages: Sequence[Wanted], python: str, pins: Mapping[str, Sequence[Constraint]]
 ) -> str | None:
-    """Return a message that names a package with no release for Python X.Y, or None if all have one.
+    """Return a message that names a package that does not support this Python X.Y, or None if all support it.
 
     Only the releases that --version or the `pins` allow are considered.
     """

@@ -1,4 +1,4 @@
-"""Chooses the remedy for a cause, so that it works on the machine that the log came from."""
+"""Chooses a remedy for a problem that `explain` found, so that the remedy works on the log's machine."""
 
 from __future__ import annotations
 
@@ -21,9 +21,11 @@ from gpubuild.registry import Registry
 def advised(
     cause: Cause, origin: Origin, catalogue: Catalogue, registry: Registry, already_run: Collection[str] = ()
 ) -> Finding:
-    """Return the cause as a finding. Its remedy is the first build that the log's machine would accept.
+    """Return the cause as a finding, with a remedy for the machine that the log came from.
 
-    A command that the log shows was `already_run` is never suggested.
+    If the remedy is a build, several build commands are considered, and the first that is possible on that
+    machine is suggested. `already_run` holds the commands that appear in the log. If it includes any of those
+    build commands, the remedy is a manual fix or `gpubuild doctor` instead.
     """
     system = system_of(origin)
     kind = cause.kind.on(system)
@@ -65,7 +67,10 @@ def advised(
 
 
 def system_of(origin: Origin) -> System:
-    """Return the log's system. If the log does not show it, assume that it is this machine's."""
+    """Return the operating system and processor of the machine that the log came from.
+
+    If the log shows neither, return the system that gpubuild is running on.
+    """
     if origin.system is None and not (origin.is_jetson or origin.machine):
         return host.system()
     return System(origin.system or "linux", origin.machine or "x86_64", "", origin.is_jetson, origin.is_wsl)

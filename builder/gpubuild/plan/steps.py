@@ -63,7 +63,7 @@ class Facts:
 
 
 class SharedCuda(NamedTuple):
-    """A package that is built earlier in the command, and a CUDA version that it may end up with."""
+    """A dependency that is built earlier in the same command, and a CUDA version that its build may use."""
 
     dependency: str
     version: str | None
@@ -84,7 +84,7 @@ class Candidate:
 
     @property
     def order(self) -> Order | None:
-        """The parts of CUDA to download."""
+        """The download order, which lists the toolkit parts to download, or None if there are none."""
         return next(iter(self.plan.toolkit.orders), None)
 
     @property
@@ -134,7 +134,11 @@ def plan_builds(
 def plans_for(
     package: Wanted, facts: Facts, goal: Goal = Goal.INSTALL, sibling_requirements: Sequence[str] = ()
 ) -> tuple[list[Plan], list[GpubuildError]]:
-    """Return a plan for each of the recipe's selections that can work, and why the others cannot."""
+    """Return the plans that can work for the package, and an error for each plan that cannot.
+
+    One plan is tried for each `Selection` (a way to build the package) that the recipe offers. If no plan can
+    work, raise the first error.
+    """
     recipe, request = package.recipe, package.request
     machine = within_constraints(facts.survey.machine, recipe, facts.constraints)
     survey = replace(facts.survey, machine=machine)
@@ -176,7 +180,11 @@ class _Planner:
         self._facts, self._goal = facts, goal
 
     def needs_a_step(self, package: Wanted) -> bool:
-        """Return False for a dependency that can be left as it is: intact, and with the requested CUDA."""
+        """Return whether the package needs a step. A package that the user requested always does.
+
+        In an install, a dependency needs no step if gpubuild's last build of it is intact and has the
+        requested CUDA version. With --no-install a dependency gets no step, and must already be installed.
+        """
         request, facts, last = package.request, self._facts[package.recipe.name], package.last_build
         if package.needed_by is None or self._goal is not Goal.INSTALL:
             return True
@@ -194,9 +202,11 @@ class _Planner:
         self._plans_with(self.packages[name], cuda=None)
 
     def add_step(self, package: Wanted) -> None:
-        """Plan the package once for each CUDA version that its dependency may end up with.
+        """Add the step that keeps or builds the package. Raise if the package cannot be built.
 
-        This also removes from the dependency's step the candidates whose CUDA this package cannot use.
+        A dependency's CUDA version is not final until the dependency is built. So the package gets candidates
+        for each CUDA version that the dependency may use. If the package cannot use one of those versions,
+        the dependency's candidates with that version are removed.
         """
         candidates: list[Candidate] = []
         refusals: list[GpubuildError] = []
@@ -221,13 +231,17 @@ class _Planner:
             self.steps[package.recipe.name] = Build(package, tuple(candidates), findings)
 
     def _plans_with(self, package: Wanted, cuda: str | None) -> tuple[list[Plan], list[GpubuildError]]:
-        """Call `plans_for` with this CUDA version, unless the package's request names its own."""
+        """Call `plans_for` with CUDA version `cuda`, unless the package's request names a CUDA version."""
         with_cuda = replace(package, request=replace(package.request, cuda=package.request.cuda or cuda))
         facts = self._facts[package.recipe.name]
         return plans_for(with_cuda, facts, self._goal, self._sibling_requirements(package))
 
     def _candidates(self, plans: Sequence[Plan]) -> list[Candidate]:
-        """Return the candidates for these plans, best first. The list ends at the first installed one."""
+        """Return the candidates for these plans, best first.
+
+        If the installed copy matches a plan, that plan gives the only candidate. The exception is a temporary
+        fallback (`Selection.is_temporary`), which comes after the candidates of the better plans.
+        """
         candidates: list[Candidate] = []
         for plan in plans:
             check = self._facts[plan.recipe.name].check_installed(plan)
@@ -246,9 +260,10 @@ class _Planner:
         return candidates
 
     def _cuda_choices(self, package: Wanted) -> list[tuple[str | None, SharedCuda | None]]:
-        """Return each CUDA version to plan the package for, with the condition under which it applies.
+        """Return a (CUDA version, condition) pair for each CUDA version to plan the package for.
 
-        A version of None leaves the choice to the package's own request.
+        A version of None means that the package's request decides. The condition, unless it is None, names a
+        dependency that must have been built with that version.
         """
         if package.request.cuda or package.request.cuda_root:
             return [(None, None)]
@@ -270,7 +285,10 @@ class _Planner:
         self.steps[name] = replace(step, candidates=kept)
 
     def _sibling_requirements(self, package: Wanted) -> list[str]:
-        """Return the requirements of the command's other packages, which a new dependency must also meet."""
+        """Return the requirements of all the other packages in this command.
+
+        A dependency that is installed for `package` must meet these requirements too.
+        """
         others = [other.variant for other in self.packages.values() if other is not package]
         return [
             text for other in others for text in replace(other, version=other.releases[0].version).requires
@@ -288,7 +306,7 @@ class _Planner:
         return replace(plan, missing_requirements=missing)
 
     def _require_installed(self, needed: Wanted) -> None:
-        """Raise if a needed package is not installed. With --no-install, gpubuild may not install it."""
+        """Raise if a needed package is not installed, because --no-install forbids installing it."""
         if needed.recipe.distribution not in self._facts[needed.recipe.name].survey.machine.distributions:
             dependent = self.packages[str(needed.needed_by)].recipe
             summary = f"{dependent.title} needs {needed.recipe.title}, which is not installed"
@@ -297,7 +315,11 @@ class _Planner:
 
 
 def _one_for_each_toolkit(plan: Plan) -> Iterator[Candidate]:
-    """Yield a candidate for each toolkit that could be downloaded, and then for the installed toolkit."""
+    """Yield a candidate for each toolkit that could be downloaded, and then for the installed toolkit.
+
+    If a candidate must download a host compiler and NVRTC could replace nvcc, the candidate is followed by a
+    fallback that uses no host compiler.
+    """
     choice = plan.toolkit
     choices = [replace(choice, installed=None, orders=(order,)) for order in choice.orders]
     if choice.installed:

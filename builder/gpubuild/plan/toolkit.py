@@ -23,7 +23,11 @@ _MAJOR_WITH_NO_DRIVER = 12
 
 @dataclass(frozen=True)
 class Order:
-    """The parts of CUDA to download: a whole toolkit, or only the parts that the `base` toolkit lacks."""
+    """A download order, which lists the toolkit parts to download for one CUDA version.
+
+    Toolkit parts are components such as nvcc or cuBLAS. If `base` is an installed toolkit, only the parts
+    that `base` lacks are downloaded. Otherwise a whole toolkit is downloaded.
+    """
 
     version: CudaVersion
     needs: ToolkitNeeds
@@ -73,9 +77,10 @@ def choose_toolkit(request: Request, survey: Survey, again: Request, *, optional
 
 
 def choice_for_bundle(request: Request, survey: Survey, here: ToolkitChoice) -> ToolkitChoice:
-    """Return the toolkits to put in a bundle, given the choice `here` for this machine.
+    """Return the toolkits that --download-only downloads for use on another machine.
 
-    Without --cuda-root, the other machine may have no toolkit at all, so whole toolkits are bundled.
+    `here` is the toolkit choice for this machine. Whole toolkits are downloaded, because the other machine
+    may have no toolkit at all. With --cuda-root, no toolkit is downloaded.
     """
     if not survey.needs or request.cuda_root:
         planned = here.installed or (here.orders[0].base if here.orders else None)
@@ -99,14 +104,20 @@ def whole_orders(versions: Iterable[CudaVersion], needs: ToolkitNeeds) -> list[O
 
 
 def _with_minimal_orders(orders: list[Order]) -> tuple[Order, ...]:
-    """Return the orders, and then a copy of each order with only the first of its alternative parts."""
+    """Return the download orders, followed by a smaller version of each to use as a fallback.
+
+    Where a package can use any of several toolkit parts, the smaller version has only the first of them.
+    """
     return tuple(
         dict.fromkeys([*orders, *(replace(order, needs=order.needs.at_least()) for order in orders)])
     )
 
 
 def _orders_to_complete(toolkit: CudaToolkit, needs: ToolkitNeeds) -> list[Order]:
-    """Return an order for the parts that an installed toolkit lacks, or [] if none can be added."""
+    """Return a list with one download order, for the toolkit parts that an installed toolkit lacks.
+
+    Return an empty list if gpubuild cannot add any of the missing parts to that toolkit.
+    """
     version = toolkit.version
     if not (version and version in cuda.NEWEST_HOST_COMPILER and toolkit.can_be_completed):
         return []
@@ -226,7 +237,7 @@ def _object_to(toolkit: CudaToolkit, wanted: CudaVersion | None, survey: Survey)
 
 
 def object_to_cudnn(cudnn: tuple[int, int] | None, survey: Survey, verb: str = "has") -> Objection | None:
-    """Return an objection if that cuDNN release has dropped one of the machine's GPUs."""
+    """Return an objection if this cuDNN release no longer supports one of the machine's GPUs."""
     if cudnn is None:
         return None
     name, oldest = f"cuDNN {cudnn[0]}.{cudnn[1]}", cuda.oldest_cudnn_architecture(cudnn)
@@ -258,7 +269,8 @@ def object_to_version(
 ) -> Objection | None:
     """Return the reason why this CUDA version does not work with the driver, GPUs or compiler, or None.
 
-    `has_nvcc` says whether the toolkit includes nvcc. By default, it does if a downloaded toolkit would.
+    `has_nvcc` says whether the toolkit includes nvcc. If it is None, the toolkit is assumed to include nvcc
+    if gpubuild can download nvcc for this CUDA version.
     """
     driver, ceiling = survey.machine.driver, survey.machine.driver.ceiling
     if ceiling and survey.needs.writes_ptx and version > ceiling:
@@ -307,8 +319,8 @@ def _usable_versions(versions: Iterable[CudaVersion], survey: Survey) -> tuple[C
 def obtainable_versions(survey: Survey) -> tuple[CudaVersion, ...]:
     """Return the downloadable CUDA versions that work on this machine, best first.
 
-    The oldest downloadable version has no nvcc. It is chosen only for a driver of the same major version,
-    even if the driver's minor version is older.
+    The oldest downloadable CUDA version is a special case, because its download has no nvcc. It is offered
+    only if the driver has the same major version. The driver's minor version does not matter in that case.
     """
     *with_nvcc, oldest = cuda.DOWNLOADABLE
     if ceiling := survey.machine.driver.ceiling:
@@ -352,7 +364,10 @@ def _refusal(name: str, objection: Objection, survey: Survey, rebuild: Request) 
 def _incomplete_toolkit_error(
     toolkit: CudaToolkit, survey: Survey, passed_over: tuple[str, ...]
 ) -> UnsupportedError:
-    """Return the error for a toolkit that matches the driver, but lacks parts that cannot be downloaded."""
+    """Return the error for an installed toolkit that matches the driver but is incomplete.
+
+    The error says that gpubuild cannot download the missing toolkit parts.
+    """
     assert toolkit.version
     parts = " and ".join(name for name in toolkit.missing if name not in survey.needs.alternatives[1:])
     objection = _object_to_downloaded_cudnn(toolkit.version, survey)

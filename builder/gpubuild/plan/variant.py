@@ -1,4 +1,4 @@
-"""Picks the rows of a recipe's tables that apply."""
+"""Selects the releases, patches and requirements of a recipe that apply to one build."""
 
 from __future__ import annotations
 
@@ -27,7 +27,11 @@ Row = TypeVar("Row", bound=_Row)
 
 @dataclass(frozen=True)
 class Variant:
-    """A recipe with its options, on one system. If `version` is None, every version condition is true."""
+    """A recipe together with the options, system and release version that it is to be built with.
+
+    The properties return only the recipe's entries whose `when` condition is true for this build. While
+    `version` is None, conditions on the version count as true.
+    """
 
     recipe: Recipe
     options: Options
@@ -77,7 +81,7 @@ class Variant:
         )
 
     def defects_without(self, applied_patches: Collection[str]) -> list[str]:
-        """Describe the known defects of an install that was built with only those patches."""
+        """Return a description of each known defect that none of the `applied_patches` fixes."""
         defects = self._applying(self.recipe.known_defects)
         return [defect.description for defect in defects if defect.fixed_by not in applied_patches]
 

@@ -54,9 +54,9 @@ def wanted_packages(
 ) -> list[Wanted]:
     """Return the requested packages and the packages that they need, in the order to build them.
 
-    A needed package is left out if its distribution is `installed`, unless it must share the CUDA version.
-    `adjusted` fills in a request's defaults from the project or the environment, such as the source that the
-    project names.
+    A needed package is left out if `installed` has the name of its distribution, unless it must use the same
+    CUDA version as the package that needs it. `adjusted` is a function that fills in a request's defaults
+    from the project or the environment, such as the source that the project names.
     """
     requested = _with_shared_cuda({request.package: adjusted(request) for request in requests}, registry)
     wanted: dict[str, Wanted] = {}
@@ -109,7 +109,11 @@ def _require_no_cycle(recipes: Sequence[Recipe]) -> None:
 
 
 def _request_for(need: Needs, dependent: Request, last: LastBuild | None) -> Request:
-    """Return the request for a needed package. It shares the dependent's environment, CUDA and network."""
+    """Return the request that builds a package which the `dependent` request needs.
+
+    The environment, CUDA and network settings are copied from `dependent`. The options, version and source
+    are those of the needed package's `last` build, if there was one.
+    """
     base = last.rebuild_request if last else Request(need.name, need.options)
     return replace(
         dependent,
@@ -127,7 +131,11 @@ def _request_for(need: Needs, dependent: Request, last: LastBuild | None) -> Req
 
 
 def _with_shared_cuda(requests: dict[str, Request], registry: Registry) -> dict[str, Request]:
-    """Pass a request's choice of CUDA on to each requested package that must share it."""
+    """Return the requests, with --cuda and --cuda-root copied to dependencies that must use the same CUDA.
+
+    Only dependencies that are themselves in `requests`, and that name no CUDA, are changed. Raise if a
+    package and such a dependency ask for different CUDA versions.
+    """
     for name, request in list(requests.items()):
         for need in registry.get(name).needs:
             other = requests.get(need.name)

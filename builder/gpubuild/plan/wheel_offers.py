@@ -1,4 +1,4 @@
-"""Decides which of a project's pins have wheels for a Python, and so which Python --create should use."""
+"""Chooses the Python version for --create, by checking which versions have wheels for a project's pins."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _UNSUPPORTED_PYTHONS = ("2.7", "3.4", "3.5", "3.6")
 
 @dataclass(frozen=True)
 class Offer:
-    """One file of a package on an index."""
+    """One wheel or source archive that a package index offers."""
 
     version: Version
     # The wheel's tags, or an empty set for a source archive.
@@ -76,10 +76,13 @@ def names_to_look_up(packages: Sequence[Wanted], contents: Contents) -> set[str]
 def python_for_project(
     packages: Sequence[Wanted], contents: Contents, offers: Mapping[str, Sequence[Offer]]
 ) -> str:
-    """Return the newest Python that the packages and the project allow, and for which its pins have wheels.
+    """Return the Python version that --create should use for a project.
 
-    A pin that has no wheel is an error only if one of the `packages` depends on it. The error names every
-    line that has to change.
+    The version must be one that the `packages` support and that the project allows. Among those, the best
+    version is the one for which the fewest pins lack a wheel. In a tie, the newest version normally wins.
+
+    Raise if the project allows no such version, or if a pinned dependency of the `packages` has no wheel. The
+    error names every requirement line that has to change.
     """
     built, needed = {package.recipe.distribution for package in packages}, _dependencies_of(packages)
     asked = packages[-1].request.python_version
@@ -94,9 +97,10 @@ def python_for_project(
 
     @functools.cache
     def objections(python: str) -> tuple[list[str], list[str], list[str]]:
-        """Return three lists of messages about the lines that rule out this Python.
+        """Return three lists of messages about the requirement lines that do not work with this Python.
 
-        The lists are about lines on Python itself, on dependencies of the builds, and on other packages.
+        The first list is about limits on the Python version itself. The second is about dependencies of the
+        packages that gpubuild builds. The third is about the project's other packages.
         """
         lines = lines_for[python]
         direct = [line for line in lines.get(PYTHON, ()) if not (asked or allows_python(line, python))]
