@@ -1,1 +1,1 @@
-"""Values and tables that every other folder uses."""
+"""Data types, tables and small helpers that the rest of gpubuild shares."""

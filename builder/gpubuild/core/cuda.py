@@ -112,15 +112,19 @@ STATUS_STUB, STATUS_NO_DEVICE = 34, 100
 
 
 def driver_symbols(names: Iterable[str]) -> list[str]:
-    """Return the driver API's names, such as cuInit, but not curandCreateGenerator or cudaMalloc."""
+    """Return the names that belong to CUDA's driver API, sorted.
+
+    For example, cuInit belongs to the driver API, but curandCreateGenerator and cudaMalloc do not.
+    """
     return sorted(name for name in names if re.match(r"cu[A-Z]", name))
 
 
 def accepts_compiler(version: CudaVersion, family: str, major: int) -> bool:
-    """Return whether the release's nvcc accepts the host compiler.
+    """Return whether the nvcc of this CUDA version accepts the host compiler.
 
-    A release older than the table is treated like the oldest listed release. Any other unlisted release is
-    assumed to accept the compiler, since verification compiles a kernel later.
+    A CUDA version older than every version in `NEWEST_HOST_COMPILER` gets the limits of the oldest listed
+    version. Any other unlisted version is assumed to accept the compiler, because a wrong guess is caught
+    later, when gpubuild verifies the build by compiling a kernel.
     """
     if version < min(NEWEST_HOST_COMPILER):
         version = min(NEWEST_HOST_COMPILER)
@@ -136,9 +140,10 @@ def oldest_architecture(version: CudaVersion) -> int:
 
 
 def knows_architecture(version: CudaVersion, architecture: int) -> bool:
-    """Return whether the release can compile for the GPU architecture.
+    """Return whether this CUDA version can compile for the GPU architecture, such as 90 for sm_90.
 
-    An architecture that is not in the table is assumed to need the newest release.
+    An architecture that is not in `ARCHITECTURE_SINCE` is assumed to need the newest CUDA version that
+    gpubuild can download.
     """
     since = ARCHITECTURE_SINCE.get(architecture, DOWNLOADABLE[0])
     return architecture >= oldest_architecture(version) and version >= since

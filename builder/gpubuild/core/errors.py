@@ -62,7 +62,10 @@ class DownloadError(UnsupportedError):
 
 
 class NotOfferedError(DownloadError):
-    """Every index and folder answered, and none has the file. Trying again would not help."""
+    """No package index or --find-links folder has the file.
+
+    Unlike after a network failure, trying again would not help, because every index answered.
+    """
 
 
 class ConflictError(UnsupportedError):
@@ -97,9 +100,10 @@ def contradiction(one: str, other: str) -> UsageError:
 
 
 def system_error(error: OSError, *, changed: bool) -> GpubuildError:
-    """Convert an OSError to a gpubuild error.
+    """Convert an OSError to a gpubuild error. `changed` says whether the environment was already changed.
 
-    Exit code 3 promises that the environment was not changed, so it is used only if `changed` is false.
+    The error has exit code 3 only if `changed` is false, because that exit code promises an unchanged
+    environment. Otherwise the error has exit code 1.
     """
     error_type = GpubuildError if changed else UnsupportedError
     evidence = f"{error.strerror}" + (f" ({error.filename2 or error.filename})" if error.filename else "")

@@ -17,7 +17,7 @@ _SEVERITIES = ("error", "warning", "info")
 
 
 class Fix(Protocol):
-    """A `Request`, a `Rollback` or a `Supply`."""
+    """An action with which gpubuild can fix a finding's problem: a `Request`, a `Rollback` or a `Supply`."""
 
     def argv(self) -> list[str]:
         """Return the arguments of the gpubuild command that applies this fix."""
@@ -44,7 +44,7 @@ class Finding:
         return {key: getattr(self, key) for key in ("code", "severity", "summary", "evidence", "remedy")}
 
     def fixed_by(self, fix: Fix) -> Finding:
-        """Return the finding with this fix. The fix's command goes before the existing remedy."""
+        """Return a copy of the finding with `fix` attached, and the fix's command first in the remedy."""
         return replace(self, fix=fix, remedy=f"{command_line(*fix.argv())}\n{self.remedy}".strip())
 
 
@@ -65,7 +65,10 @@ def first_few(items: Sequence[str], separator: str = "\n") -> str:
 
 
 def spelling_hint(word: str, known: Iterable[str]) -> str:
-    """Return the remedy for an unknown name: the most similar known name, or else all of them."""
+    """Return the remedy for an unknown name.
+
+    The remedy suggests the most similar known name. If no known name is similar, it lists every known name.
+    """
     by_folded = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), by_folded, n=1)
     close = close or [name for name in by_folded if name in word.lower()]

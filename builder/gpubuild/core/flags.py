@@ -1,6 +1,7 @@
-"""Describes a build option once, for the command line, [tool.gpubuild], the API and the reference.
+"""The types that describe a build option.
 
-The options themselves are the fields of `Request`.
+Each option is declared once, as a field of `Request` with a `Flag`. The command line, the [tool.gpubuild]
+table, the Python API and the reference page all use that declaration.
 """
 
 from __future__ import annotations
@@ -52,7 +53,10 @@ class Flag:
     toml: Literal["package", "shared"] | None = None
 
     def check(self, name: str, value: object) -> None:
-        """Raise UsageError unless the value has this flag's type. None means that it was not given."""
+        """Raise UsageError unless the value has this flag's type.
+
+        None means that the option was not given, and is accepted except for switches and lists.
+        """
         if self.kind in (Kind.TEXTS, Kind.PATHS):
             require_texts(name, value)
         elif self.kind is Kind.SWITCH:
@@ -67,7 +71,10 @@ class Flag:
             require_text(name, value)
 
     def with_absolute_paths(self, value: Any, folder: str | os.PathLike[str] = "") -> Any:
-        """Return the value with each path made absolute, starting from `folder` or else the current one."""
+        """Return the value with each path in it made absolute.
+
+        A relative path is taken as relative to `folder`, which defaults to the current folder.
+        """
 
         def absolute(path: str) -> str:
             return os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
@@ -83,12 +90,15 @@ class Flag:
 
 
 def with_flag(default: T, flag: Flag) -> T:
-    """Declare a dataclass field that is also a flag."""
+    """Return a dataclass field with this default, and with the `Flag` that makes the field a build option."""
     return field(default=default, metadata={"flag": flag})
 
 
 def require_text(name: str, value: object) -> None:
-    """Require None or usable text. An empty value, as from an unset variable, is not treated as None."""
+    """Raise UsageError unless the value is None, or a string or path that is not blank and has no NUL.
+
+    An empty string is an error, because it often comes from a shell variable that the user forgot to set.
+    """
     if value is None:
         return
     # In TOML, the unquoted version 12.10 would be the number 12.1.

@@ -1,4 +1,7 @@
-"""Hashes, copies and removes files and folders. These operations act on a link itself, not on its target."""
+"""Hashes, copies and removes files and folders.
+
+Given a symbolic link, these three operations act on the link, and not on the file that it points to.
+"""
 
 from __future__ import annotations
 
@@ -40,15 +43,18 @@ def is_folder(path: Path) -> bool:
 
 
 def _is_link(status: os.stat_result) -> bool:
-    """Return whether this is a symbolic link or a Windows junction, which Python reports as a folder."""
+    """Return whether the file is a symbolic link or a Windows junction.
+
+    A junction needs a separate check, because Python reports a junction as an ordinary folder.
+    """
     return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION
 
 
 def children(folder: Path, pattern: str = "") -> list[Path]:
     """Return a folder's entries, sorted, or an empty list if the folder is missing or unreadable.
 
-    `pattern` is a regular expression that the start of each name must match. With thousands of entries, it is
-    much faster than filtering the result.
+    `pattern` is a regular expression that the start of each name must match. In a folder with thousands of
+    entries, passing `pattern` is much faster than filtering the returned list.
     """
     try:
         return [folder / name for name in sorted(filter(re.compile(pattern).match, os.listdir(folder)))]
@@ -68,9 +74,9 @@ def read_text(path: Path) -> str:
 
 
 def walk(root: Path) -> Iterator[tuple[str, Path]]:
-    """Yield the relative name and the path of `root` (named ".") and of everything below it, parents first.
+    """Yield (relative name, path) for `root` and for everything below it. The name of `root` is ".".
 
-    `__pycache__` folders are skipped, because any import may create them.
+    A folder comes before its contents. `__pycache__` folders are skipped, because any import may create them.
     """
     pending = [(".", root)]
     while pending:
@@ -126,8 +132,10 @@ def size(root: Path) -> int:
 def copy(source: Path, destination: Path, *, hard_link: bool = False, grant: int = 0) -> None:
     """Copy a file, link or folder, keeping permissions and times.
 
-    With `hard_link`, files are hard-linked where the filesystem allows it. `grant` holds permission bits to
-    add to the copy. Each bit is added only if the source's owner has that kind of permission.
+    With `hard_link`, files are hard-linked where the filesystem allows it.
+
+    `grant` holds permission bits to add to the copy. A read, write or execute bit is added only if the
+    source's owner has the same permission. For example, 0o055 turns 0o600 into 0o644, and 0o700 into 0o755.
     """
     mode = stat.S_IMODE(source.lstat().st_mode)
     wanted = mode | (grant & (mode >> 6 & 0o7) * 0o111)
@@ -170,7 +178,10 @@ def replace(source: Path, destination: Path) -> Path:
 
 @contextlib.contextmanager
 def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
-    """Create a folder for the block. Unlike TemporaryDirectory, wait for busy files when removing it."""
+    """Yield a new temporary folder, and remove it when the `with` block ends.
+
+    Unlike with TemporaryDirectory, the removal is retried while Windows reports that a file is in use.
+    """
     folder = Path(tempfile.mkdtemp(prefix="gpubuild-", dir=parent))
     try:
         yield folder

@@ -54,7 +54,10 @@ class Outcome:
         return [case for case in (*self.checks, *self.cases) if case.result == "failed"]
 
     def count(self, result: Verdict) -> int:
-        """Return the number of cases with the given result. Checks are counted only if they failed."""
+        """Return the number of tests that have the given result.
+
+        The "failed" count includes failed `checks`. Every other count includes only `cases`.
+        """
         return len(self.failures) if result == "failed" else sum(case.result == result for case in self.cases)
 
     def __str__(self) -> str:

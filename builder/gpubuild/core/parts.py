@@ -1,4 +1,8 @@
-"""The parts of a CUDA toolkit that a recipe can ask for: their files, wheels and conda packages."""
+"""The toolkit parts that a recipe can ask for.
+
+A toolkit part is one component of the CUDA toolkit, such as nvcc or cuBLAS. `PARTS` lists the files of each
+part, and the wheels and conda packages that provide the part.
+"""
 
 from __future__ import annotations
 
@@ -118,7 +122,11 @@ class ToolkitNeeds:
         )
 
     def obtainable(self, version: CudaVersion, installed: Collection[str] = ()) -> ToolkitNeeds | None:
-        """Return the parts that are installed or can be downloaded, or None if they are not enough."""
+        """Return these needs, reduced to the toolkit parts that are installed or can be downloaded.
+
+        Return None if a required part is not available for this CUDA version. A part in `alternatives` is not
+        required if another part in `alternatives` is available.
+        """
         available = self.only(
             name for name in self.parts if name in installed or version >= PARTS[name].downloadable_since
         )
@@ -130,12 +138,12 @@ class ToolkitNeeds:
         return available if unavailable <= set(self.alternatives) and available.alternatives else None
 
     def at_least(self) -> ToolkitNeeds:
-        """Return the minimal needs, in which only the first of the alternatives is kept."""
+        """Return the smallest version of these needs, which keeps only the first part in `alternatives`."""
         return self.only(name for name in self.parts if name not in self.alternatives[1:])
 
 
 def has_wheels(version: CudaVersion, machine: str) -> bool:
-    """Return whether NVIDIA publishes that CUDA as wheels for the processor architecture."""
+    """Return whether NVIDIA publishes wheels of this CUDA version for the processor architecture."""
     return version >= _OLDEST_IN_WHEELS and not (machine == "aarch64" and version in _NO_ARM_WHEELS)
 
 

@@ -1,4 +1,4 @@
-"""Keeps credentials and terminal escapes out of everything that is printed or logged."""
+"""Removes credentials and terminal escape sequences from text before the text is printed or logged."""
 
 from __future__ import annotations
 
@@ -32,7 +32,10 @@ _SHORTEST_BARE_SECRET = 6
 
 
 def hide_credentials_of(url: str) -> None:
-    """Mask this URL's password or token from now on, even where a tool prints it outside a URL."""
+    """Register the URL's password or token as a secret, which `redact` masks for the rest of this API call.
+
+    A registered secret is masked even where a tool prints it outside a URL.
+    """
     if _PUBLIC_GIT_SERVER.match(url):
         return
     _, userinfo, rest = _split(url)

@@ -1,4 +1,4 @@
-"""The interface through which a call reports its progress."""
+"""The interface through which a call to gpubuild's API reports its progress."""
 
 from __future__ import annotations
 
@@ -30,4 +30,7 @@ class Reporter:
         """Report that a step has ended. The summary is empty if the step failed or has nothing to report."""
 
     def update(self, result: Result) -> None:
-        """Report the result so far. If the call raises an exception, the last update shows what was done."""
+        """Report the result so far.
+
+        If the API call later raises an exception, the last result reported here shows what was completed.
+        """

@@ -25,7 +25,7 @@ _ONE_PACKAGE: tuple[Verb, ...] = ("build", "wheel")
 
 @dataclass(frozen=True)
 class PackageSources:
-    """Where packages may come from, beyond what pip and uv are configured with."""
+    """The values of --offline and --find-links, which apply in addition to pip's and uv's configuration."""
 
     offline: bool = False
     find_links: tuple[str, ...] = ()
@@ -33,7 +33,10 @@ class PackageSources:
 
 @dataclass(frozen=True)
 class Request:
-    """A build. Each field is the command-line option of the same name. A bad value raises UsageError."""
+    """A request to build one package.
+
+    Each keyword-only field is the command-line option of the same name. An invalid value raises UsageError.
+    """
 
     package: str
     # The package's own options, such as {"gl": True}. They are checked when the request is used.
@@ -210,7 +213,7 @@ class Request:
 
     @property
     def cuda_version(self) -> CudaVersion | None:
-        """The `cuda` field as numbers."""
+        """The `cuda` field parsed as a `CudaVersion`, or None if the field is not set."""
         return CudaVersion.parse(str(self.cuda or ""))
 
     @property
@@ -231,7 +234,7 @@ class Request:
         return words
 
     def elsewhere(self) -> str:
-        """Return the command that builds the same in a new environment, for use in a remedy."""
+        """Return the command that runs this build in a new environment, for use in a finding's remedy."""
         moved = replace(self, python=None, create=None, python_version=None)
         return f"{moved} --create {self.package}-env"
 
@@ -269,7 +272,10 @@ class Rollback:
 
 @dataclass(frozen=True)
 class Supply:
-    """A finding's fix that gives an installed package CUDA's DLLs, under the `names` that it loads."""
+    """A finding's fix that adds the CUDA DLLs that an installed package needs to the environment.
+
+    `names` holds the file names with which the package tries to load the DLLs.
+    """
 
     package: str
     names: tuple[str, ...]
@@ -284,7 +290,7 @@ class Supply:
 
 
 def require_depth(depth: str | None, require_gpu: bool) -> None:
-    """Raise UsageError unless the depth is one that --test accepts, and goes with `require_gpu`."""
+    """Raise UsageError if `depth` is not a valid --test value, or is "none" while `require_gpu` is true."""
     if depth not in (*DEPTHS, None):
         raise UsageError(
             Code.BAD_USAGE, f"there is no --test {depth}", remedy=spelling_hint(str(depth), DEPTHS)
@@ -294,7 +300,10 @@ def require_depth(depth: str | None, require_gpu: bool) -> None:
 
 
 def package_sources(offline: bool, find_links: Sequence[StrPath]) -> PackageSources:
-    """Check the two options, and return them together."""
+    """Return the values of --offline and --find-links as a `PackageSources`.
+
+    Raise UsageError if `find_links` is not a list of paths or URLs.
+    """
     require_texts("find_links", find_links)
     return PackageSources(offline, tuple(os.fspath(link) for link in find_links))
 

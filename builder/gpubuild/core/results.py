@@ -1,4 +1,4 @@
-"""What each call returns. The command line's text and JSON are two views of these."""
+"""The results that gpubuild's API functions return. The command line prints them as text or as JSON."""
 
 from __future__ import annotations
 
@@ -261,7 +261,7 @@ class CacheResult(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """What a log shows about the machine that it came from."""
+    """The facts that a log reveals about the machine on which the log was written."""
 
     # These four fields mean the same as in `System`, where `system` is called `name`.
     system: str | None = None

@@ -56,7 +56,10 @@ class Compilers:
         yield from self.found[1:]
 
     def with_obtained(self, compiler: Compiler) -> Compilers:
-        """Add a downloaded compiler, replacing any download of the same compiler in another folder."""
+        """Return a copy of this object with a downloaded compiler added at the end of `found`.
+
+        If `found` already has a download of the same compiler version, that older entry is dropped.
+        """
         others = [known for known in self.found if not (known.root and known.identity == compiler.identity)]
         return replace(self, found=(*others, compiler))
 
@@ -83,9 +86,10 @@ def inspect_compilers(target: Target, choice: str = AUTO) -> Compilers:
 
 
 def _windows_compilers(choice: str) -> Compilers:
-    """Return the downloaded compiler, which is the only one that gpubuild uses on Windows.
+    """Return the compilers for Windows: gpubuild's downloaded compiler if the cache has it, and no other.
 
-    Nothing needs this compiler at run time, so it stays in the cache.
+    The compiler stays in the cache and is not copied into the environment, because no installed package needs
+    it at run time.
     """
     if choice not in (AUTO, OBTAIN):
         summary = "on Windows, gpubuild builds only with the compiler that it downloads"
@@ -109,9 +113,10 @@ def describe_obtained(root: Path) -> Compiler | None:
 
 
 def _for_target(compiler: Compiler, target: Target) -> Compiler:
-    """Link the C++ runtime statically if the compiler comes from another conda environment.
+    """Return the compiler, with any extra link flags that it needs to build for the target.
 
-    That environment's C++ library is not the library that the target loads.
+    A conda compiler from outside the target gets flags that link the C++ runtime statically, because the
+    target does not load the C++ library of the compiler's own environment.
     """
     if compiler.has_own_libc and not compiler.path.resolve().is_relative_to(target.prefix):
         return replace(compiler, link_flags=(*compiler.link_flags, *LINK_RUNTIME_STATICALLY))
@@ -119,7 +124,7 @@ def _for_target(compiler: Compiler, target: Target) -> Compiler:
 
 
 def _first_that_works(names: list[str]) -> tuple[Compiler | None, list[str]]:
-    """Return the first working compiler, and what is wrong with each compiler before it."""
+    """Return the first compiler in `names` that works, or None, and a message for each rejected compiler."""
     trouble: list[str] = []
     for found in map(_describe, names):
         if isinstance(found, Compiler):

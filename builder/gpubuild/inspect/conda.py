@@ -1,4 +1,7 @@
-"""Reads a conda environment's records directly. `conda list` rewrites them, so gpubuild never runs it."""
+"""Reads the package records in a conda environment's conda-meta folder.
+
+gpubuild never runs `conda list` for this, because that command rewrites the records.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +23,7 @@ class CondaRecord:
     path: Path
 
     def files(self) -> list[Path]:
-        """Return the files that conda claims to have linked. The list may be wrong."""
+        """Return the package's files according to the record. They may since have been changed or removed."""
         prefix = self.path.parent.parent
         return [Path(os.path.normpath(prefix / name)) for name in self._strings("files") if "\0" not in name]
 
@@ -33,7 +36,10 @@ class CondaRecord:
 
     @property
     def is_placeholder(self) -> bool:
-        """Whether gpubuild left this record, with no files, so that conda sees the package as installed."""
+        """Whether this record is a placeholder that gpubuild wrote.
+
+        A placeholder lists no files. It exists so that conda still treats the package as installed.
+        """
         return PLACEHOLDER_KEY in self.stored()
 
     def stored(self) -> dict[str, Any]:

@@ -27,7 +27,7 @@ Place = Literal["environment", "user site", "PYTHONPATH", "parent environment", 
 
 @dataclass(frozen=True)
 class PackageNames:
-    """The names under which a package can be present."""
+    """The distribution, module, conda package and file names by which to find the copies of a package."""
 
     distribution: str
     modules: tuple[str, ...]
@@ -78,10 +78,10 @@ class Copy:
 
 
 def find_copies(target: Target, names: PackageNames) -> tuple[Copy, ...]:
-    """Return every copy of the package.
+    """Return every copy of the package that is in the target or that the target's Python can import.
 
-    `wins` is set on each copy that Python imports, whether it starts in the current folder or in a folder
-    that has no copy.
+    `wins` is true for a copy that `import` loads. More than one copy can win, because two cases are checked:
+    Python started in the current folder, and Python started in a folder that contains no copy.
     """
     copies = copies_inside(target, names)
     here = _current_folder()
@@ -101,7 +101,7 @@ def find_copies(target: Target, names: PackageNames) -> tuple[Copy, ...]:
 
 
 def usually_imported(copies: tuple[Copy, ...]) -> Copy | None:
-    """Return the copy that a program imports when it starts outside the current folder."""
+    """Return the copy that `import` loads, ignoring any copy in the current folder, or else None."""
     return next((copy for copy in copies if copy.wins and copy.place != "current folder"), None)
 
 
@@ -198,7 +198,10 @@ def code_in(folder: Path, names: PackageNames) -> tuple[Path, ...]:
 
 
 def _origins(target: Target, names: PackageNames, here: Path) -> set[tuple[Path, Path]]:
-    """Return (working folder, imported path) pairs, by asking the target where it finds each module."""
+    """Return the paths from which the target's Python would import the package's modules.
+
+    Each result is a pair: the folder in which Python starts, and the path that Python imports from there.
+    """
     starts = [target.stdlib, here] if code_in(here, names) else [target.stdlib]
     return {
         (start, fs.located(Path(origin)))
@@ -211,10 +214,10 @@ def _origins(target: Target, names: PackageNames, here: Path) -> set[tuple[Path,
 
 
 def _is_code(origin: Path, target: Target) -> bool:
-    """Return whether an import's origin counts as a copy.
+    """Return whether `origin`, the path that an import would load, counts as a copy of the package.
 
-    Any folder with the right name imports as an empty namespace package, but every real package takes
-    priority over it. Such a folder counts only inside site-packages.
+    A folder with no `__init__` file counts only if it is in site-packages. Elsewhere, such a folder is
+    harmless: Python imports it as an empty namespace package, but only if no real package has the same name.
     """
     return origin.parent in target.sites or not origin.is_dir() or any(origin.glob("__init__.*"))
 

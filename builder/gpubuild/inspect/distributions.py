@@ -55,7 +55,7 @@ class Distribution:
         return rows
 
     def files(self) -> list[Path]:
-        """Return the files that the installer claims to have written. The list may be wrong."""
+        """Return the files that the installer recorded. They may since have been changed or removed."""
         paths = [self.metadata.parent / row[0] for row in self.record()]
         lines = self.read("installed-files.txt").splitlines()
         paths += [self.metadata / line for line in lines if line and "\0" not in line]
@@ -100,7 +100,10 @@ def applies(requirement: Requirement, target: Target, extra: str = "") -> bool:
 
 
 def marker_values(target: Target) -> dict[str, str]:
-    """Return the environment markers in which the target may differ from gpubuild's own Python."""
+    """Return the target's Python version, as variables for evaluating a requirement's environment marker.
+
+    The other marker variables, such as `sys_platform`, take their values from the Python that runs gpubuild.
+    """
     return {
         "python_version": target.short_version,
         "python_full_version": target.full_version,
@@ -109,7 +112,10 @@ def marker_values(target: Target) -> dict[str, str]:
 
 
 def unmet(wanted: Iterable[str], visible: Mapping[str, Distribution], target: Target) -> list[str]:
-    """Return the requirements, direct or indirect, that no visible distribution satisfies."""
+    """Return the requirements that the installed distributions in `visible` do not satisfy.
+
+    The requirements in `wanted` are checked, and so are their dependencies, recursively.
+    """
     missing, expanded = [], set()
     pending = [Requirement(text) for text in wanted]
     for requirement in pending:

@@ -76,7 +76,11 @@ class Driver:
 
 
 def inspect_driver(python: Path, *, start: bool = True) -> Driver:
-    """Describe the driver. With `start=False`, skip cuInit, so the result has no GPUs and no status."""
+    """Return a description of the NVIDIA driver and its GPUs.
+
+    With `start=False`, the slow cuInit call is skipped, so `gpus` is empty and `status` is None in the
+    result.
+    """
     answers = probing.ask(python, _PROBE, "devices" if start else "version", *cuda.SYMBOL_SINCE, timeout=60)
     found = answers.merged
     crash = "" if answers.child.ok else f"the process that loaded the driver {answers.child.ending}"

@@ -22,9 +22,9 @@ _VARIABLES = ("CUDA_", "NVIDIA_", "LD_PRELOAD")
 
 
 def driver_for_planning(python: Path, folder: Path) -> Driver:
-    """Describe the driver like `inspect_driver`, but use the GPU list cached in `folder` if there is one.
+    """Return the same description as `inspect_driver`, but take the GPU list from a cache if possible.
 
-    A list is cached only if the driver saw a GPU.
+    `folder` holds the cache. An empty GPU list is never cached.
     """
     loaded = inspect_driver(python, start=False)
     if loaded.library is None:
@@ -42,7 +42,12 @@ def driver_for_planning(python: Path, folder: Path) -> Driver:
 
 
 def _cache_key(library: str) -> str | None:
-    """Return a hash of everything that decides which GPUs a process sees, or None if that is unknown."""
+    """Return the file name under which to cache the GPU list, or None if the list must not be cached.
+
+    The name is a hash of the boot id, the driver library's path, size and time, the accessible GPU device
+    files, and the environment variables that affect CUDA. The result is None if the system has no boot id, or
+    `library` is not the path of a file.
+    """
     boot = host.boot_id()
     if not boot or not os.path.isfile(library):
         return None

@@ -1,4 +1,4 @@
-"""Collects all the facts that the planner needs."""
+"""Collects the facts about the machine and the target that are needed to plan a build."""
 
 from __future__ import annotations
 
@@ -35,7 +35,10 @@ class Machine:
 
 @dataclass(frozen=True)
 class Survey:
-    """The machine, with the copies of one package and the toolkits that were checked against its needs."""
+    """What was found for one package: the machine's description, the package's copies, and CUDA toolkits.
+
+    Each toolkit has been checked for the toolkit parts in `needs`.
+    """
 
     machine: Machine
     needs: ToolkitNeeds
@@ -43,7 +46,10 @@ class Survey:
     copies: tuple[Copy, ...] = ()
 
     def for_needs(self, needs: ToolkitNeeds) -> Survey:
-        """Return the survey for a build that needs only some of the parts of CUDA that were looked for."""
+        """Return a copy of this survey that considers only the toolkit parts in `needs`.
+
+        Use it when a build needs fewer toolkit parts than the survey searched for.
+        """
         fewer = self.needs.only(needs.parts)
         if fewer == self.needs:
             return self
@@ -54,7 +60,7 @@ class Survey:
 
 @dataclass(frozen=True)
 class Subject:
-    """What to search for on behalf of one package."""
+    """What `survey_machine` should search for, for one package: its copies, a toolkit and a compiler."""
 
     names: PackageNames
     needs: ToolkitNeeds
@@ -69,7 +75,10 @@ class Subject:
 def survey_machine(
     target: Target, subjects: Sequence[Subject], driver: Future[Driver] | None = None
 ) -> list[Survey]:
-    """Return a survey for each subject. Pass `driver` if the driver is already being inspected."""
+    """Inspect the machine, and return one `Survey` for each subject.
+
+    If `inspect_driver` is already running in another thread, pass its future as `driver` to reuse the result.
+    """
     system = host.system()
     with Tasks() as tasks:
         driver = driver or tasks.start(lambda: inspect_driver(target.python))

@@ -1,4 +1,4 @@
-"""Finds the project that the current folder is in, and its environment, as uv does."""
+"""Finds the project that contains the current folder, and the project's environment, by uv's rules."""
 
 from __future__ import annotations
 
@@ -57,7 +57,11 @@ def find_project(start: Path | None = None) -> Project | None:
 
 
 def plain_project() -> Project | None:
-    """Return the nearest project that has a requirements.txt or a similar file, and no pyproject.toml."""
+    """Return the nearest folder that has a requirements.txt, a Pipfile or a similar file, as a `Project`.
+
+    This finds projects that have no pyproject.toml. The search covers the folders from `folders_of_project`,
+    and returns None if no folder has such a file.
+    """
     for folder in folders_of_project():
         if any(os.path.isfile(folder / name) for name in _OTHER_FILES):
             return Project(folder, folder)
@@ -80,7 +84,7 @@ def upwards(start: Path | None = None) -> list[Path]:
 def tool_table(folder: Path, tool: str) -> dict[str, Any] | None:
     """Return the [tool.NAME] table of the folder's pyproject.toml, or None if there is no such table.
 
-    A damaged file also gives None, because only a command that needs the file should fail because of it.
+    An invalid pyproject.toml also gives None, so that it does not stop commands that can work without it.
     """
     with contextlib.suppress(UsageError, KeyError, TypeError, ValueError):
         return dict(read_toml(folder / PYPROJECT)["tool"][tool])

@@ -58,12 +58,16 @@ class Target:
 
     @property
     def import_library(self) -> str:
-        """What an extension links with on Windows."""
+        """The name of Python's import library, such as python312.lib, which Windows extensions link with."""
         return f"python{self.version[0]}{self.version[1]}.lib"
 
     @property
     def multiarch_root(self) -> Path | None:
-        """The folder from which Debian's pyconfig.h includes the real one, if this Python is laid out so."""
+        """The extra include folder that Debian's and Ubuntu's Python needs, or None for any other Python.
+
+        Their pyconfig.h only includes a second pyconfig.h, which is specific to the processor architecture.
+        The path in that #include is relative to this folder, which is usually /usr/include.
+        """
         return self.include.parent if multiarch_includes(self.include) else None
 
     @property
@@ -85,7 +89,7 @@ class Target:
 
     @property
     def own_folder(self) -> Path:
-        """Where gpubuild keeps journals, backups and the toolkits that it obtained."""
+        """The folder in the environment where gpubuild keeps journals, backups, and downloaded toolkits."""
         return self.root / "share" / "gpubuild"
 
     def contains(self, path: Path) -> bool:
@@ -159,9 +163,10 @@ def _require_recent_enough(python: Path) -> None:
 
 
 def multiarch_includes(python_include: Path) -> list[Path]:
-    """Return the folders in which Debian and Ubuntu keep the real pyconfig.h, one for each architecture.
+    """Return the folders in which Debian and Ubuntu keep the pyconfig.h of each processor architecture.
 
-    The system's compiler finds them by itself. A compiler with its own C library does not look there.
+    An example is /usr/include/x86_64-linux-gnu/python3.12. The system's compiler finds that header without
+    extra flags. A compiler that has its own C library headers, such as conda's, does not.
     """
     return sorted(python_include.parent.glob(f"*-linux-*/{python_include.name}"))
 
@@ -209,7 +214,11 @@ def _default_interpreter() -> tuple[Path, str]:
 
 
 def _nearby_interpreter() -> tuple[Path, str] | None:
-    """Return the Python of an environment in the current folder or above it, and where it was found."""
+    """Return the Python of the nearest .venv or pixi environment, and a phrase that says where it is.
+
+    The search goes from the current folder upwards, and ends at the first folder that has a pyproject.toml.
+    Return None if no environment is found.
+    """
     for folder in upwards():
         for name in (".venv", ".pixi/envs/default"):
             if local := interpreter_in(folder / name):
@@ -221,7 +230,12 @@ def _nearby_interpreter() -> tuple[Path, str] | None:
 
 
 def uv_project_for_target() -> Project | None:
-    """Return the current folder's uv project, if its environment is the default target or is to become it."""
+    """Return the uv project that contains the current folder, if the project's environment should be used.
+
+    The project's environment need not exist yet. Return None in these cases: there is no uv project; another
+    environment is active; or the project has no environment yet, and the `python` on PATH belongs to the
+    environment that gpubuild is installed in.
+    """
     project = None if _active_variables() else find_project()
     if not (project and project.uses_uv):
         return None
@@ -229,13 +243,20 @@ def uv_project_for_target() -> Project | None:
 
 
 def only_own_environment_is_left(project: Project) -> bool:
-    """Return whether the default target is gpubuild's own environment, which the project does not use."""
+    """Return whether the default target is merely the environment that gpubuild is installed in.
+
+    The result is False if the project appears to use that environment, because the environment is inside the
+    project's folder or provides the `python` on PATH.
+    """
     is_the_projects = Path(sys.prefix).resolve().is_relative_to(project.root.resolve())
     return _default_interpreter()[1] == _OWN and not (is_the_projects or _own_python_is_on_path())
 
 
 def _own_python_is_on_path() -> bool:
-    """Return whether `python` runs gpubuild's environment, as in a container image that activates nothing."""
+    """Return whether the `python` on PATH belongs to the environment that gpubuild is installed in.
+
+    This is common in container images, which put an environment on PATH without activating it.
+    """
     on_path = _python_on_path()
     return bool(on_path and _is_installed_in_environment() and on_path.parent == Path(sys.executable).parent)
 

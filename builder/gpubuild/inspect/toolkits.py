@@ -74,13 +74,20 @@ class CudaToolkit:
         return next((path for path in self.libraries if library_of(path) == name), None)
 
     def files_in(self, folder: Path) -> list[Path]:
-        """List a folder. For a folder inside the toolkit, return the paths as they will be after the move."""
+        """Return the paths of the entries in `folder`.
+
+        If the toolkit is about to be moved to `root`, a folder under `root` is read from the toolkit's
+        current location, `moved_from`. The returned paths are still under `folder`.
+        """
         is_moving = self.moved_from and folder.is_relative_to(self.root)
         actual = self.moved_from / folder.relative_to(self.root) if self.moved_from and is_moving else folder
         return [folder / path.name for path in fs.children(actual)]
 
     def for_fewer_parts(self, needs: ToolkitNeeds) -> CudaToolkit:
-        """Return the description for a package that needs only some of the parts that were looked for."""
+        """Return a copy of this description that considers only the toolkit parts in `needs`.
+
+        Use it when a package needs fewer toolkit parts than the toolkit was checked for.
+        """
         missing = tuple(name for name in self.missing if name in needs.parts)
         faults = self.faults
         if missing != self.missing and not _required(missing, needs):
@@ -108,10 +115,11 @@ NO_TOOLKIT = CudaToolkit(Path(), "none", None)
 
 
 def obtained_folder(target: Target, version: CudaVersion | str, needs: ToolkitNeeds) -> Path:
-    """Return the folder in the environment for a downloaded toolkit.
+    """Return the folder in the environment where a downloaded toolkit with these needs is installed.
 
-    A set of parts that is not a whole compiler gets its own folder, so that installing one package's parts
-    does not replace another package's.
+    A toolkit that can compile kernels goes in cuda-X.Y, or in cuda-X.Y-dev if it has any "-dev" part. Any
+    other toolkit has the names of its parts in the folder name, as in cuda-X.Y-cublas-cufft, so that one
+    package's download does not replace the toolkit parts that another package uses.
     """
     if any(name.endswith("-dev") for name in needs.parts):
         return target.own_folder / f"cuda-{version}-dev"
@@ -122,10 +130,11 @@ def obtained_folder(target: Target, version: CudaVersion | str, needs: ToolkitNe
 def find_toolkits(
     target: Target, needs: ToolkitNeeds, given: Path | None = None, earlier: Path | None = None
 ) -> tuple[CudaToolkit, ...]:
-    """Return the toolkits on this machine, best first.
+    """Return the CUDA toolkits on this machine, in order of preference.
 
-    `given` is the value of --cuda-root, and `earlier` is the toolkit of the last build. If both are set,
-    `earlier` is listed only if it is `given` plus downloaded parts, and lacks nothing.
+    `given` is the value of --cuda-root, and `earlier` is the root of the toolkit that the last build used. If
+    `given` is set, no search is made. The result then has the `given` toolkit, preceded by `earlier` if
+    gpubuild made `earlier` by adding downloaded toolkit parts to `given`, and no needed part is missing.
     """
     if given:
         is_completed = earlier and read_text(earlier / BASE_FILE) == os.path.realpath(given)
@@ -147,7 +156,10 @@ def find_toolkits(
 def describe_toolkit(
     root: Path, found_by: str, needs: ToolkitNeeds, system: System | None = None
 ) -> CudaToolkit:
-    """Describe the toolkit in `root`, and check it against `needs`. `system` defaults to this machine's."""
+    """Return a description of the toolkit in `root`, including which toolkit parts in `needs` it lacks.
+
+    `system` is the system that the toolkit is for, and defaults to the system that gpubuild runs on.
+    """
     system = system or host.system()
     # Resolve links, so that repointing /usr/local/cuda does not change an installed package's toolkit.
     root = Path(os.path.realpath(root))
@@ -228,21 +240,26 @@ def describe_toolkit(
 
 
 def _required(missing: Collection[str], needs: ToolkitNeeds) -> list[str]:
-    """Return the missing parts, except those for which an alternative is present."""
+    """Return the missing toolkit parts that the build cannot do without.
+
+    A missing part in `needs.alternatives` is left out if another of the alternatives is present.
+    """
     replaceable = needs.alternatives if set(needs.alternatives) - set(missing) else ()
     return [name for name in missing if name not in replaceable]
 
 
 def _may_use_system_cudnn(version: CudaVersion | None, system: System) -> bool:
-    """Return whether to look for cuDNN in /usr, where JetPack and NVIDIA's system packages put it.
+    """Return whether to look for cuDNN in /usr, where JetPack and NVIDIA's system packages install it.
 
-    Its files do not say which CUDA it was built for, so a toolkit that gpubuild can download does not use it.
+    That cuDNN may not match the toolkit, because its files do not say which CUDA version it was built for. It
+    is therefore used only on a Jetson, or with a CUDA version that is too old for gpubuild to download.
     """
     return system.is_jetson or (version is not None and version < min(DOWNLOADABLE))
 
 
 def _cudnn_version(includes: Iterable[Path]) -> tuple[int, int] | None:
-    """Read the version from cudnn_version.h or, before cuDNN 8, from cudnn.h."""
+    """Return cuDNN's (major, minor) version from its headers, or None if no header gives the version."""
+    # Before cuDNN 8, the version is in cudnn.h.
     for include in includes:
         text = read_text(include / "cudnn_version.h") or read_text(include / "cudnn.h")
         numbers = dict(re.findall(r"#\s*define\s+CUDNN_(MAJOR|MINOR)\s+([0-9]+)", text))
@@ -280,7 +297,8 @@ def _candidate_roots(target: Target, needs: ToolkitNeeds, earlier: Path | None) 
 
 
 def _root_reported_by(nvcc: Path) -> Path:
-    """Ask nvcc where its toolkit is. The nvcc on PATH is often a link or a wrapper in another folder."""
+    """Return the root folder of the toolkit that this nvcc belongs to."""
+    # Ask nvcc itself, because the nvcc on PATH is often a link or a wrapper script outside the toolkit.
     nvcc = nvcc.resolve()
     trial = process.run([nvcc, "--dryrun", "-x", "cu", "-E", os.devnull], timeout=20)
     here = re.search(r"^#\$ _HERE_=(.+)$", trial.output, re.MULTILINE)
@@ -301,7 +319,11 @@ def _header_version(include: Path | None) -> CudaVersion | None:
 def _version_of_libraries(
     root: Path, folders: list[Path], system: System, header_version: CudaVersion | None
 ) -> CudaVersion | None:
-    """Return the CUDA version from the names of the two libraries that carry it, or else from cuda.h."""
+    """Return the toolkit's CUDA version, or None if it cannot be determined.
+
+    The version comes from the file name of the nvrtc-builtins or cudart library if possible, and otherwise
+    from cuda.h.
+    """
     names = ("nvrtc-builtins", "cudart")
     versions = [
         text for name in names for folder in folders for text in versioned_libraries(folder, name, system)

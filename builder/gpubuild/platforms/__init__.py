@@ -1,4 +1,4 @@
-"""Everything that differs between operating systems, compilers and binary formats."""
+"""Code that is specific to an operating system, a compiler or a binary format."""
 
 import sys
 

@@ -1,4 +1,8 @@
-"""The interface to the operating system that gpubuild runs on. The defaults work on any Unix."""
+"""The interface to the operating system that gpubuild runs on.
+
+`Linux` and `Windows` extend `Platform`. The base class is used directly on other Unix systems, such as macOS,
+where gpubuild can inspect an environment but cannot build.
+"""
 
 from __future__ import annotations
 
@@ -47,7 +51,11 @@ class Platform:
     can_replace_process = True
 
     def channel_like(self, descriptor: int) -> tuple[int, int]:
-        """Return the two ends of a new terminal if the descriptor is a terminal, or else of a pipe."""
+        """Return the (read, write) descriptors of a new channel for capturing a child's output.
+
+        The channel is a pseudo-terminal if `descriptor` is a terminal, and a pipe otherwise. The child then
+        formats its output as if it were writing directly to `descriptor`.
+        """
         if not os.isatty(descriptor):
             return os.pipe()
         import fcntl
@@ -81,7 +89,10 @@ class Platform:
         return list(map(Path, (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)))
 
     def system_certificates(self) -> list[str]:
-        """Return the trusted certificates that the system does not keep in a file, in PEM format."""
+        """Return the trusted certificates from the operating system's certificate store, in PEM format.
+
+        The list is empty on systems that keep their certificates in ordinary files, such as Linux.
+        """
         return []
 
     def scratch_places(self, cache: Path) -> list[str]:
@@ -95,10 +106,8 @@ class Platform:
         return status.st_uid == self.user_id() and status.st_mode & 0o777 == 0o700
 
     def path_of_url(self, url: str) -> Path:
-        """Return the path of a file URL.
-
-        Before Python 3.12, url2pathname corrupts names that are not UTF-8.
-        """
+        """Return the local path that a file: URL refers to."""
+        # Avoid url2pathname, because before Python 3.12 it corrupts names that are not UTF-8.
         return Path(os.fsdecode(unquote_to_bytes(urlsplit(url).path)))
 
     def adopt(self, child: subprocess.Popen[bytes]) -> None:
@@ -142,7 +151,7 @@ class Platform:
         fs.retry_while_busy(lambda: os.rename(source, destination))
 
     def link(self, source: Path, destination: Path) -> None:
-        """Make a file or folder readable at another path."""
+        """Create `destination` as a symbolic link to `source`. On Windows, create a copy instead."""
         destination.symlink_to(source)
 
     def activation(self, venv: Path) -> str:
@@ -164,7 +173,10 @@ class Platform:
         return False
 
     def mount_of(self, folder: Path) -> object:
-        """Return a value that is equal for two folders if a file can be renamed from one to the other."""
+        """Return a value that identifies the mount that holds the folder.
+
+        A file can be renamed from one folder into another only if the two folders have equal values.
+        """
         return folder.stat().st_dev
 
     def is_read_only(self, folder: Path) -> bool:

@@ -30,9 +30,10 @@ class Linkage:
 
 
 def try_read_linkage(library: Path | None) -> Linkage | None:
-    """Return the library's linkage, or None if the file is missing, damaged or for another system.
+    """Return the library's linkage, or None if the file is missing or cannot be parsed.
 
-    Use this for files that gpubuild did not build.
+    Use this function instead of `read_linkage` for files that gpubuild did not build, which may be damaged or
+    built for another operating system.
     """
     from elftools.common.exceptions import ELFError
 

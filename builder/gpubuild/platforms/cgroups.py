@@ -39,7 +39,10 @@ def _control_groups(system: Path) -> list[Path]:
 
 
 def _numbers(group: Path, *files: str) -> list[int]:
-    """Return the numbers in the files, or an empty list if there is no limit ("max" or -1)."""
+    """Return the integers in the named files of a cgroup's folder.
+
+    Return an empty list if a file holds "max" or -1, which both mean that there is no limit.
+    """
     words = [word for name in files for word in read_text(group / name).split()]
     return [int(word) for word in words] if all(word.isdigit() for word in words) else []
 

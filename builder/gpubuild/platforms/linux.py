@@ -1,4 +1,4 @@
-"""Linux support. The locks are compatible with those of uv, mamba and every release of gpubuild."""
+"""Linux support. File locks use the same system calls as uv, mamba and earlier releases of gpubuild."""
 
 from __future__ import annotations
 
@@ -80,7 +80,10 @@ class Linux(Platform):
         return bool(status == 0)
 
     def mount_of(self, folder: Path) -> object:
-        """Return the device and the mount id. A rename cannot cross mounts, even of the same filesystem."""
+        """Return the folder's device number and mount id.
+
+        The mount id is needed because a rename fails between two mounts, even if both have the same device.
+        """
         descriptor = os.open(folder, os.O_PATH)
         try:
             details = read_text(Path(f"/proc/self/fdinfo/{descriptor}"))

@@ -1,6 +1,8 @@
-"""The compiler for Windows: the clang and the linker in Zig's wheel, with MinGW's headers and C++ library.
+"""The compiler that builds extensions for Windows.
 
-The compiler runs on Linux and on Windows. Its output needs only the UCRT, the C library included in Windows.
+It consists of clang and a linker, both from Zig's wheel, and MinGW's headers and C++ library. It runs on
+Linux and on Windows. The only run-time library that the compiled code needs is the UCRT, which is the C
+library included in Windows.
 """
 
 from __future__ import annotations
@@ -30,7 +32,7 @@ PACKAGES = {
     ),
 }
 PACKAGES_SIZE = 34_000_000
-# The files to extract from Zig's wheel. The other 19,000 files are Zig's c_includes libraries.
+# The files to extract from Zig's wheel. The other 19,000 files are Zig's own libraries.
 ZIG_MEMBERS = r"ziglang/(zig(\.exe)?|LICENSE|lib/include/.*[^/])"
 # Files to delete after extracting, because they are large and are never linked.
 UNUSED = ("x86_64-w64-mingw32/lib", "lib/gcc/*/*/libstdc++[!.]*.a", "lib/gcc/*/*/*.dll.a")

@@ -1,4 +1,4 @@
-"""The systems that portable wheels can be built for, and emulators that run their programs here."""
+"""The systems that portable wheels can be built for, and the emulators that run those systems' programs."""
 
 from __future__ import annotations
 
@@ -39,7 +39,11 @@ def complete_sysroot(prefix: Path) -> None:
 
 
 def extension_suffix(system: System, native: str, version: str) -> str:
-    """Return the system's suffix for extension modules. `native` is the same Python's suffix here."""
+    """Return the file name suffix of extension modules on `system`, such as ".cp312-win_amd64.pyd".
+
+    `version` is the Python version as X.Y. `native` is the suffix that this Python version uses on the
+    machine that runs gpubuild.
+    """
     if system.is_windows:
         return f".cp{version.replace('.', '')}-{system.wheel_platform}.pyd"
     return re.sub(r"[^-]+(?=-linux)", system.machine, native)
@@ -51,9 +55,10 @@ def emulator_name(system: System) -> str:
 
 
 def emulated_python(system: System, prefix: Path, scratch: Path) -> Path | None:
-    """Write a script that runs the Python of the system's conda environment in an emulator.
+    """Write a shell script that runs another system's Python in an emulator, and return the script's path.
 
-    Return the script's path, or None if the emulator is not installed.
+    `prefix` is a conda environment that was created for `system`. Return None if the emulator (Wine or QEMU)
+    is not installed.
     """
     if system.is_windows:
         if not (wine := shutil.which("wine")):
@@ -71,9 +76,9 @@ def emulated_python(system: System, prefix: Path, scratch: Path) -> Path | None:
 
 
 def emulator_shutdown(scratch: Path) -> list[str]:
-    """Return the command that stops the emulator, or an empty list if none is needed.
+    """Return the command that stops Wine's server, or an empty list if Wine was not used.
 
-    Wine's server would otherwise keep writing to the scratch folder for a few seconds.
+    The server must be stopped, because it would keep writing to the scratch folder for a few seconds.
     """
     return (
         ["env", f"WINEPREFIX={scratch / 'wine'}", "wineserver", "-k"] if (scratch / "wine").exists() else []

@@ -1,4 +1,7 @@
-"""Describes the system to build for, so that a plan for one system can be made and tested on another."""
+"""Describes the operating system and processor that a build is for.
+
+The description is plain data, so a build for one system can be planned and tested on another system.
+"""
 
 from __future__ import annotations
 
@@ -77,7 +80,7 @@ def versioned_libraries(folder: Path, library: str, system: System) -> dict[str,
 
 
 def with_driver_stub(env: Mapping[str, str], stub: Path) -> dict[str, str]:
-    """Return a copy of `env` with which a probe loads the stub instead of the real driver."""
+    """Return the environment variables `env`, changed so that a probe loads `stub` as the driver library."""
     if stub.suffix == ".dll":
         # Python on Windows does not search PATH for DLLs, so the probe's launcher loads the stub itself.
         return {**env, DRIVER_STUB: str(stub)}

@@ -51,10 +51,10 @@ class Compiler:
 
     @property
     def can_join_sources(self) -> bool:
-        """Return whether several sources can be compiled as one unit.
+        """Whether this compiler can compile several source files joined into one translation unit.
 
-        GCC before 8 reports two aliases of the same namespace as ambiguous. Joining brings such aliases
-        together.
+        GCC before 8 cannot, because joined files may define two aliases of the same namespace, and those
+        versions of GCC report the aliases as ambiguous.
         """
         return self.family != "gcc" or self.major >= 8
 
@@ -92,14 +92,18 @@ class Compiler:
         return [self._shared(output, f"-Wl,-soname,{soname}", "-nostdlib", f"-D{macro}", source)]
 
     def run_time_flags(self, multiarch_root: Path | None) -> list[str]:
-        """Return the flags with which an installed package can compile Python extensions."""
+        """Return the extra compiler flags for an installed package that compiles extensions at run time.
+
+        Theano is such a package. `multiarch_root` is the value of `Target.multiarch_root`.
+        """
         finds_pyconfig = [f"-idirafter{multiarch_root}"] if multiarch_root and self.has_own_libc else []
         return [*self.link_flags, *finds_pyconfig]
 
     def _prefix_map_flag(self, folder: Path) -> str:
         """Return the flag that keeps the folder's path out of the compiled code.
 
-        Older compilers can only remove the path from debugging information, so `__FILE__` may still hold it.
+        GCC before 8 and clang before 10 remove the path only from debugging information, so with those
+        compilers the path can still appear through `__FILE__`.
         """
         kind = "file" if self.major >= _FILE_PREFIX_MAP_SINCE[self.family] else "debug"
         return f"-f{kind}-prefix-map={folder}/="
@@ -113,5 +117,8 @@ def preprocessor_flags(macros: Iterable[str], includes: Iterable[str]) -> list[s
 
 
 def rpath_flag(*folders: str) -> str:
-    """Return the linker flag that sets an RPATH. LD_LIBRARY_PATH would take priority over a RUNPATH."""
+    """Return the linker flag that makes a library search `folders` for its dependencies at run time.
+
+    The flag sets RPATH and not RUNPATH, because LD_LIBRARY_PATH would take priority over RUNPATH.
+    """
     return "-Wl,--disable-new-dtags,-rpath," + ":".join(folders)

@@ -60,7 +60,8 @@ def lock(descriptor: int, offset: int, length: int, shared: bool) -> None:
 
 
 def is_in_use(file: Path) -> bool:
-    """Return whether a process has loaded the file. A loaded file cannot be opened for writing."""
+    """Return whether a running process has loaded the file."""
+    # Windows refuses to open a loaded file for writing.
     return _open_for_writing_error(file, 0) in (_SHARING_VIOLATION, _USER_MAPPED_FILE)
 
 

@@ -59,11 +59,14 @@ class Windows(Platform):
         return [tempfile.gettempdir(), str(cache)]
 
     def is_safe_build_path(self, folder: str) -> bool:
-        """Reject only paths with a semicolon, since the build tools used on Windows do not start a shell."""
+        """Return whether the build tools accept the path, which they do unless it contains a semicolon.
+
+        Spaces and other special characters are safe, because the tools used on Windows do not start a shell.
+        """
         return ";" not in folder
 
     def is_private(self, folder: Path) -> bool:
-        """Return True, since certificate Windows user has a separate temporary folder."""
+        """Return True, because each Windows user has a separate temporary folder."""
         return True
 
     def path_of_url(self, url: str) -> Path:
@@ -82,8 +85,9 @@ class Windows(Platform):
     def opened_for_locking(self, path: Path) -> Iterator[int | None]:
         """Yield a descriptor for locking the path, or None if this user cannot lock it.
 
-        Windows cannot lock a folder, so a lock file in the folder is used. Only the last process to close the
-        lock file succeeds in deleting it.
+        Windows cannot lock a folder, so for a folder the descriptor is of a lock file inside the folder.
+        Every process tries to delete the lock file afterwards, and Windows allows the deletion only when no
+        other process has the file open.
         """
         file = path / self.lock_file if path.is_dir() else path
         if not (file.exists() or self.may_write(file.parent)):
@@ -108,10 +112,10 @@ class Windows(Platform):
         win32.lock(descriptor, offset, 1, False)
 
     def flush(self, path: Path) -> None:
-        """Flush a file to disk.
+        """Flush a file's content to disk. Do nothing for a folder or a read-only file.
 
-        Folders need no flush, because NTFS journals changes to names. Windows can flush a file only if it is
-        open for writing.
+        A folder needs no flush, because NTFS records changes to file names in its own journal. A read-only
+        file is skipped, because Windows can flush only a file that is open for writing.
         """
         if not path.is_dir() and os.access(path, os.W_OK):
             with path.open("r+b") as file:
@@ -140,7 +144,8 @@ class Windows(Platform):
         return None if win32.allows_long_paths() else _LONGEST_PATH
 
     def may_write(self, folder: Path) -> bool:
-        """Return whether this user can add files to the folder. os.access ignores access control lists."""
+        """Return whether this user can add files to the folder."""
+        # Avoid os.access, because it ignores access control lists.
         return win32.may_add_to(folder)
 
     def system_certificates(self) -> list[str]:

@@ -1,4 +1,7 @@
-"""Usage: imports.py MODULE"""
+"""Usage: imports.py MODULE
+
+Reports whether the module can be imported. An empty folder with the module's name counts as a failure.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Describes the interpreter that runs it."""
+"""Reports the version, platform and paths of the Python interpreter that runs this script."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """Usage: libraries.py MODULE LIBRARY...
 
-If the module fails to import, reports which of the libraries cannot be loaded. The error from Windows does
-not name the missing library.
+If the module fails to import, reports which of the libraries cannot be loaded. This is needed because the
+import error on Windows does not name the missing library.
 """
 
 from __future__ import annotations

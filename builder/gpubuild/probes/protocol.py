@@ -1,7 +1,7 @@
 """How a probe reports its results to gpubuild.
 
-Each result is a line of JSON with a marker. It can be read even if an import prints other output, or if the
-probe crashes later.
+A probe prints each result at once, as one line that has `MARK` followed by JSON. gpubuild can therefore find
+the result even if an import prints other output, or if the probe crashes later.
 """
 
 from __future__ import annotations
@@ -26,7 +26,10 @@ def emit(**answer: object) -> None:
 
 
 def load_driver() -> Any:
-    """Load NVIDIA's driver library with ctypes. On WSL, the library may be outside the loader's path."""
+    """Return NVIDIA's driver library, loaded with ctypes.
+
+    WSL's driver folder is also tried, because on WSL the loader does not always search that folder.
+    """
     import ctypes
 
     try:
@@ -51,7 +54,11 @@ class NotRun(Exception):
 
 
 def run_checks(*checks: Callable[[], str | None]) -> None:
-    """Run each function as a check with the function's name. A check passes if it raises no exception."""
+    """Call each function, and report its result as a check that is named after the function.
+
+    The status is "passed" if the function returns, "not-run" if it raises `NotRun`, and "failed" if it raises
+    any other exception.
+    """
     for check in checks:
         name, started = check.__name__.replace("_", "-"), time.monotonic()
         emit(check=name)

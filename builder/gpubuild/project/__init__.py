@@ -1,1 +1,1 @@
-"""Reads a project's files: its requirements, manifests and locks. No code of the project is run."""
+"""Reads a project's requirements files, manifests and lock files, without running the project's code."""

@@ -39,7 +39,11 @@ def read_files(requirements: Iterable[StrPath], constraints: Iterable[StrPath] =
 
 
 def sets_of_files(folder: Path) -> list[list[Path]]:
-    """Return each set of files in the folder that could describe its project, the most exact first."""
+    """Return the alternative lists of files in the folder from which the project's requirements can be read.
+
+    Each list is one complete description, such as pyproject.toml with its lock file, or requirements.txt
+    alone. The preferred list comes first.
+    """
 
     def existing(*names: str) -> list[Path]:
         return [folder / name for name in names if os.path.isfile(folder / name)]

@@ -40,7 +40,11 @@ _INDEX_NAMES = {
 
 
 def pip_line(text: str, file: Path, number: int) -> Constraint:
-    """Read a requirement, a path or an address. A line that cannot be read gets a `problem`."""
+    """Return the Constraint for one requirement line, which is a pip requirement, a path or a URL.
+
+    Lines from `conda list --export` are also accepted. An invalid line does not raise an error: the `problem`
+    field of the Constraint says what is wrong.
+    """
     if conda_file := _CONDA_FILE.search(text) if "://" in text else None:
         return conda_line(f"{conda_file[1]}=={conda_file[2]}", file, number)
     if _CONDA_SPEC.match(text):
@@ -75,7 +79,10 @@ def index_name(conda_name: str) -> str:
 
 
 def unreadable(text: str, file: Path, number: int, problem: str) -> Constraint:
-    """Return a Constraint for a line that cannot be used. Assume that its first word is the package name."""
+    """Return a Constraint for a requirement line that cannot be used, with the reason in `problem`.
+
+    The first word of the line is assumed to be the package name.
+    """
     name = None if text.startswith("-") else _NAME.search(text[:200])
     shown = text if len(text) <= 100 else text[:100] + "..."
     return Constraint(
@@ -100,7 +107,7 @@ def absolute(location: str, file: Path) -> str:
 
 
 def git_source(url: str, revision: str = "", subdirectory: str = "") -> str:
-    """Return a repository's address as pip and --source write it."""
+    """Return a git repository's URL in the form that pip and --source accept: git+URL[@REVISION]."""
     if scp := re.fullmatch(r"([\w.-]+@[\w.-]+):(.+)", url):
         url = f"ssh://{scp[1]}/{scp[2]}"
     address = "git+" + url.removeprefix("git+") + (f"@{revision}" if revision else "")
@@ -138,7 +145,7 @@ def _location(text: str, file: Path, number: int) -> Constraint:
 
 
 def _name_in(source: str) -> str:
-    """Guess a package's name from its repository, its archive or its folder."""
+    """Return a guess at the package's name, taken from the repository, archive or folder name in `source`."""
     path = re.split(r"[#?]", source.replace("\\", "/"))[0].partition("://")[2] or source.replace("\\", "/")
     path = re.split(r"@|/-/|/(?:archive|zipball|tarball)/", path.partition("/")[2])[0]
     return re.sub(rf"({_ARCHIVE}|\.git)$", "", path.rstrip("/").rpartition("/")[2])

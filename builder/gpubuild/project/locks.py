@@ -73,7 +73,10 @@ def read_pipfile_lock(file: Path, contents: Contents) -> None:
 
 
 def _version_lines(text: str) -> Iterator[int]:
-    """Yield the line number of each package's version, or of its heading if it has no version."""
+    """Yield a line number for each package in a TOML lock file, in the order of the file.
+
+    The number is of the package's `version` line, or of its [[package]] heading if it has no version.
+    """
     number, is_in_package = 0, False
     for current, line in enumerate(text.split("\n"), 1):
         line = line.strip()
@@ -87,7 +90,10 @@ def _version_lines(text: str) -> Iterator[int]:
 
 
 def _needed_by_project(project: Table, file: Path, number: int) -> list[Constraint]:
-    """Return the requirements of the project itself. Only uv.lock lists the project as a package."""
+    """Return the project's direct dependencies, given the project's own entry in the lock file.
+
+    Only uv.lock has such an entry.
+    """
     dependencies = project.get("dependencies", [])
     return [
         Constraint(

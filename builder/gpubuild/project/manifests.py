@@ -1,4 +1,4 @@
-"""Reads pyproject.toml, with uv's and Poetry's tables, and Pipfile."""
+"""Reads Pipfile and pyproject.toml, including the [tool.uv] and [tool.poetry] tables."""
 
 from __future__ import annotations
 
@@ -165,7 +165,8 @@ def _read_poetry(poetry: Table, file: Path, numbers: LineNumbers, contents: Cont
 
 
 def _poetry_line(name: str, fields: Table, file: Path, number: int) -> Constraint:
-    """Translate Poetry's own notation, such as ^1.2, with Poetry's own code."""
+    """Return the Constraint for one Poetry dependency."""
+    # poetry-core converts Poetry's version notation, such as ^1.2, to pip's.
     from poetry.core.constraints.version import Version, parse_constraint
     from poetry.core.factory import Factory
 

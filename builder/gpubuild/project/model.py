@@ -32,7 +32,7 @@ class Role(Enum):
 
 @dataclass(frozen=True)
 class Constraint:
-    """One line of a project's files that names a package, or Python."""
+    """One requirement line from a project's files. It names either a package or Python itself."""
 
     # The normalised name of the package. It is empty if the name cannot be told from the line.
     name: str
@@ -74,16 +74,17 @@ class Constraint:
         return f"{self.place}: {self.text or requirement}"
 
     def applies_to(self, python: str) -> bool:
-        """Return whether the marker is true on this machine with the given full Python version.
+        """Return whether this requirement line's environment marker is true on this machine.
 
-        Conditions on extras and dependency groups count as true.
+        `python` is the Python version to assume, as X.Y.Z. Any condition on an extra or a dependency group
+        counts as true. A line with no marker always applies.
         """
         return not self.marker or _holds(self.marker, python)
 
 
 @dataclass(frozen=True)
 class IndexOptions:
-    """Where the project's packages come from. Each field is like pip's option of that name."""
+    """The package indexes and related pip options, such as --no-index, that a project's files set."""
 
     # The index URLs, in order of priority. None stands for the indexes that the user has configured.
     indexes: tuple[str | None, ...] = (None,)
@@ -108,17 +109,18 @@ class IndexOptions:
 
 @dataclass
 class Contents:
-    """Everything that was read from a set of files. The readers add to it, in the order of the files."""
+    """The requirement lines and index options that were read from a project's files, in reading order."""
 
     files: list[Path] = field(default_factory=list)
     constraints: list[Constraint] = field(default_factory=list)
     index_options: IndexOptions = IndexOptions()
 
     def for_python(self, python: str, built: Collection[str] = ()) -> dict[str, list[Constraint]]:
-        """Return the lines that apply to a full Python version, by package.
+        """Return the requirement lines that apply to Python version `python` (X.Y.Z), keyed by package name.
 
-        Extras and groups may conflict with each other. In that case, the groups that name one of the `built`
-        distributions win.
+        Two extras or dependency groups may require incompatible versions of a package. The conflict is
+        settled in favour of the groups that also list a distribution in `built`, which names the
+        distributions that gpubuild builds.
         """
         applying = [line for line in dict.fromkeys(self.constraints) if line.applies_to(python)]
         groups = {"", *(line.group for line in applying if line.name in built)}
@@ -139,12 +141,18 @@ def allowed_versions(constraints: Iterable[Constraint]) -> SpecifierSet:
 
 
 def allows_python(constraint: Constraint, version: str) -> bool:
-    """Return whether the line allows any X.Y.Z of Python X.Y. gpubuild cannot choose the Z of a venv."""
+    """Return whether the requirement line allows at least one patch release of Python `version` (X.Y).
+
+    Any patch release is accepted, because gpubuild can choose only X.Y when it creates a venv.
+    """
     return any(constraint.specifier.contains(f"{version}.{micro}") for micro in range(30))
 
 
 def source_of(constraints: Sequence[Constraint]) -> Constraint | None:
-    """Return the line that gives the package's source. Prefer a lock file's line, which names the commit."""
+    """Return the requirement line that gives a repository, URL or path to install the package from, or None.
+
+    A line from a lock file is preferred, because it names the exact commit.
+    """
     return min(
         (line for line in constraints if line.source), key=lambda line: not line.is_locked, default=None
     )

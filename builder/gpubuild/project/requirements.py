@@ -1,6 +1,7 @@
 """Reads pip's requirements files, and the lists that `conda list` exports.
 
-pip has no public parser. The third-party parsers either lose options and line numbers, or are unmaintained.
+gpubuild has its own parser because pip's parser is not public, and the third-party parsers either lose
+options and line numbers or are unmaintained.
 """
 
 from __future__ import annotations

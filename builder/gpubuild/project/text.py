@@ -1,4 +1,4 @@
-"""Loads a project's file, and finds the line of a value in it."""
+"""Reads the text of a project's file, and finds the line number of a key or value in that text."""
 
 from __future__ import annotations
 
@@ -18,7 +18,11 @@ _TOKEN = re.compile(r""""((?:[^"\\]|\\.)*)"|'([^']*)'|^\s*([\w.-]+)\s*=""")
 
 
 def read_project_text(file: Path, contents: Contents, included_at: str = "") -> str:
-    """Return the file's text, and record that it was read."""
+    """Return the file's text, and add the file to `contents.files`.
+
+    Raise UsageError if the file cannot be read or is not text. `included_at` names the file and line that
+    include this file, for the error message.
+    """
     if os.path.isdir(file) or not os.access(file, os.R_OK):
         evidence = f"{included_at} includes it" if included_at else ""
         raise UsageError(
@@ -32,7 +36,10 @@ def read_project_text(file: Path, contents: Contents, included_at: str = "") -> 
 
 
 class LineNumbers:
-    """Finds the line numbers of keys and strings in a TOML or JSON file, which the parsers do not report."""
+    """Finds the line number of a key or string in a TOML or JSON file.
+
+    This class exists because the TOML and JSON parsers do not report line numbers.
+    """
 
     def __init__(self, text: str) -> None:
         self._text = text

@@ -58,12 +58,16 @@ class Cache:
 
     @property
     def indexes(self) -> Path:
-        """The folder for uv's cache, so that resolving writes nothing into the user's own uv cache."""
+        """The cache folder that gpubuild gives to uv, so that the user's own uv cache is not changed."""
         return self.root / "indexes"
 
     @contextlib.contextmanager
     def in_use(self, monitor: Monitor, *, alone: bool = False) -> Iterator[None]:
-        """Lock the cache for the block. Builds share the lock, and pruning takes it `alone`."""
+        """Lock the whole cache until the `with` block ends.
+
+        The lock is shared by default, so several builds can run at the same time. Pruning passes `alone=True`
+        to get an exclusive lock.
+        """
         try:
             for folder in (*KINDS, "locks"):
                 (self.root / folder).mkdir(parents=True, exist_ok=True)
@@ -197,10 +201,10 @@ class Cache:
         return stale
 
     def _own_entries(self, kind: str) -> list[Path]:
-        """Return the entries of one kind that gpubuild created.
+        """Return the paths in the cache's `kind` subfolder that gpubuild created.
 
-        GPUBUILD_CACHE_DIR may be a folder that also holds the user's files, in subfolders with the same
-        names.
+        Any other path is left out, because GPUBUILD_CACHE_DIR may name a folder in which the user already has
+        a subfolder such as "downloads" or "logs".
         """
         return [path for path in fs.children(self.root / kind) if _is_own(kind, path)]
 

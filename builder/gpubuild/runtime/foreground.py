@@ -1,4 +1,4 @@
-"""Runs the user's own command, with gpubuild's standard streams."""
+"""Runs the command given to `gpubuild run`, connected to gpubuild's stdin, stdout and stderr."""
 
 from __future__ import annotations
 
@@ -25,9 +25,10 @@ def run_in_foreground(
     *,
     keeps_output: bool,
 ) -> tuple[int, bytes]:
-    """Run the command, and return its exit status and its last output.
+    """Run the command, and return its exit status and the end of its stdout and stderr.
 
-    The status is negative if a signal ended the command. The output is empty unless `keeps_output` is true.
+    The status is negative if a signal ended the command. The returned output is empty unless `keeps_output`
+    is true. `started` is called with the command's process id.
     """
     channels = {number: host.channel_like(number) for number in (1, 2)} if keeps_output else {}
     streams = {number: writer for number, (_, writer) in channels.items()}
@@ -63,7 +64,11 @@ def run_in_foreground(
 
 
 def _copy(reader: int, destination: int, kept: collections.deque[bytes]) -> None:
-    """Forward output until either side closes. If the destination closes, so does the command's stream."""
+    """Copy the command's output from `reader` to `destination`, and also append the output to `kept`.
+
+    Stop when the output ends or `destination` is closed. Then close `reader`, so that a command that is still
+    writing gets an error, as it would in a shell pipeline.
+    """
     with contextlib.suppress(OSError), open(reader, "rb", buffering=0) as stream:
         while block := stream.read(_BLOCK):
             kept.append(block)

@@ -1,4 +1,4 @@
-"""Advisory locks that the kernel frees when their holder dies."""
+"""Advisory file locks, which the operating system releases when the process that holds them ends."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ _POLL_SECONDS = 0.1
 
 
 def wait_until(acquired: Callable[[], bool], on_wait: Callable[[], None]) -> None:
-    """Poll until the lock is acquired. Unlike a blocking call, polling can be announced and interrupted."""
+    """Call `acquired` repeatedly until it returns True. Call `on_wait` once if the first try fails.
+
+    Polling is used because a blocking lock call could not tell the user about the wait, or be cancelled.
+    """
     if acquired():
         return
     on_wait()
@@ -26,7 +29,11 @@ def wait_until(acquired: Callable[[], bool], on_wait: Callable[[], None]) -> Non
 
 @contextlib.contextmanager
 def flocked(path: Path, on_wait: Callable[[], None], *, shared: bool = False) -> Iterator[None]:
-    """Lock an existing file or folder. Locking a folder leaves no lock file behind in it."""
+    """Lock an existing file or folder until the `with` block ends, waiting for the lock if necessary.
+
+    No lock file is left in a locked folder afterwards. If the path cannot be locked at all, for example
+    because the filesystem has no locks, the block runs without the lock.
+    """
     with host.opened_for_locking(path) as descriptor:
         if descriptor is not None:
             wait_until(lambda: _try_lock(lambda: host.lock(descriptor, shared=shared)), on_wait)

@@ -1,4 +1,7 @@
-"""A list of a folder's files, stored in that folder, for detecting damage before the folder is used."""
+"""Writes and checks manifests, which show whether a folder was damaged after gpubuild created it.
+
+A manifest is a JSON file in the folder that lists the size, modification time and hash of each file.
+"""
 
 from __future__ import annotations
 
@@ -28,9 +31,10 @@ def is_in(folder: Path) -> bool:
 
 
 def is_intact(folder: Path, *, thorough: bool = False) -> bool:
-    """Return whether the folder's files still match its manifest.
+    """Return whether every file that the folder's manifest lists is unchanged.
 
-    Toolkits are large, so a file whose size and time are unchanged is hashed only if `thorough` is true.
+    By default, a file with the recorded size and modification time counts as unchanged, because hashing a
+    whole toolkit is slow. With `thorough`, every file is hashed.
     """
     try:
         recorded = json.loads((folder / _NAME).read_text())

@@ -1,4 +1,4 @@
-"""Passes a call's progress to its reporter with secrets masked, and keeps a log file for each step."""
+"""Sends progress to the `Reporter`, with secrets masked, and writes a log file for each step of a command."""
 
 from __future__ import annotations
 

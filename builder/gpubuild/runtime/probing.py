@@ -37,7 +37,10 @@ class Answers:
 
     @property
     def checks(self) -> list[Check]:
-        """The checks that `protocol.run_checks` reported. A crash or a hang fails the running check."""
+        """The results of the checks that the probe ran with `protocol.run_checks`.
+
+        If the probe crashed or timed out during a check, that check counts as failed.
+        """
         latest = {answer["check"]: answer for answer in self.each if "check" in answer}
         crash = f"Python {self.child.ending}\n{self.child.tail(4)}".strip()
         checks = [
@@ -52,11 +55,11 @@ class Answers:
 def script_command(
     python: Path, script: Path, *arguments: str | Path, layers: Sequence[Path] = (), isolated: bool = False
 ) -> list[str | Path]:
-    """Return the command that runs a script with the folders in `layers` importable.
+    """Return the command that runs a Python script with the folders in `layers` first on sys.path.
 
-    An isolated script can import only the layers and the standard library. Otherwise the script sees the same
-    modules as the user's own programs, including PYTHONPATH and the user site. No script writes bytecode,
-    because that would add files to the environment.
+    An `isolated` script can import only from those folders and the standard library. Any other script also
+    sees the same modules as the user's programs, including PYTHONPATH and the user site-packages. The command
+    disables writing bytecode, because bytecode would add files to the environment.
     """
     isolation_flags = ["-I", "-S"] if isolated else []
     return [
@@ -71,7 +74,10 @@ def script_command(
 
 
 def precompile(python: Path, folder: Path) -> None:
-    """Compile a frequently used tool to bytecode, which scripts never write because they run with -B."""
+    """Compile the Python files in `folder` to bytecode, so that the tool in that folder starts faster.
+
+    Running the tool never creates the bytecode, because `script_command` passes -B to Python.
+    """
     unused = "/(lexers|styles|formatters|tests|Tests|data)/"
     jobs = f"-j{min(host.resources().cores, _MAX_COMPILE_JOBS)}"
     process.run([python, "-B", "-I", "-m", "compileall", "-q", jobs, "-x", unused, folder], timeout=300)
@@ -113,7 +119,10 @@ def environment_without(*prefixes: str) -> dict[str, str]:
 
 
 def confined_to(folder: Path) -> dict[str, str]:
-    """Return variables that keep a probe's files and kernel caches in `folder`, and NumPy to one thread."""
+    """Return environment variables that make a probe write its temporary files and caches in `folder`.
+
+    The variables also limit NumPy's OpenBLAS to one thread.
+    """
     return {
         "OPENBLAS_NUM_THREADS": "1",
         **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder)),

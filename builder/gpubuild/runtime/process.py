@@ -34,7 +34,11 @@ class Group:
         self.cancelled = threading.Event()
 
     def join(self) -> None:
-        """Add the processes that this thread will start to the group, including those of its subtasks."""
+        """Make the current thread a member of this group.
+
+        Every child process that the thread starts from now on belongs to the group. So does every child
+        process of a task that the thread starts.
+        """
         _groups.set((*_groups.get(), self))
 
     def cancel(self) -> None:
@@ -47,7 +51,7 @@ _groups: contextvars.ContextVar[tuple[Group, ...]] = contextvars.ContextVar("gro
 
 
 class Cancelled(BaseException):
-    """Raised in a worker thread once the run that it belongs to is ending."""
+    """Raised in a worker thread to stop it, after the thread's `Group` has been cancelled."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,10 @@ class Completed:
         return "\n".join([line[:300] for line in self.lines if line.strip()][-count:])
 
     def raise_if_disk_full(self, folder: Path) -> None:
-        """Raise OSError if the child's output shows a full disk, so that it is reported like any other."""
+        """Raise OSError if the child's output says that the disk is full.
+
+        The user then gets the same message as when gpubuild itself runs out of disk space.
+        """
         for number in (errno.ENOSPC, errno.EDQUOT):
             if os.strerror(number) in self.output:
                 raise OSError(number, os.strerror(number), str(folder))
@@ -152,7 +159,7 @@ def check_cancelled() -> None:
 
 
 def thread_for(work: Callable[[], object]) -> threading.Thread:
-    """Return an unstarted thread that runs `work` in the current call's context.
+    """Return an unstarted thread that runs `work` with a copy of the current thread's context variables.
 
     The thread is a daemon, so gpubuild can exit even if the thread is stuck.
     """

@@ -27,9 +27,10 @@ def unpack_wheel(
     metadata: Mapping[str, bytes] | None = None,
     without: re.Pattern[str] | None = None,
 ) -> None:
-    """Install a wheel into the scheme's `folders` or, with `under`, into the same paths below that folder.
+    """Install a wheel. `folders` maps each install location, such as "purelib" or "scripts", to a folder.
 
-    Files are skipped if the start of their name in the wheel matches `without`.
+    With `under`, the files are written below that folder instead, as with `make install DESTDIR=...`. A file
+    is skipped if the pattern `without` matches the start of the file's name in the wheel.
     """
     import installer
     from installer.destinations import SchemeDictionaryDestination
@@ -51,8 +52,8 @@ def unpack_wheel(
         ) -> None:
             """Write RECORD with relative paths.
 
-            On Windows, installer would write absolute paths. They would point outside the staging folder, or
-            outside an environment that is moved later.
+            On Windows, the `installer` library would write absolute paths. Absolute paths are wrong while the
+            files are still in the staging folder, and after the environment is moved.
             """
             entries = [
                 (os.path.relpath(folders[place] / record.path, folders[scheme]), record)
@@ -85,9 +86,10 @@ def unpack_wheel(
 
 
 def metadata_values(wheel: Path, field: str) -> list[str]:
-    """Return the values of a field in the wheel's METADATA.
+    """Return the values of a field in the wheel's METADATA, or an empty list if the wheel is damaged.
 
-    Return an empty list for a damaged wheel. The hash check or the unpacking reports the damage.
+    Damage is not an error here, because it is reported when the wheel's hash is checked or the wheel is
+    unpacked.
     """
     try:
         with zipfile.ZipFile(wheel) as archive:
@@ -100,7 +102,10 @@ def metadata_values(wheel: Path, field: str) -> list[str]:
 
 
 def flat_scheme(folder: Path) -> dict[str, Path]:
-    """Return an install scheme for wheels outside any environment: modules in site/, programs in bin/."""
+    """Return the `folders` argument with which `unpack_wheel` installs into a plain folder.
+
+    Modules go in the subfolder site/, and programs go in bin/.
+    """
     site = folder / "site"
     return {
         "purelib": site,

@@ -20,10 +20,13 @@ _NUMBERED_FOLDERS = 16
 
 @contextlib.contextmanager
 def workspace(cache: Cache) -> Iterator[Path]:
-    """Yield an empty folder in which programs can run, and whose path is safe for every build tool.
+    """Yield an empty scratch folder for this run, and empty the folder again afterwards.
 
-    The folder is the lowest-numbered one that no other run has locked. As a result, a compiler cache sees the
-    same paths every time, and the next run clears what a killed run left behind.
+    Programs can be executed from the folder, and its path has no characters that break build tools.
+
+    Scratch folders are numbered and reused: a run takes the lowest number that no other run has locked. As a
+    result, a compiler cache usually sees the same paths, and files left by a killed run are removed by the
+    next run.
     """
     parent = _private_folder(_find_scratch_place(cache))
     with contextlib.ExitStack() as stack:
@@ -64,7 +67,7 @@ def _private_folder(place: Path) -> Path:
 
 
 def _empty_if_possible(folder: Path) -> None:
-    """Empty the folder, ignoring errors. The work is already done, and the next run removes what is left."""
+    """Empty the folder. Errors are ignored, because the next run that uses the folder empties it first."""
     with contextlib.suppress(OSError):
         _empty(folder)
 
