@@ -143,7 +143,7 @@ class Registry:
         if taken := set(recipe.options.declared()) & {field.name for field in fields(Request)}:
             return f"its option {min(taken)} has the same name as one of gpubuild's own options"
         if not all(isinstance(need, Needs) for need in recipe.needs):
-            return "its `needs` must be Needs(NAME) rows"
+            return "each item in its `needs` must be a gpubuild.recipe.Needs, as in Needs(NAME)"
         toolkit = recipe.toolkit if isinstance(recipe.toolkit, tuple) else (recipe.toolkit,)
         tables = (
             recipe.releases,

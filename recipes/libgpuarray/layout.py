@@ -35,10 +35,11 @@ def link_to(soname: str) -> str:
 
 
 def search_path(soname: str) -> list[str]:
-    """Return the folders in which a forwarder looks for the library `soname`. They become its RPATH.
+    """Return the RPATH of the forwarder for `soname`, which is the small library that loads the real library.
 
-    The symbolic link that `link_to` names comes first. The folders of NVIDIA's wheels follow, because the
-    link does not exist if plain pip installed pygpu. The list is empty except for NVRTC, cuBLAS and NCCL.
+    The first entry is a symbolic link to the real library's folder; see `link_to`. The folders of NVIDIA's
+    wheels follow, because the link does not exist if plain pip installed pygpu. The list is empty except for
+    NVRTC, cuBLAS and NCCL.
     """
     stem, _, number = soname.partition(".so.")
     if stem not in _FOLDERS_OF_NVIDIAS_WHEELS:

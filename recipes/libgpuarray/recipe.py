@@ -88,6 +88,7 @@ class LibGpuArray(Recipe[LibGpuArrayOptions]):
         KnownDefect("ndgpuarray's // and % differ from NumPy's for negative values", "operators.py"),
     )
     finding_codes = FINDING_CODES
+    example_flags = "--match-pygpu"
     download_remedy = (
         "if you cannot reach GitHub, the only host of the tarball, use --prebuilt for conda-forge's build\n"
         "or download the tarball on another machine, and add --source FILE"

@@ -60,6 +60,7 @@ class PyCuda(Recipe[PyCudaOptions]):
     driver_modules = ("pycuda._driver",)
     suite = "test"
     suggested = True
+    example_flags = "--gl"
 
     def select(self, ctx: SelectContext[PyCudaOptions]) -> list[Selection]:
         if ctx.system.is_windows:

@@ -119,6 +119,7 @@ def test_no_rule_prints_a_command_that_would_be_refused(planned, machine):
             "C:\\env\\theano\\a.py\nWrong major API version for gpuarray",
             "conda install -c conda-forge theano=",
         ),
+        ("site-packages/lasagne/__init__.py\nNo module named 'pkg_resources'", "setuptools<81"),
         ("/usr/lib/wsl/lib\npycuda: cuGLCtxCreate failed: unknown error", "WSL has no OpenGL interop"),
         ("multiprocessing/process.py\npycuda: cuInit failed: initialization error", '"spawn"'),
         (

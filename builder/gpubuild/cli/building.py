@@ -167,9 +167,7 @@ def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: A
 
 def _examples(recipe: Recipe) -> list[str]:
     """Return two example commands for the recipe's --help: a typical build, and a build with --create."""
-    first = list(recipe.options.public().items())[:1]
-    typed = [f"--{name.replace('_', '-')}" for name, option in first if option.default is recipe.suggested]
-    return [" ".join([recipe.name, *typed]), f"{recipe.name} --create env --cuda 12.4"]
+    return [f"{recipe.name} {recipe.example_flags}".strip(), f"{recipe.name} --create env --cuda 12.4"]
 
 
 def _request(recipe: Recipe, given: Mapping[str, Any]) -> Request:

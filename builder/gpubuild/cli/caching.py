@@ -76,7 +76,8 @@ def prune(
         result = api.prune_cache(days=30 if days is None else days, reporter=call.console)
     freed = sum(entry.size for entry in result.entries)
     call.keys.update(removed=[entry.path for entry in result.entries], freed=freed)
-    what = "backups" if backups else "entries"
+    singular, plural = ("backup", "backups") if backups else ("entry", "entries")
+    what = singular if len(result.entries) == 1 else plural
     call.console.show(f"removed {len(result.entries)} {what} ({_megabytes(freed)}) from {result.folder}")
     return result
 

@@ -39,7 +39,7 @@ def find_overlap(target: Target, names: PackageNames) -> Finding | None:
     return Finding(
         Code.OVERLAPPING_DISTRIBUTION,
         "error",
-        f"the module {modules} has files from another distribution, {titles}",
+        f"another package, {titles}, has installed files in the module {modules}",
         "\n".join(f"{other.metadata} lists those files" for other in others),
         "\n".join(remedy),
     )

@@ -93,7 +93,7 @@ class DownloadCache:
 
 
 def files_named(folder: Path, name: str) -> list[Path]:
-    """List the files in the folder that were downloaded as `name`, with the plain name first."""
+    """Return the files in `folder` that were downloaded as `name`: first NAME, then each HASH-NAME."""
     with_hash = fs.children(folder, rf"[0-9a-f]{{{_HASH_DIGITS}}}-{re.escape(name)}\Z")
     return [file for file in (folder / name, *with_hash) if file.is_file()]
 

@@ -103,5 +103,5 @@ def mismatch(origin: str, difference: str) -> UnsupportedError:
         f"{origin} is not the file that was expected",
         difference,
         "download the file again, from another mirror if necessary\n"
-        "or, if you changed the file on purpose, build it with --source and its own --sha256",
+        "or, if it is a source archive that you changed, add `--source FILE --sha256 NEW_HASH`",
     )

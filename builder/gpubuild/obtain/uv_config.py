@@ -75,7 +75,8 @@ def _checked_strategy(value: object) -> str | None:
     # uv accepts this older name too.
     strategy = FIRST_MATCH if value == "unsafe-any-match" else str(value)
     if strategy not in _STRATEGIES:
-        remedy = f"set UV_INDEX_STRATEGY, or index-strategy in uv's file, to one of {', '.join(_STRATEGIES)}"
+        choices = ", ".join(_STRATEGIES)
+        remedy = f"set UV_INDEX_STRATEGY, or index-strategy in uv.toml or pyproject.toml, to one of {choices}"
         raise UsageError(Code.BAD_CONFIGURATION, f"uv has no index strategy {value!r}", remedy=remedy)
     return strategy
 

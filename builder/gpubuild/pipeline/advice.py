@@ -95,7 +95,7 @@ def _uv_advice(plan: Plan) -> Iterator[Finding]:
     if not (lock and differing):
         return
     first = next(iter(differing))
-    subject = f"this {title}" if first == name else f"the {first} that {title} was installed with"
+    subject = f"this {title}" if first == name else f"{first}, which {title} depends on"
     # A release that comes from its own URL or from conda is on no package index, so uv cannot lock it.
     release = plan.source.release
     is_on_index = release and not (release.url or release.conda_files)

@@ -1,4 +1,4 @@
-"""Installs the project's requirements that gpubuild has no recipe for, for `sync --create`.
+"""During `sync --create`, installs the project's requirements that have no gpubuild recipe.
 
 These requirements are resolved before the builds, together with the dependencies of the built packages, so
 that all packages agree on one NumPy version. They are installed after the builds, as one change in the

@@ -201,7 +201,7 @@ def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
             Finding(
                 Code.NO_DRIVER_TO_FOLLOW,
                 "info",
-                f"no NVIDIA driver was found here; to run, this build needs {oldest_driver} or newer, "
+                f"this machine has no NVIDIA driver; the built package will need {oldest_driver} or newer, "
                 f"and a GPU of sm_{oldest_gpu} or newer",
                 remedy="to build for a different driver or GPU, choose the CUDA version with --cuda X.Y",
             )

@@ -109,7 +109,7 @@ def _require_no_cycle(recipes: Sequence[Recipe]) -> None:
 
 
 def _request_for(need: Needs, dependent: Request, last: LastBuild | None) -> Request:
-    """Return the request that builds a package which the `dependent` request needs.
+    """Return a request to build `need`, a dependency of the package in `dependent`, without testing it.
 
     The environment, CUDA and network settings are copied from `dependent`. The options, version and source
     are those of the needed package's `last` build, if there was one.

@@ -84,7 +84,7 @@ class Constraint:
 
 @dataclass(frozen=True)
 class IndexOptions:
-    """The package indexes and related pip options, such as --no-index, that a project's files set."""
+    """The pip options from a project's files: the index URLs, --no-index and related options."""
 
     # The index URLs, in order of priority. None stands for the indexes that the user has configured.
     indexes: tuple[str | None, ...] = (None,)

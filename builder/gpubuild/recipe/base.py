@@ -133,6 +133,8 @@ class Recipe(Generic[OptionsT]):
     download_remedy = ""
     # Whether `doctor` suggests this package for an environment that has none of gpubuild's packages.
     suggested = False
+    # The flags of the first example in the command's help, such as "--gl".
+    example_flags = ""
 
     def __init__(self) -> None:
         self.title = self.title or self.name

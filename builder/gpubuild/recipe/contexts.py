@@ -152,9 +152,10 @@ class BuildContext(PlanContext[OptionsT_co], Protocol[OptionsT_co]):
     numpy_version: str
 
     def supplement_tree(self) -> Path:
-        """Download, unpack and patch the build's second source, and return its folder.
+        """Download, unpack and patch another source of the same release, and return its folder.
 
-        `Selection.supplement` chooses the second source.
+        For example, a recipe can take generated C files from conda-forge's package while it builds the rest
+        from upstream's archive. `Selection.supplement` holds the options that select the other source.
         """
 
     def attempt(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Completed:

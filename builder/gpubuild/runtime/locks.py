@@ -31,8 +31,8 @@ def wait_until(acquired: Callable[[], bool], on_wait: Callable[[], None]) -> Non
 def flocked(path: Path, on_wait: Callable[[], None], *, shared: bool = False) -> Iterator[None]:
     """Lock an existing file or folder until the `with` block ends, waiting for the lock if necessary.
 
-    No lock file is left in a locked folder afterwards. If the path cannot be locked at all, for example
-    because the filesystem has no locks, the block runs without the lock.
+    On Windows, locking a folder creates a lock file in the folder, which is deleted afterwards. If the path
+    cannot be locked at all, for example because the filesystem has no locks, the block runs without the lock.
     """
     with host.opened_for_locking(path) as descriptor:
         if descriptor is not None:

@@ -40,7 +40,7 @@ def diagnose(ctx: DoctorContext[PyCudaOptions], routes: list[Answers]) -> None:
     if obstacle:
         if crashed := next((route.child for route in routes if not route.child.ok), None):
             obstacle = (
-                f"the process that asked for a GL context {crashed.ending}",
+                f"the OpenGL check {crashed.ending}",
                 _NO_REBUILD + "reinstall the GL driver",
             )
         evidence = [
