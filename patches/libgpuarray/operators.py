@@ -45,6 +45,10 @@ if (y != 0) {
   quotient = whole == 0 ? copysign((T)0, quotient) : floor(whole) + (T)(whole - floor(whole) > (T)0.5f);
 }
 """
+# Older releases of NumPy give NaN for 1.0 // 0.0, and newer releases give infinity.
+with numpy.errstate(all="ignore"):
+    if numpy.isnan(numpy.floor_divide(1.0, 0.0)):
+        _FLOAT_DIVISION += "if (y == 0) quotient = rest;\n"
 _DIVISION_BY_KIND = {"u": _UNSIGNED_DIVISION, "i": _SIGNED_DIVISION, "f": _FLOAT_DIVISION}
 
 Method = Callable[..., Any]

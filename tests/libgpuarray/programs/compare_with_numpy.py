@@ -48,6 +48,9 @@ def awkward_values(dtype):
     if kind == "f":
         return numpy.array([0, 1, -1, 0.1, 7, -7, 2.5, -300, numpy.inf, numpy.nan], dtype)
     limits = [] if kind == "b" else [numpy.iinfo(dtype).min, numpy.iinfo(dtype).max]
+    if kind == "i" and numpy.lib.NumpyVersion(numpy.__version__) < "1.24.0":
+        # Such a NumPy itself crashes when it takes the smallest integer modulo -1.
+        limits[0] += 1
     return numpy.array([0, 1, 2, 7, 100, *limits, *([-1, -7] if kind == "i" else [])], dtype)
 
 
