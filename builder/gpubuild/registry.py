@@ -64,7 +64,7 @@ class Registry:
         require_text("package", name)
         if name not in self:
             raise UsageError(
-                Code.UNKNOWN_PACKAGE, f"gpubuild has no package {name}", "", self.hint(name, self.names)
+                Code.UNKNOWN_PACKAGE, f"gpubuild has no recipe called {name}", "", self.hint(name, self.names)
             )
         if name not in self._loaded:
             self._loaded[name] = self._load(name)

@@ -14,7 +14,8 @@ _FALLBACK = Finding(
     "prebuilt-fallback",
     "warning",
     "libgpuarray's source could not be used, so gpubuild uses conda-forge's build of the same release",
-    remedy="to require a build from source, add --from-source, which needs GitHub\nor add --source FILE",
+    remedy="no action is needed. To insist on a build from source, add --from-source, which needs GitHub\n"
+    "or download the tarball elsewhere, and add --source FILE",
 )
 _OPENCL_ONLY = Finding(
     "opencl-only",

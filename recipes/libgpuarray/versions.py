@@ -66,9 +66,9 @@ def match(ctx: Context, known: Sequence[str], *, own_source: bool) -> tuple[str,
         version, why = installed[0], f"the release of the installed pygpu ({installed[1]})"
     elif theano and series:
         version = next((release for release in known if release.startswith(series)), series)
-        why = f"the newest release that Theano {theano} accepts, as there is no pygpu to match"
+        why = f"the newest release that Theano {theano} accepts, because pygpu is not installed"
     else:
-        version, why = known[0], "the newest release, as there is no pygpu to match"
+        version, why = known[0], "the newest release, because pygpu is not installed"
     if version not in known and not own_source:
         upgrade = ", with Theano 1.0 (`pip install theano==1.0.5`)" if series == "0.6" else ""
         raise UnsupportedError(

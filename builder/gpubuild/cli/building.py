@@ -144,8 +144,8 @@ def wheel_command(recipe: Recipe, summary: str) -> click.Command:
 def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: Any) -> Result:
     """Build what the project in this folder needs.
 
-    It reads the project's requirements, manifest or lock, and keeps to its pins. With --create, it also
-    installs the project's other requirements.
+    It reads requirements.txt, pyproject.toml, Pipfile, environment.yml or a lock file, and uses the versions
+    that the file gives. With --create, it also installs the project's other requirements.
     """
     from dataclasses import replace
 

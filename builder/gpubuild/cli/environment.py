@@ -59,7 +59,7 @@ def uninstall(call: Invocation, **given: Any) -> Result:
 @click.option(
     "--force",
     is_flag=True,
-    help="Undo it even if its files were edited since. The edited files are kept aside.",
+    help="Undo it even if its files were edited since. The edited files go to share/gpubuild/set-aside.",
 )
 @reported
 def rollback(call: Invocation, **given: Any) -> Result:

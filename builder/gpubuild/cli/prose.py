@@ -18,6 +18,7 @@ COMMAND = re.compile(
 )
 # While the text is wrapped, this stands for a space in a command. `printable` has removed any real one.
 _KEPT_SPACE = "\0"
+_NUMBER_AND_WORD = re.compile(r"(?<=[0-9]) (?=(?:s|MB|GiB|passed|failed|skipped|expected)\b)")
 _NARROWEST = 40
 
 
@@ -29,6 +30,7 @@ def wrapped(prefix: str, text: str, width: int | None) -> list[str]:
     if width is None or len(prefix + text) <= width:
         return [prefix + text]
     protected = COMMAND.sub(lambda match: match[0].replace(" ", _KEPT_SPACE), text)
+    protected = _NUMBER_AND_WORD.sub(_KEPT_SPACE, protected)
     lines = textwrap.wrap(
         protected,
         max(width, _NARROWEST),

@@ -148,7 +148,7 @@ def _tests(package: str, outcome: Outcome, console: Console) -> None:
 
 
 def _copies(copies: Iterable[CopySummary]) -> list[str]:
-    return [f"{'imported' if copy.wins else 'also'}: {copy}" for copy in copies]
+    return [f"{'Python imports' if copy.wins else 'another copy'}: {copy}" for copy in copies]
 
 
 def _status(package: PackageStatus, console: Console) -> list[str]:

@@ -107,8 +107,8 @@ class Request:
         None,
         Flag(
             Kind.PROGRAM,
-            "The C++ compiler. auto downloads one only if the machine has none that works. "
-            "obtained always downloads one.",
+            "The C++ compiler. 'auto' downloads one only if the machine has none that works. "
+            "'obtained' always downloads one.",
             "auto|obtained|PATH",
             verbs=("build",),
             toml="shared",
@@ -118,7 +118,7 @@ class Request:
         (),
         Flag(
             Kind.PATHS,
-            "Follow this file's version limits, without treating its packages as wanted.",
+            "Follow this file's version limits, but do not install its packages.",
             "FILE",
             "-c",
             verbs=_EVERY_VERB,
@@ -169,8 +169,8 @@ class Request:
         None,
         Flag(
             Kind.CHOICE,
-            "smoke runs quick checks. suite (the default) adds the package's own tests. "
-            "full adds the tests that need gigabytes of memory.",
+            "'smoke' runs quick checks. 'suite' (the default) adds the package's own tests. "
+            "'full' adds the tests that need gigabytes of memory.",
             choices=DEPTHS,
             toml="shared",
         ),
@@ -179,7 +179,7 @@ class Request:
         False, Flag(Kind.SWITCH, "Exit with status 6 if no test could run on a GPU.")
     )
     evict_user_site: bool = with_flag(
-        False, Flag(Kind.SWITCH, "Also move aside a copy of the package in your user site-packages.")
+        False, Flag(Kind.SWITCH, "Also remove a copy of the package in ~/.local. It is backed up.")
     )
     break_system_packages: bool = with_flag(
         False, Flag(Kind.SWITCH, "Allow changing a Python that the operating system manages.")

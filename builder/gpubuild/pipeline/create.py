@@ -67,7 +67,7 @@ def new_environment(
     with new_venv(session, folder, is_worth_keeping=all_are_installed) as venv:
         yield _set_up(session, request, venv, version, None)
     if all_are_installed():
-        session.monitor.say("made", f"{folder}; to use it: {host.activation(folder)}")
+        session.monitor.say("made", f"{folder}; to use it, run `{host.activation(folder)}`")
 
 
 def _choose_python(session: Session[SyncResult], requests: Sequence[Request], files: ProjectFiles) -> str:
@@ -103,7 +103,10 @@ def _choose_python(session: Session[SyncResult], requests: Sequence[Request], fi
                 for start in range(_PARALLEL_LOOKUPS)
             ]
             offers = {name: found for batch in batches for name, found in batch.result().items()}
-    return python_for_project(packages, contents, offers)
+    version = python_for_project(packages, contents, offers)
+    if not requests[0].python_version:
+        session.monitor.say("python", f"{version} fits the project best; --python-version chooses another")
+    return version
 
 
 def _own_version() -> str:

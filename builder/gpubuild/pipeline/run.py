@@ -94,7 +94,7 @@ class Run:
         for other in (recipe, *self.session.registry.all()):
             installed = find_installed(self.target, other.distribution)
             if installed and (cuda := installed.provenance.cuda):
-                self.session.monitor.say("cuda", f"{cuda}, which the installed {other.title} has")
+                self.session.monitor.say("cuda", f"{cuda}, the same as the installed {other.title}")
                 return replace(request, cuda=cuda)
         return request
 

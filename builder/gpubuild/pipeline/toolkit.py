@@ -41,6 +41,8 @@ def provide_toolkit(session: Session[EnvResult], request: Request) -> EnvResult:
 
         run_builds(session.part(SyncResult(), publish), [request], Mode())
         plan, _ = _plan(session, request)
+        where = plan.target.root
+        session.monitor.say("installed", f"the toolkit in {where}; `gpubuild uninstall {TOOLKIT}` removes it")
         session.note(*_major_version_changed(before.provenance.cuda if before else "", plan))
     toolkit = expected_toolkit(plan)
     wanted = plan.recipe.variables(plan.recipe_context(toolkit))

@@ -131,7 +131,7 @@ def _matching_releases(variant: Variant, request: Request, target: Target) -> li
         if in_range := [release for release in fitting if release.version in versions]:
             return in_range
         summary = f"gpubuild builds no {recipe.title} {wanted} for Python {target.short_version}"
-        known = ", ".join(release.version for release in fitting)
+        known = ", ".join(sorted((release.version for release in fitting), key=Version, reverse=True))
         raise UsageError(
             Code.UNKNOWN_VERSION, summary, f"it builds {known}", f"use --version {fitting[0].version}"
         )
@@ -147,7 +147,7 @@ def _matching_releases(variant: Variant, request: Request, target: Target) -> li
     newer = [other.version for other in fitting if Version(other.version) > version]
     remedy = f"use --version {min(newer, key=Version, default=fitting[0].version)}"
     if release is None:
-        known = ", ".join(release.version for release in releases)
+        known = ", ".join(sorted((release.version for release in releases), key=Version, reverse=True))
         raise UsageError(
             Code.UNKNOWN_VERSION,
             f"gpubuild does not build {recipe.title} {wanted}",

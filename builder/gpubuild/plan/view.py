@@ -63,13 +63,15 @@ def headline(plan: Plan) -> list[tuple[str, str]]:
     if orders := plan.toolkit.orders:
         base = orders[0].base
         origin = (
-            f"{base.root}, with {' and '.join(base.missing)} to be downloaded" if base else "to be downloaded"
+            f"made from {base.root}, plus a download of {' and '.join(base.missing)}"
+            if base
+            else "to be downloaded"
         )
     rows = [("release", f"{selection.version}, {selection.reason}")] if selection.reason else []
     if plan.survey.needs:
         rows.append(("driver", str(plan.machine.driver)))
-        rows.append(("toolkit", f"{toolkit} ({origin})" if toolkit.version else "none"))
-        rows += [("", reason) for reason in plan.toolkit.passed_over]
+        rows.append(("toolkit", f"{toolkit} ({origin})" if toolkit.version else "none is needed"))
+        rows += [("", reason) for reason in plan.toolkit.passed_over if toolkit.version]
     if plan.recipe.compiles:
         host_compiler = (
             "a compiler to be downloaded"
