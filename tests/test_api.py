@@ -118,7 +118,5 @@ def test_the_manuals_examples(first_build, add_dependencies, tmp_path):
         for each in examples
     )
     assert "PyCUDA 2026.1 with GL is new" in first and "pycuda 2026.1" in first
-    assert second.startswith(
-        "3 not-installed-in-this-env gpubuild pycuda --python .venv\nthe CUDA toolkit's headers"
-    )
+    assert second.startswith("3 not-installed-in-this-env gpubuild pycuda --python .venv\nCUDA's headers")
     assert "package PyCUDA 2026.1 with GL" in third

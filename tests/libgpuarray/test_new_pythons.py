@@ -23,6 +23,7 @@ def compare_with_numpy(venv, count):
     return sh(venv.python, "-W", "error::SyntaxWarning", COMPARE, "opencl0:0", count).split()[-1]
 
 
+@pytest.mark.extended
 def test_pygpu_joins_pycuda_and_its_numpy_2(installed):
     numpy = installed.versions_listed("numpy")
     gpubuild(*PYGPU, "--prebuilt", "--python", installed)

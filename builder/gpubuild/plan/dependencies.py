@@ -69,7 +69,7 @@ def require_source_allowed(recipe: Recipe, release: Release, constraints: Sequen
 def pinned_wheel(recipe: Recipe, constraints: Sequence[Constraint]) -> Constraint | None:
     """Return the requirement line that pins the package to a portable wheel, or None.
 
-    Such a requirement line has a version with a local label, as in `pycuda==2026.1+cu129.gl`.
+    Such a requirement line has a version with a local label, as in `NAME==1.0+cu129`.
     """
     lines = (constraint for constraint in constraints if constraint.name == recipe.distribution)
     return next(

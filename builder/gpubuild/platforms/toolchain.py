@@ -94,7 +94,7 @@ class Compiler:
     def run_time_flags(self, multiarch_root: Path | None) -> list[str]:
         """Return the extra compiler flags for an installed package that compiles extensions at run time.
 
-        Theano is such a package. `multiarch_root` is the value of `Target.multiarch_root`.
+        `multiarch_root` is the value of `Target.multiarch_root`.
         """
         finds_pyconfig = [f"-idirafter{multiarch_root}"] if multiarch_root and self.has_own_libc else []
         return [*self.link_flags, *finds_pyconfig]
