@@ -171,10 +171,12 @@ def main() -> None:
                 bench.build("--force", env=remote)
                 bench.row("no cached wheel, warm ccache in Redis", lambda: bench.build("--force", env=remote))
         bench.row("pip, with nothing to do", lambda: bench.pip_again(by_pip), runs=9, compare=False)
-        bench.row("nothing to do", lambda: bench.build(venv=bench.first), runs=9, compare=False)
         run = [*GPUBUILD, "run", "--python", bench.first, "--", "true"]
         sh(*run)
-        bench.row("`run -- true`", lambda: measure(*run), runs=9, compare=False)
+        # These two take turns, because they differ by less than the machine's speed drifts.
+        builds, runs = zip(*((bench.build(venv=bench.first), measure(*run)) for _ in range(25)), strict=True)
+        bench.row("nothing to do", lambda: median(list(builds)), runs=1, compare=False)
+        bench.row("`run -- true`", lambda: median(list(runs)), runs=1, compare=False)
         if bench.built["driver"]:
             bench.row("nothing to do, with no GPUs remembered", bench.as_after_a_boot, runs=9, compare=False)
         bench.row("`--help`", lambda: measure(*GPUBUILD, "--help"), runs=9, compare=False)

@@ -5,6 +5,7 @@ The links point to the real files, which may be in a toolkit's folder or in seve
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import shutil
@@ -72,8 +73,11 @@ def links(ctx: PlanContext[ToolkitOptions]) -> dict[str, Path]:
         if versioned := re.fullmatch(r"(lib64/.*\.so)\.[0-9.]+", name):
             found.setdefault(versioned[1], found[name])
     found |= {f"bin/{name}": path for name, path in compiler_links(ctx).items()}
+    # There are hundreds of files, but only a few folders.
+    locate = functools.cache(ctx.locate)
     located = {
-        f"{HOME}/{name}": ctx.locate(path, os.path.dirname(f"{HOME}/{name}")) for name, path in found.items()
+        f"{HOME}/{name}": locate(path.parent, os.path.dirname(f"{HOME}/{name}")) / path.name
+        for name, path in found.items()
     }
     # The nvcc of NVIDIA's wheels and of conda's packages looks in `lib`.
     return {**located, f"{HOME}/lib": Path("lib64")}

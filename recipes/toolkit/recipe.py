@@ -105,12 +105,15 @@ class CudaToolkit(Recipe[ToolkitOptions]):
         if not layout.uses_links(ctx):
             return ctx.check_imports()
         libraries = ["nvrtc", *(MATH_LIBRARIES if ctx.options.libraries else ())]
-        checks = ["compile", *libraries] if ctx.staged else ["links"]
+        compiles = ctx.staged and not ctx.passed_recently
+        checks = ["compile", *libraries] if compiles else ["links"]
         meanings = {
             "links": "has broken links",
             "program": "cannot compile and link a CUDA program",
         }
         ctx.check("probes/compiling.py", str(ctx.sites[0] / layout.HOME), *checks, meanings=meanings)
+        if not compiles:
+            return ctx.summarise("the toolkit's links are intact")
         return ctx.summarise("nvcc compiles a program and links it with " + ", ".join(libraries))
 
     def test(self, ctx: TestContext[ToolkitOptions]) -> None:

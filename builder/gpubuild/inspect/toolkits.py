@@ -181,7 +181,10 @@ def describe_toolkit(
     includes = [*filter(None, [include]), *(folder / "include" for folder in cudnn)]
     program = f"bin/{system.program('nvcc')}"
     nvcc = root / program if shutil.which(str(root / program)) else None
-    libraries = {name: _find_library(name, folders, system) for name in needs.libraries}
+    # A system folder has thousands of files, so skip a folder at once if it has none of the libraries.
+    any_library = f"(lib)?({'|'.join(needs.libraries)})"
+    promising = [folder for folder in folders if needs.libraries and fs.children(folder, any_library)]
+    libraries = {name: _find_library(name, promising, system) for name in needs.libraries}
     version = _header_version(include)
     if not needs.headers:
         version = _version_of_libraries(root, folders, system, version)

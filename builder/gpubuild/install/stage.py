@@ -80,9 +80,10 @@ class Stage:
 
 def is_written(site: Path, files: Mapping[str, str | Path]) -> bool:
     """Return whether a site-packages folder already holds what `Stage.write` would put there."""
+    paths = {os.path.join(site, name): str(content) for name, content in files.items()}
     return all(
-        ((site / name).readlink() if (site / name).is_symlink() else read_text(site / name)) == content
-        for name, content in files.items()
+        (os.readlink(path) if os.path.islink(path) else read_text(Path(path))) == content
+        for path, content in paths.items()
     )
 
 

@@ -91,7 +91,9 @@ class Run:
         if cuda := cuda_of_pytorch(self.target):
             self.session.monitor.say("cuda", f"{cuda}, which the environment's PyTorch was built with")
             return replace(request, cuda=cuda)
-        for other in (recipe, *self.session.registry.all()):
+        # Loading every recipe is slow, and is not needed once this recipe's own package is installed.
+        is_installed = find_installed(self.target, recipe.distribution)
+        for other in [recipe] if is_installed else self.session.registry.all():
             installed = find_installed(self.target, other.distribution)
             if installed and (cuda := installed.provenance.cuda):
                 self.session.monitor.say("cuda", f"{cuda}, the same as the installed {other.title}")

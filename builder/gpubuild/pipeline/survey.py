@@ -111,7 +111,7 @@ def _check_installed(job: Job, plan: Plan) -> InstalledCheck:
     )
     if built.key.startswith(wheel_family(plan, toolkit)) and is_written(site, local_files):
         return InstalledCheck(True)
-    if not _still_works(job, plan, toolkit):
+    if not _still_works(job, plan, toolkit, built.key):
         return InstalledCheck(False)
     summary = f"this {plan.recipe.title} works and was kept, although a new build would differ slightly"
     remedy = "to build it again, add --force"
@@ -161,20 +161,22 @@ def _has_same_inputs(installed: Installed, plan: Plan, toolkit: CudaToolkit) -> 
     )
 
 
-def _still_works(job: Job, plan: Plan, toolkit: CudaToolkit) -> bool:
+def _still_works(job: Job, plan: Plan, toolkit: CudaToolkit, key: str) -> bool:
     """Return whether the installed copy passes verification.
 
     This check decides whether to keep a copy that has the planned inputs, but would differ slightly from a
     new build. That happens when gpubuild's code, or a detail of the machine, has changed since the build.
     """
     from gpubuild.build.verification import verify
+    from gpubuild.build.verification_cache import record_of
 
     # The machine's compiler has become too new for nvcc, and another has to be downloaded.
     if plan.lacks_host_compiler(toolkit) and plan.compiler:
         return False
+    record = record_of(f"{key} in {plan.target.root}", plan, toolkit, job.run.cache)
     try:
         # `staged` selects all the checks, as for a new build.
-        verify(plan, toolkit, plan.target.sites, job.work, job.monitor, staged=True)
+        verify(plan, toolkit, plan.target.sites, job.work, job.monitor, staged=True, record=record)
     except BuildError:
         return False
     return True

@@ -89,9 +89,9 @@ class Cache:
 
     def new_log_folder(self, label: str) -> Path:
         logs = self.root / "logs"
-        for old in self._own_entries("logs")[:-_KEPT_LOG_FOLDERS]:
+        for old in fs.children(logs)[:-_KEPT_LOG_FOLDERS]:
             with contextlib.suppress(OSError):
-                if time.time() - old.stat().st_mtime > DAY:
+                if time.time() - old.stat().st_mtime > DAY and _is_own("logs", old):
                     fs.remove(old)
         for number in itertools.count(os.getpid()):
             folder = logs / f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{number}"
