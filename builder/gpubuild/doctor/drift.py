@@ -269,6 +269,6 @@ def _changed_files(recipe: Recipe, installed: Installed) -> list[str]:
         elif hashed and record_hash(path) != hashed:
             changed.append(f"{path} differs")
     for module in recipe.modules:
-        found = [path for _, path in fs.walk(site / module) if os.path.isfile(path)]
-        changed += [f"{path} was added" for path in found if path not in hashes]
+        unlisted = [path for _, path in fs.walk(site / module) if path not in hashes]
+        changed += [f"{path} was added" for path in unlisted if os.path.isfile(path)]
     return changed

@@ -301,11 +301,13 @@ def _candidate_roots(target: Target, needs: ToolkitNeeds, earlier: Path | None) 
 
 def _root_reported_by(nvcc: Path) -> Path:
     """Return the root folder of the toolkit that this nvcc belongs to."""
-    # Ask nvcc itself, because the nvcc on PATH is often a link or a wrapper script outside the toolkit.
     nvcc = nvcc.resolve()
-    trial = process.run([nvcc, "--dryrun", "-x", "cu", "-E", os.devnull], timeout=20)
-    here = re.search(r"^#\$ _HERE_=(.+)$", trial.output, re.MULTILINE)
-    root = (Path(here[1]) if here else nvcc.parent).parent
+    root = nvcc.parent.parent
+    # The real nvcc has its profile beside it. Anything else is a wrapper script, so ask it where nvcc is.
+    if not nvcc.with_name("nvcc.profile").is_file():
+        trial = process.run([nvcc, "--dryrun", "-x", "cu", "-E", os.devnull], timeout=20)
+        if here := re.search(r"^#\$ _HERE_=(.+)$", trial.output, re.MULTILINE):
+            root = Path(here[1]).parent
     # Debian keeps the compiler apart from the headers and libraries, which are under /usr.
     return root.parent.parent if root.name == "nvidia-cuda-toolkit" else root
 
