@@ -20,7 +20,7 @@ from gpubuild.platforms import host
 from gpubuild.platforms.system import System, library_of, versioned_libraries
 from gpubuild.runtime import manifest, process
 
-OBTAINED = "obtained by gpubuild"
+OBTAINED = "downloaded by gpubuild"
 # A completed toolkit is an installed toolkit plus downloaded parts. This file in it holds the root of the
 # installed toolkit.
 BASE_FILE = "completes.txt"
@@ -296,7 +296,7 @@ def _candidate_roots(target: Target, needs: ToolkitNeeds, earlier: Path | None) 
     for pattern in (
         [f"{programs}/NVIDIA GPU Computing Toolkit/CUDA/v*"] if system.is_windows else _USUAL_FOLDERS
     ):
-        yield from ((Path(root), "a usual place") for root in sorted(glob.glob(pattern), reverse=True))
+        yield from ((Path(root), "a standard location") for root in sorted(glob.glob(pattern), reverse=True))
 
 
 def _root_reported_by(nvcc: Path) -> Path:

@@ -126,7 +126,7 @@ def within_constraints(machine: Machine, recipe: Recipe, constraints: Sequence[C
 def require_installed_numpy_fits(variant: Variant, machine: Machine, request: Request) -> None:
     """Raise if the package does not support the installed NumPy version.
 
-    gpubuild does not replace NumPy to suit a package, because that could break other compiled extensions.
+    gpubuild does not replace NumPy to match a package, because that could break other compiled extensions.
     """
     numpy = machine.distributions.get("numpy")
     for requirement in map(Requirement, variant.requires):
