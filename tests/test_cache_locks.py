@@ -20,7 +20,7 @@ class Announcements(Reporter):
 
 
 @pytest.mark.parametrize(
-    ("by_this_run", "said"), [(True, []), (False, ["waiting for another gpubuild to make pip"])]
+    ("by_this_run", "said"), [(True, []), (False, ["waiting for another gpubuild process to make pip"])]
 )
 def test_only_a_wait_for_another_run_is_announced(tmp_path, monkeypatch, by_this_run, said):
     monkeypatch.setenv("GPUBUILD_CACHE_DIR", str(tmp_path))

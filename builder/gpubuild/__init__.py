@@ -1,3 +1,3 @@
-"""Build GPU packages from source into an environment, without ever breaking it."""
+"""gpubuild builds GPU packages from source into a Python environment. Every change can be undone."""
 
 __version__ = "0.3.0"

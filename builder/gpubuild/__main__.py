@@ -1,4 +1,4 @@
-"""The entry point. It handles Ctrl-C before any slow import."""
+"""The program's entry point. It sets up the handling of Ctrl-C first, because the imports are slow."""
 
 import atexit
 import gc

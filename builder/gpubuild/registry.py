@@ -74,7 +74,7 @@ class Registry:
         """Return every usable recipe, and record a warning in `problems` for each unusable plug-in."""
         recipes = []
         self.problems = [
-            _as_warning(_broken_recipe_error(entry_point, "its name is taken by another recipe or a command"))
+            _as_warning(_broken_recipe_error(entry_point, "another recipe or a command already has its name"))
             for entry_point in self._clashing
         ]
         for name in self.names:

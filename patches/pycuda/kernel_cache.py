@@ -1,6 +1,6 @@
 """Caches compiled kernels. gpubuild adds this module to PyCUDA.
 
-Each entry records the state of the files that the kernel may depend on. The caller's files are compared by
+Each entry records the state of the files that the kernel may depend on. The user's files are compared by
 content, because a file can change and keep its size and modification time. An entry is one file that is
 written atomically, so processes can share a cache without a lock.
 """
@@ -40,10 +40,10 @@ class Watched:
         return self.real_folders.setdefault(folder, os.path.realpath(folder))
 
     def untouched(self) -> bool:
-        """Return whether every watched file is unchanged, so that the compiler read the same contents.
+        """Return whether every watched file is still the same as when it was recorded.
 
-        Sizes and modification times are compared as well as contents, to detect a file that was changed and
-        then changed back.
+        If so, the compiler has read the recorded contents. Sizes and modification times are compared as well
+        as contents, to detect a file that was changed and then changed back.
         """
         same_stamps = all(identity(path) == stamp for path, stamp in self._stamps.items())
         return same_stamps and _are_unchanged(self.contents, self.real_folders, self.identities)

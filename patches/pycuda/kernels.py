@@ -35,7 +35,7 @@ _INTERMEDIATE_PACKAGES = ("pycuda", "pytools", "decorator", "")
 
 
 class Kernel(NamedTuple):
-    """The arguments of upstream's compile_plain."""
+    """A kernel to compile: the arguments that PyCUDA's `compile_plain` function was called with."""
 
     source: str
     options: list[str]
@@ -45,7 +45,7 @@ class Kernel(NamedTuple):
 
 
 class Refusal(Exception):
-    """NVRTC did not compile the kernel."""
+    """Raised when NVRTC cannot compile the kernel, or might compile it differently from nvcc."""
 
     def __init__(self, reason: str, output: str = "") -> None:
         super().__init__(f"{reason}\n{output}".strip())

@@ -166,7 +166,7 @@ def _watch_headers(kernel: Kernel) -> Watched | None:
     if any(header.has_computed_has_include for header in texts.values()):
         return None
     # The preprocessor also read files that no directive of the caller names. A new file in one of the
-    # caller's folders could shadow such a file, so watch those paths too.
+    # user's folders could shadow such a file, so watch those paths too.
     prefixes = [os.path.join(folder, "") for folder in folders]
     names = [file[len(prefix) :] for file in files for prefix in prefixes if file.startswith(prefix)]
     caller_folders = [prefix for prefix in prefixes if not os.path.normpath(f"{prefix}_").startswith(system)]

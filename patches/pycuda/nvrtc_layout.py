@@ -73,7 +73,7 @@ class _Packing(NamedTuple):
 
 
 class _Block:
-    """The text between two braces."""
+    """A part of the kernel's source that is enclosed in a pair of braces."""
 
     def __init__(self, may_be_class: bool, key: Token | None = None) -> None:
         self.may_be_class = may_be_class
@@ -191,9 +191,9 @@ class _Walk:
             token.text = token.check_text = " "
 
     def _is_redefined(self, tokens: Sequence[Token], since_line: int) -> bool:
-        """Return whether a macro that `tokens` use has a #define after `since_line` and before the tokens.
+        """Return whether `tokens` use a macro that is defined between line `since_line` and the tokens.
 
-        If so, moving the tokens up to `since_line` could change their meaning.
+        If they do, moving the tokens up to `since_line` could change their meaning.
         """
         words = {word for token in tokens for word in self._macros.reach(token.word)}
         return any(
@@ -301,7 +301,11 @@ class _Walk:
             raise self._source.refusal(end, "NVRTC would misplace a bit-field that is aligned or packed")
 
     def _block_after(self, head: Sequence[Token], brace: Token) -> _Block:
-        """Return the block that `brace` opens. The preceding tokens, `head`, show if it may be a class."""
+        """Return a `_Block` for the opening `brace`.
+
+        `head` holds the tokens before the brace. They show whether the block may be the body of a struct or
+        class.
+        """
         key, is_hidden, angle_depth = None, not head and self._blocks[-1].may_be_class, 0
         # In the argument of a macro, only the argument counts.
         index = _last_open_parenthesis(head, len(head)) + 1

@@ -108,7 +108,10 @@ def define_platform_macros(sources: Sequence[Source]) -> str:
 
 
 def rename(sources: Sequence[Source], new_names: Mapping[str, str]) -> list[str]:
-    """Rename words in the caller's text, except in the names of headers. Return the words that were found."""
+    """Rename identifiers in the user's kernel source, and return the identifiers that were found.
+
+    The file names in #include directives are not changed.
+    """
     found = set()
     for source in sources:
         tokens = [token for directive in source.directives for token in _outside_header_names(directive)]
@@ -120,7 +123,7 @@ def rename(sources: Sequence[Source], new_names: Mapping[str, str]) -> list[str]
 
 
 def tested_or_undefined(sources: Sequence[Source]) -> set[str]:
-    """Return the words that the caller's text treats as macros in an #if or an #undef."""
+    """Return the macro names that the user's kernel source tests in an #if, or removes with #undef."""
     directives = [directive for source in sources for directive in source.directives]
     return {
         token.word

@@ -95,7 +95,7 @@ class Program:
         return any("##" in source.original for source in self._sources)
 
     def keep_own_wide_types(self) -> None:
-        """Make int64_t and similar types mean `long` or `unsigned long` in the caller's text, as under nvcc.
+        """Make int64_t and similar types mean `long` or `unsigned long` in the user's source, as under nvcc.
 
         The types are renamed and declared again, because libcu++ declares them differently under NVRTC.
         """
@@ -125,7 +125,7 @@ class Program:
         every file of the same name, even when a libcu++ header includes "cstddef" from its own folder. So a
         replacement is written to a temporary folder instead if a real header has the same name.
 
-        If any of the caller's headers was corrected, all of the caller's headers are copied to that folder
+        If any of the user's headers was corrected, all of the user's headers are copied to that folder
         too.
         """
         clashing = self._headers.found.intersection(_C_NAMES)
@@ -189,7 +189,7 @@ class Program:
         return name in _STAND_INS and os.path.join(folder, "") in self._toolkit
 
     def _read_headers(self) -> None:
-        """Read every header that the caller's text could include, and parse the caller's own headers."""
+        """Read every header that the user's source could include, and parse the user's own headers."""
         for source in self._sources:
             text = read_text(_encode(source.original))
             self._headers.follow([*text.included, *text.tested_headers])
@@ -232,7 +232,7 @@ class Program:
         self.guards = _nvrtc_macros.guard_conditions(sources, macros, self._headers.found, _C_NAMES)
 
     def _copy_headers(self, scratch: str, for_check: bool) -> None:
-        """Write corrected copies of the caller's headers into the temporary folder `scratch`.
+        """Write corrected copies of the user's headers into the temporary folder `scratch`.
 
         For example, /src/a.h is copied to `scratch`/headers/src/a.h. An #include that names a header by its
         full path is changed to name the copy.

@@ -1,9 +1,9 @@
-"""Splits the caller's C++ text into tokens that can be edited. gpubuild adds this module to PyCUDA.
+"""Splits the user's C++ source into tokens that can be edited. gpubuild adds this module to PyCUDA.
 
 Other modules edit the tokens to correct NVRTC's differences from nvcc. They must edit the text before
 preprocessing, because NVRTC cannot return preprocessed text. So each edit must be valid in every branch of an
 #if, and for every definition of a macro. An edit never adds or removes a line, so that error messages keep
-the caller's line numbers.
+the user's line numbers.
 """
 
 from __future__ import annotations
@@ -129,7 +129,7 @@ class Source:
 
 
 class Macros:
-    """Every definition of every macro in the caller's text."""
+    """All the macro definitions in the user's source. One macro can have several definitions."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
         self.definitions: dict[str, list[Macro]] = {}
@@ -139,7 +139,7 @@ class Macros:
                 self.definitions.setdefault(macro.name.word, []).append(macro)
 
     def reach(self, word: str) -> frozenset[str]:
-        """Return the word itself, and every token that it could expand to."""
+        """Return `word` and all the tokens that `word` could expand to, if it is a macro."""
         if word not in self.definitions:
             return frozenset([word])
         if word not in self._reach:

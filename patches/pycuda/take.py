@@ -1,6 +1,6 @@
 """Implements gpuarray's take functions without textures. gpubuild adds this module to PyCUDA.
 
-An index outside the source array gives zero, as it did with a texture.
+An index outside the source array gives zero, as in the original functions, which used textures.
 """
 
 from __future__ import annotations

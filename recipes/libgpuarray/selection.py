@@ -14,7 +14,7 @@ _FALLBACK = Finding(
     "prebuilt-fallback",
     "warning",
     "libgpuarray's source could not be used, so gpubuild uses conda-forge's build of the same release",
-    remedy="no action is needed. To insist on a build from source, add --from-source, which needs GitHub\n"
+    remedy="no action is needed. To require a build from GitHub's source, add --from-source\n"
     "or download the tarball elsewhere, and add --source FILE",
 )
 _OPENCL_ONLY = Finding(

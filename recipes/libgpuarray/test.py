@@ -42,7 +42,9 @@ KNOWN_FAILURES = (
         "CLBlast's gemv reads its uninitialised output array, which sometimes contains NaN",
     ),
     KnownFailure(
-        r"Unknown flag", _unpatched_on_new_numpy, "the test asks NumPy for UPDATEIFCOPY, which 1.23 removed"
+        r"Unknown flag",
+        _unpatched_on_new_numpy,
+        "the test uses the flag UPDATEIFCOPY, which NumPy 1.23 removed",
     ),
 )
 

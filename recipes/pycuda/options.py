@@ -19,7 +19,9 @@ _KEYS_OF_SWITCHES = {
 @dataclass(frozen=True)
 class PyCudaOptions(Options):
     gl: bool = option(
-        True, sticky=True, help="Enable OpenGL interop (default, unless the last build used --no-gl)."
+        True,
+        sticky=True,
+        help="Enable OpenGL interop. This is the default, unless the last build used --no-gl.",
     )
     curand: bool = option(True, help="Build without cuRAND.")
     set: Mapping[str, Any] = option({}, metavar="KEY=VALUE", help="Set a key of siteconf.py.")
@@ -34,7 +36,8 @@ class PyCudaOptions(Options):
         sticky=True,
         shapes_wheel=False,
         earlier="nvcc",
-        help="The compiler for kernels. auto uses nvcc for your kernels and NVRTC for PyCUDA's own.",
+        help="The compiler for kernels. 'auto' uses nvcc for your kernels, "
+        "and NVRTC for the kernels that are built into PyCUDA.",
     )
 
     @classmethod

@@ -84,7 +84,7 @@ class PyCuda(Recipe[PyCudaOptions]):
         if missing := [name for name in _SUBMODULE_FILES if not (tree / name).is_file()]:
             raise UnsupportedError(
                 "source-incomplete",
-                "this PyCUDA source lacks its git submodules, as every archive from GitHub does",
+                "this PyCUDA source has no git submodules; GitHub's archives never include them",
                 "there is no " + " and no ".join(missing),
                 "in a git clone, run `git submodule update --init`\nor leave out --source to build a release",
             )

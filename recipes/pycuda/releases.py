@@ -1,4 +1,7 @@
-"""PyCUDA's releases, with their dependencies and patches. Each patch file starts with its reason."""
+"""Lists PyCUDA's releases, with their dependencies and patches.
+
+Each patch file starts with a comment that explains why the patch is needed.
+"""
 
 from gpubuild.recipe import KnownDefect, Patch, Release, Requires, When
 

@@ -1,4 +1,4 @@
-"""Generates siteconf.py, the only source of PyCUDA's configuration."""
+"""Generates siteconf.py, the file from which PyCUDA's setup.py reads its build settings."""
 
 from __future__ import annotations
 

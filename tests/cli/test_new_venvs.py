@@ -78,7 +78,7 @@ def test_a_venv_that_another_installer_used_is_kept(tmp_path, options, making_do
     write_tree(venv.site, {"other.py": "VALUE = 1", "other-1.dist-info/RECORD": "other.py,,\n"})
     result = stop(child)
     assert venv.run("import other; print(other.VALUE)") == "1"
-    assert f"The new environment in {venv} stays." in result.stderr
+    assert f"The new environment in {venv} was not removed." in result.stderr
 
 
 def test_a_stopped_run_keeps_what_another_run_installed(tmp_path, options):

@@ -47,7 +47,9 @@ def test_a_wrapper_script_on_path_leads_to_its_toolkit(venv, tmp_path, monkeypat
 def test_nvidias_wheels_of_mixed_versions_are_not_a_toolkit(tmp_path):
     root = stand_in_toolkit(tmp_path / "nvidia/cu13", "13.0")
     (tmp_path / "nvidia_nvvm-13.5.1.dist-info").mkdir()
-    assert describe_toolkit(root, "", NEEDS).faults == ("mixes 13.0 headers with nvidia-nvvm 13.5.1",)
+    assert describe_toolkit(root, "", NEEDS).faults == (
+        "has CUDA 13.0 headers, which do not match nvidia-nvvm 13.5.1",
+    )
 
 
 def test_cuda_10_2_has_its_cublas_among_the_systems_libraries(tmp_path, monkeypatch):

@@ -44,7 +44,7 @@ def test_condas_base_does_not_count_as_active(two):
 
 def test_a_dangling_virtual_env_is_an_error(monkeypatch, tmp_path):
     monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path))
-    with pytest.raises(UsageError, match="holds no Python"):
+    with pytest.raises(UsageError, match="contains no Python"):
         find_target(None)
 
 

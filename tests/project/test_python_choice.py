@@ -75,7 +75,7 @@ def test_every_line_that_must_change_is_named_at_once(choose):
     with pytest.raises(GpubuildError) as refusal:
         choose("dependencies:\n- python=3.6\n- numpy=1.13.3\n- h5py=2.7.0", "environment.yml")
     assert [line.partition(".yml:")[2] for line in refusal.value.finding.evidence.splitlines()] == [
-        "2: python=3.6 rules out Python 3.7; change it to allow 3.7",
+        "2: python=3.6 does not allow Python 3.7; change it to allow 3.7",
         "3: numpy=1.13.3 has no wheel for Python 3.7; change it to numpy==1.14.5",
         "4: h5py=2.7.0 has no wheel for Python 3.7; change it to h5py==2.10.0",
     ]

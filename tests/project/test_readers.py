@@ -155,7 +155,7 @@ def test_poetrys_table(read):
     assert [allows_python(python, version) for version in ("3.7", "3.8", "3.14")] == [False, True, True]
     assert pins(lines) == {"numpy<2.0,>=1.21": 3, "scipy<1.10,>=1.9": 4, "six==1.15.0": 9}
     assert lines["pycuda"][0].source == "git+https://example.test/fork.git@v1"
-    assert "separate ranges" in lines["mako"][0].problem
+    assert "alternative version ranges" in lines["mako"][0].problem
 
 
 @pytest.mark.parametrize("condition", ['extra == "gpu"', '"gpu" in extras', '"dev" in dependency_groups'])

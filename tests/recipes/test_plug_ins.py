@@ -57,7 +57,7 @@ def test_sync_builds_a_recipe_after_the_one_that_it_needs(run, tmp_path):
         ("class Bad: pass", {"bad": "Bad"}, "not a subclass"),
         (RECIPES, {"bad": "Toy"}, "must have the name bad"),
         (RECIPES + "class Bad(Toy): name, needs = 'bad', (Needs('absent'),)", {"bad": "Bad"}, "needs absent"),
-        (RECIPES, {"pycuda": "Toy"}, "name is taken"),
+        (RECIPES, {"pycuda": "Toy"}, "already has its name"),
     ],
     ids=["exits", "no recipe", "misnamed", "unknown need", "taken name"],
 )

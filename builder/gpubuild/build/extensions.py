@@ -1,4 +1,4 @@
-"""The fast path: compiles a package's extensions with scikit-build-core, CMake and Ninja, in parallel."""
+"""Compiles a package's extension modules in parallel, with scikit-build-core, CMake and Ninja."""
 
 from __future__ import annotations
 
@@ -76,8 +76,13 @@ def units_of(
 
 
 def _pyproject(job: BuildJob, project: Project) -> str:
-    values = {**project.metadata, "dependencies": declared_requirements(job, project)}
-    values["python_requires"] = project.metadata["python_requires"] or ">=3.7"
+    values = {
+        "description": "",
+        "license": "",
+        **project.metadata,
+        "python_requires": project.metadata.get("python_requires") or ">=3.7",
+        "dependencies": declared_requirements(job, project),
+    }
     template = string.Template((TEMPLATES / "pyproject.toml.in").read_text())
     return template.substitute({key: json.dumps(value, ensure_ascii=False) for key, value in values.items()})
 

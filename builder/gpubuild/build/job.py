@@ -1,4 +1,4 @@
-"""One compilation: its folders, its environment variables, and the programs that it runs."""
+"""Describes one compilation: its folders, its environment variables, and the programs that it runs."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class BuildJob:
 
     @property
     def compiler(self) -> Compiler:
-        assert self.plan.compiler, "the recipe must say that it compiles"
+        assert self.plan.compiler, "a recipe that runs a compiler must set `compiles = True`"
         return self.plan.compiler
 
     @property
@@ -102,7 +102,10 @@ class BuildJob:
             (libraries / link_name(library_of(library))).symlink_to(library)
 
     def attempt(self, command: process.Command, env: Mapping[str, str] | None = None) -> process.Completed:
-        """Run a program in the source tree. PATH has the build tools and a `python` that can import them."""
+        """Run a program in the source tree, and return its result even if the program fails.
+
+        The program's PATH includes the build tools, and a `python` that can import those tools.
+        """
         variables = self._with_tools() | dict(env or {})
         return process.run(command, timeout=_TIMEOUT, env=variables, cwd=self.tree, log=self._follow)
 
@@ -112,7 +115,7 @@ class BuildJob:
         )
 
     def ask(self, script: Path, *arguments: str | Path) -> dict[str, Any]:
-        """Run a probe in the source tree, with the build tools importable."""
+        """Run a probe script in the source tree, and return its answers. It can import the build tools."""
         answers = probing.ask(
             self.plan.target.python,
             script,

@@ -40,7 +40,7 @@ _BUILT_IN_EXCLUDED = ("rules.toml", "probes", "doctor", "doctor.py", "verify.py"
 
 
 def wheel_family(plan: Plan, toolkit: CudaToolkit) -> str:
-    """Return the start of a wheel's cache key, which covers the inputs other than NumPy and the compiler."""
+    """Return the first part of a wheel's cache key: a hash of all inputs except NumPy and the compiler."""
     system, needs = plan.machine.system, plan.survey.needs
     # If a package compiles against CUDA, a library without headers is not linked, only loaded at run time.
     linked = [

@@ -34,7 +34,10 @@ def write_wheel(path: Path, members: Mapping[str, bytes], programs: Collection[s
 
 
 def metadata_of(metadata: Mapping[str, str], requirements: Iterable[str], tag: str) -> dict[str, bytes]:
-    """Return the METADATA and WHEEL files of a dist-info folder. `metadata` is like `Project.metadata`."""
+    """Return the content of a wheel's METADATA and WHEEL files, by file name.
+
+    `metadata` has the same keys as `Project.metadata`.
+    """
     fields = {
         "Name": "name",
         "Version": "version",

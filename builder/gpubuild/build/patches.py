@@ -31,7 +31,7 @@ def apply_patches(plan: Plan, tree: Path, step: Step) -> list[Finding]:
                 step.log(f"{summary}: {problem}")
                 remedy = "report this as a bug in gpubuild"
                 raise BuildError(Code.PATCH_FAILED, summary, step.with_log(problem), remedy)
-            remedy = f"unless your source has that change already, make it by hand: see {file}"
+            remedy = f"if your source does not have this change yet, apply it by hand from {file}"
             skipped.append(Finding(Code.PATCH_SKIPPED, "warning", summary, problem, remedy))
     return skipped
 

@@ -92,7 +92,8 @@ def platform_tag(wheel: Path, allowed: Collection[str], step: Step) -> str:
     if not tag.startswith("manylinux"):
         summary = "the wheel needs newer system libraries than manylinux allows"
         raise _not_portable(summary, step.with_log(tag))
-    step.summary = f"auditwheel rates it {tag}, apart from {', '.join(sorted(report['external_libs']))}"
+    external = ", ".join(sorted(report["external_libs"]))
+    step.summary = f"auditwheel confirms the tag {tag}; the wheel also needs {external}"
     return str(tag)
 
 
@@ -103,7 +104,7 @@ def _windows_tag(wheel: Path, allowed: Collection[str], step: Step) -> str:
     others = sorted(name for name in needed if not re.fullmatch(SYSTEM_LIBRARIES, name))
     if outside := [name for name in others if name not in allowed]:
         raise _not_portable("the wheel needs libraries that other machines may lack", ", ".join(outside))
-    step.summary = f"it needs only Windows, Python and {', '.join(others)}"
+    step.summary = f"the wheel needs only Windows, Python and {', '.join(others)}"
     return "win_amd64"
 
 

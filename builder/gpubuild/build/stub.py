@@ -1,4 +1,4 @@
-"""Makes a small library that stands in for the driver."""
+"""Builds a stub: a library with the NVIDIA driver's function names, for machines that have no driver."""
 
 from __future__ import annotations
 

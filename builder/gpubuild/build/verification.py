@@ -1,4 +1,4 @@
-"""The checks that a recipe can ask for, on a package that is staged or has just been installed."""
+"""Implements the checks that a recipe runs on its package, just before and just after the install."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Gets the planned wheel: from the cache, or by compiling it."""
+"""Provides the wheel for a plan, either from the cache or by compiling the package."""
 
 from __future__ import annotations
 

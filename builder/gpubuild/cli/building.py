@@ -1,4 +1,4 @@
-"""The commands that build: two for each recipe, and `sync`."""
+"""Defines the commands that build: `gpubuild PACKAGE`, `gpubuild wheel PACKAGE` and `gpubuild sync`."""
 
 from __future__ import annotations
 

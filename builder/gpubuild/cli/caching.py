@@ -1,4 +1,4 @@
-"""`gpubuild cache`."""
+"""Defines the `gpubuild cache` command and its subcommands."""
 
 from __future__ import annotations
 
@@ -53,20 +53,20 @@ def show_entries(call: Invocation) -> Result:
     "--older-than",
     metavar="DAYS",
     type=click.IntRange(min=0),
-    help="Remove only entries older than this. Default: 30, or 0 with --backups.",
+    help="Remove only the entries that are older than this many days. Default: 30, or 0 with --backups.",
 )
 @click.option("--all", "everything", is_flag=True, help="Remove every entry.")
 @click.option(
     "--backups",
     is_flag=True,
-    help="Delete the environment's backups instead. Their changes can then not be rolled back.",
+    help="Delete the environment's backups instead of cache entries. `rollback` then has nothing to undo.",
 )
 @shared.python_option
 @reported
 def prune(
     call: Invocation, older_than: int | None, everything: bool, backups: bool, python: str | None
 ) -> Result:
-    """Remove entries that have not been used recently. No installed package depends on them."""
+    """Remove cache entries that have not been used recently. Installed packages keep working."""
     from gpubuild import api
 
     days = 0 if everything else older_than

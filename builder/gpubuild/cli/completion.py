@@ -1,4 +1,4 @@
-"""`gpubuild completion`."""
+"""Defines the `gpubuild completion` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`gpubuild doctor`, and its --fix."""
+"""Defines the `gpubuild doctor` command."""
 
 from __future__ import annotations
 

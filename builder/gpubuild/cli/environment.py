@@ -1,4 +1,4 @@
-"""The commands that act on what is already installed."""
+"""Defines the commands for installed packages: `test`, `status`, `uninstall` and `rollback`."""
 
 from __future__ import annotations
 
@@ -59,7 +59,8 @@ def uninstall(call: Invocation, **given: Any) -> Result:
 @click.option(
     "--force",
     is_flag=True,
-    help="Undo it even if its files were edited since. The edited files go to share/gpubuild/set-aside.",
+    help="Undo the change even if its files were edited later. "
+    "The edited files are moved to share/gpubuild/set-aside.",
 )
 @reported
 def rollback(call: Invocation, **given: Any) -> Result:

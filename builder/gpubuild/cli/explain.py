@@ -1,4 +1,4 @@
-"""`gpubuild explain`."""
+"""Defines the `gpubuild explain` command."""
 
 from __future__ import annotations
 
@@ -32,7 +32,11 @@ if TYPE_CHECKING:
 )
 @reported
 def explain(call: Invocation, file: str | None, python: str | None) -> Result:
-    """Name the cause of an error. FILE is a log, - for stdin, or the message itself in quotes."""
+    """Find the cause of an error in a log.
+
+    FILE is the path of the log, or - to read standard input. You can also give the error message itself, in
+    quotes.
+    """
     from gpubuild import api
 
     call.is_diagnosis, console = True, call.console

@@ -60,7 +60,8 @@ def held() -> Iterator[None]:
 def restored() -> Iterator[None]:
     """Restore the original signal handlers when the `with` block ends.
 
-    This matters under nohup, because the SIGHUP that nohup ignores must still be ignored afterwards.
+    For example, `nohup` starts gpubuild with SIGHUP ignored, and SIGHUP must be ignored again after the
+    block.
     """
     handlers = {number: signal.getsignal(number) for number in _SIGNALS}
     try:

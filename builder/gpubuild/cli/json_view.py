@@ -1,4 +1,7 @@
-"""Converts results to what --json prints. Programs rely on these keys, so add keys but never change one."""
+"""Converts results to the JSON that --json prints.
+
+Users' programs rely on the JSON keys. New keys may be added, but an existing key must never change.
+"""
 
 from __future__ import annotations
 

@@ -28,7 +28,7 @@ class OutputPath(click.Path):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if not value:
-            self.fail("it is empty; if it came from a shell variable, set that variable", param, ctx)
+            self.fail("the path is empty; if it came from a shell variable, set that variable", param, ctx)
         path = Path(os.path.abspath(os.path.expanduser(value)))
         super().convert(path, param, ctx)
         existing = next(filter(os.path.lexists, (path, *path.parents)))

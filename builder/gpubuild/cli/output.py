@@ -79,7 +79,10 @@ class Console(Reporter):
             self._write(sys.stdout, text, prefix=prefix)
 
     def show_exactly(self, text: str) -> None:
-        """Write text that another program will read. Paths keep their bytes, whatever their encoding."""
+        """Write text to stdout with no wrapping or escaping, because another program will read the text.
+
+        A path in the text is written with its original bytes, even if those bytes are not valid UTF-8.
+        """
         with contextlib.suppress(OSError):
             sys.stdout.buffer.write(os.fsencode(text))
             sys.stdout.flush()
@@ -100,11 +103,11 @@ class Console(Reporter):
             self._write(stream, line, prefix=" " * len(label) if number else label, has_commands=True)
 
     def conclude(self, text: str) -> None:
-        """Print a closing line after an error. -q does not hide it."""
+        """Print a closing line to stderr after an error. The line is printed even with -q."""
         self._write(sys.stderr, text)
 
     def confirm(self, question: str) -> bool:
-        """Ask a yes-or-no question. No answer, as from a closed stdin, counts as no."""
+        """Ask the user a yes-or-no question, and return True for yes. Return False if stdin is closed."""
         self.conclude(f"{question} [y/N]")
         return bool(sys.stdin) and sys.stdin.buffer.readline(100).strip().lower() in (b"y", b"yes")
 
@@ -174,7 +177,7 @@ def _new_bars() -> Progress:
 
     return Progress(
         TextColumn(f"{{task.description:<{_LABEL_WIDTH - 1}}}"),
-        BarColumn(bar_width=24),
+        BarColumn(bar_width=12),
         TimeElapsedColumn(),
         TextColumn("{task.fields[detail]}", markup=False),
         console=Terminal(file=sys.stderr),

@@ -25,9 +25,9 @@ from gpubuild.core.scope import Scope
 
 @dataclass
 class Invocation:
-    """What a command needs for its output: the console, and settings for how the result is printed.
+    """Holds a command's console, and the settings that control how the command's result is printed.
 
-    The command passes `console` to the API as the reporter.
+    The command passes `console` to the API as the `reporter` argument.
     """
 
     console: Console

@@ -1,4 +1,4 @@
-"""`gpubuild run` and `gpubuild env`."""
+"""Defines the `gpubuild run` and `gpubuild env` commands."""
 
 from __future__ import annotations
 
@@ -30,7 +30,8 @@ _toolkit_options = shared.together(
     click.option(
         "--libraries/--no-libraries",
         default=None,
-        help="Include cuBLAS, cuFFT, cuRAND, cuSOLVER and cuSPARSE. Default: as last time, or else yes.",
+        help="Include cuBLAS, cuFFT, cuRAND, cuSOLVER and cuSPARSE. "
+        "Default: yes, unless the last install used --no-libraries.",
     ),
 )
 
@@ -96,7 +97,7 @@ def _run_as_child(command: tuple[str, ...], request: Request, explain: bool, con
 @click.option("--shell", type=click.Choice(SHELLS), help="The syntax to print. Default: your shell's.")
 @reported
 def env(call: Invocation, shell: str | None, **given: Any) -> Result:
-    """Print the toolkit's variables, for a shell or CI."""
+    """Print the CUDA toolkit's environment variables, for a shell or CI."""
     from gpubuild import api
 
     if shell and call.console.as_json:

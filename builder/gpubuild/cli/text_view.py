@@ -24,6 +24,8 @@ from gpubuild.core.results import (
 )
 from gpubuild.registry import Registry
 
+_NO_PACKAGES = {"packages": ["none of the packages that gpubuild builds is installed"]}
+
 
 def show(result: Result, console: Console) -> None:
     match result:
@@ -45,13 +47,10 @@ def show(result: Result, console: Console) -> None:
                     "`gpubuild rollback` undoes this; `gpubuild cache prune --backups` frees the space"
                 )
         case StatusResult() if result.python:
-            _rows(
-                {
-                    "target": [result.target],
-                    **{package.package: _status(package, console) for package in result.packages},
-                },
-                console,
-            )
+            rows = {
+                package.package: _status(package, console) for package in result.packages if package.copies
+            }
+            _rows({"target": [result.target], **(rows or _NO_PACKAGES)}, console)
         case DoctorResult() if result.python:
             _doctor(result, console)
 
@@ -71,9 +70,9 @@ def aftermath(result: Result) -> str:
         else []
     )
     if installed := [build.title for build in builds if build.installed]:
-        return f"{' and '.join(installed)} {'stays' if len(installed) == 1 else 'stay'} installed."
+        return f"{' and '.join(installed)} {'is' if len(installed) == 1 else 'are'} still installed."
     if result.kept_environment:
-        return f"The new environment in {result.kept_environment} stays."
+        return f"The new environment in {result.kept_environment} was not removed."
     if not result.changed:
         return "Your environment was not changed."
     if isinstance(result, RollbackResult):
@@ -154,7 +153,7 @@ def _copies(copies: Iterable[CopySummary]) -> list[str]:
 def _status(package: PackageStatus, console: Console) -> list[str]:
     built = package.build
     if built is None:
-        return ["not built by gpubuild" if package.copies else "not installed", *_copies(package.copies)]
+        return ["not built by gpubuild", *_copies(package.copies)]
     numpy, compiler = (
         built["numpy"] and f" and NumPy {built['numpy']}",
         built["compiler"] and f", by {built['compiler']}",
@@ -183,9 +182,11 @@ def _doctor(result: DoctorResult, console: Console) -> None:
         "compiler": [result.compiler or "none"],
         "Python": [result.target.removeprefix("Python ")],
         "NumPy": [result.numpy or "none"],
-        **{package.package: [*_copies(package.copies), *package.observations] for package in result.packages},
     }
     _rows({label: texts or ["none"] for label, texts in groups.items()}, console)
+    _rows(
+        {found.package: [*_copies(found.copies), *found.observations] for found in result.packages}, console
+    )
     if result.ok:
         console.show("no error was found")
 

@@ -1,4 +1,7 @@
-"""The commands that take one request: install, plan and download. pipeline/execute.py does the work."""
+"""Implements the API functions for one package: `install`, `plan` and `download`.
+
+These functions are thin wrappers around pipeline/execute.py.
+"""
 
 from __future__ import annotations
 

@@ -29,14 +29,17 @@ from gpubuild.registry import Registry
 
 
 def doctor(*, python: StrPath | None = None, reporter: Reporter | None = None) -> DoctorResult:
-    """Examine the machine and every package in the environment, whoever installed it. Change nothing."""
+    """Check the machine and the environment's GPU packages for problems, without changing anything.
+
+    Packages that pip or conda installed are checked too.
+    """
     with begin(DoctorResult(), reporter) as session:
         _examine(session, find_target(python), python)
     return session.result
 
 
 def repair(diagnosis: DoctorResult, *, reporter: Reporter | None = None) -> DoctorResult:
-    """Run the `fixes` in a result of `doctor`, and return a new diagnosis of the same environment."""
+    """Run the `fixes` that `doctor` returned. Then run `doctor` again, and return the new result."""
     with begin(DoctorResult(), reporter) as session:
         monitor, python = session.monitor, diagnosis.python
         failed_tests: list[Finding] = []

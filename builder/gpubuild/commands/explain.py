@@ -1,4 +1,4 @@
-"""Names the cause of an error in a log."""
+"""Implements `explain`, which finds the cause of an error in a log."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from gpubuild.core.results import ExplainResult
 from gpubuild.inspect.target import Target, find_target
 
 _NO_CAUSE = (Code.ONLY_A_WRAPPER, Code.UNRECOGNISED)
+_GIVE_WHOLE_LOG = "or, if this is only the end of the output, give the whole output to `gpubuild explain`"
 _UNRECOGNISED = Finding(
     Code.UNRECOGNISED,
     "warning",
@@ -62,9 +63,8 @@ def explain(
             advised(cause, origin, catalogue, session.registry, already_run)
             for cause in causes_of(catalogue, found)
         ]
-        if found.traceback and causes and causes[0].code == Code.ONLY_A_WRAPPER:
-            # This is the whole error, so there is no point in asking for more of it.
-            causes[0] = replace(causes[0], remedy=causes[0].remedy.partition("\nor, if this is only")[0])
+        if causes and causes[0].code == Code.ONLY_A_WRAPPER and not found.traceback:
+            causes[0] = replace(causes[0], remedy=f"{causes[0].remedy}\n{_GIVE_WHOLE_LOG}")
         session.note(*causes or [_UNRECOGNISED])
         if session.result.findings[0].code in _NO_CAUSE:
             session.result = replace(session.result, exit_code=Exit.PROBLEM)

@@ -57,7 +57,7 @@ def rollback(
 
 
 def rollback_in(session: Session[RollbackResult], request: Rollback) -> None:
-    """Carry out a rollback in an existing session of another command."""
+    """Do a rollback as part of another command, and record the outcome in that command's `session`."""
     require_text("package", request.package)
     host.require_builds()
     target = find_target(request.python)
@@ -92,7 +92,7 @@ def _undo(session: Session[RollbackResult], target: Target, change: Change, forc
             session.result = replace(session.result, unfinished=True)
     if kept:
         summary = (
-            f"kept {', '.join(sorted(kept))}, which other packages need or which changed after the install"
+            f"kept {', '.join(sorted(kept))}: each is needed by another package, or changed after the install"
         )
         session.note(Finding(Code.DEPENDENCIES_KEPT, "info", summary))
     if recipe:
@@ -110,7 +110,7 @@ def _recipe_of(change: Change, registry: Registry) -> Recipe | None:
 def _consequences(
     target: Target, change: Change, recipe: Recipe, dependents: Mapping[str, Requirement]
 ) -> Iterator[Finding]:
-    """Warn about packages that the rollback broke, and about dependencies that the restored copy lacks."""
+    """Warn about each package that no longer works because the rollback removed something that it needs."""
     rebuild, restored = (
         Request(recipe.name, python=target.python),
         visible_distributions(target).get(recipe.distribution),
@@ -130,6 +130,6 @@ def _consequences(
             "warning",
             f"the restored {recipe.title} may not work, because its dependencies have changed",
             "it needs " + first_few(lacking, "; "),
-            f"install it again with {'conda' if target.is_conda else 'pip'}, which restores them\n"
+            f"reinstall it with {'conda' if target.is_conda else 'pip'}, to restore its dependencies\n"
             f"or build it again: `{rebuild}`",
         )

@@ -1,4 +1,7 @@
-"""Gives the matching CUDA toolkit to other programs: `env` returns its variables, and `run` uses them."""
+"""Implements `env` and `run`, which let other programs use a matching CUDA toolkit.
+
+`env` returns the toolkit's environment variables. `run` starts a program with those variables.
+"""
 
 from __future__ import annotations
 

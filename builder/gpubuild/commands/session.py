@@ -1,4 +1,4 @@
-"""Opens the session that every command runs in."""
+"""Creates the `Session` of an API call. A session holds the call's result and reports its progress."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ R = TypeVar("R", bound=Result)
 
 @contextlib.contextmanager
 def begin(result: R, reporter: Reporter | None) -> Iterator[Session[R]]:
-    """Yield a new session whose initial result is `result`, and prepare any error for the caller.
+    """Yield a new session whose initial result is `result`.
 
     If the `with` block raises a GpubuildError, passwords are removed from the error. If the block raises an
     OSError that has an errno, the error is converted to a GpubuildError.

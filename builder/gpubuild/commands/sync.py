@@ -42,7 +42,7 @@ def sync(
     with begin(SyncResult(), reporter) as session:
         if len({request.package for request in requests}) < len(requests):
             raise UsageError(
-                Code.BAD_USAGE, "a package is asked for twice", remedy="give one request for each package"
+                Code.BAD_USAGE, "a package is requested twice", remedy="give one request for each package"
             )
         require_valid(session, requests, mode)
         if uv := uv_for_target(requests, session.monitor):

@@ -1,4 +1,4 @@
-"""Removes a package, through the journal."""
+"""Implements `uninstall`. The removal is recorded in the journal, so that `rollback` can undo it."""
 
 from __future__ import annotations
 
@@ -97,7 +97,7 @@ def uninstall(
 
 
 def _unused_toolkits(target: Target, recipe: Recipe) -> list[Path]:
-    """Return the toolkits and compilers that gpubuild downloaded for this package and no other uses."""
+    """Return the folders of the downloaded toolkits and compilers that only this package uses."""
     installed = find_installed(target, recipe.distribution)
     builds = [*journalled_builds(target, recipe.name), installed.provenance if installed else None]
     used_by_package = {folder for built in builds if built for folder in built.folders_used(target)}

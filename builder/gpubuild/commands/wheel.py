@@ -1,4 +1,4 @@
-"""Makes portable wheels, one for each Python and platform. It needs no environment, driver or compiler."""
+"""Implements `wheel`, which builds one portable wheel for each Python version and platform."""
 
 from __future__ import annotations
 
@@ -120,12 +120,15 @@ def _warn_about_other_variants(wheels: Sequence[Path]) -> list[Finding]:
     }
     if not others:
         return []
-    summary = f"the folder has {', '.join(sorted(others))} too, and pip cannot tell which one a machine needs"
+    summary = (
+        f"the folder also has wheels for {', '.join(sorted(others))}, "
+        "and pip cannot tell which one a machine needs"
+    )
     return [
         Finding(
             Code.RIVAL_WHEELS,
             "warning",
             summary,
-            remedy=f"keep each variant in its own folder\nor pin {name}=={version}",
+            remedy=f"use one folder for each CUDA version and set of options\nor pin {name}=={version}",
         )
     ]

@@ -1,4 +1,4 @@
-"""Reads other tools' configuration files, whichever encoding and line endings an editor gave them."""
+"""Reads the configuration files of other tools, in UTF-8 or UTF-16 and with any line endings."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A finding is one error, warning or note about a machine or a run."""
+"""Defines `Finding`, which is one error, warning or piece of information that gpubuild reports."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Finding:
         return {key: getattr(self, key) for key in ("code", "severity", "summary", "evidence", "remedy")}
 
     def fixed_by(self, fix: Fix) -> Finding:
-        """Return a copy of the finding with `fix` attached, and the fix's command first in the remedy."""
+        """Return a copy of the finding with `fix` added. The remedy then starts with the fix's command."""
         return replace(self, fix=fix, remedy=f"{command_line(*fix.argv())}\n{self.remedy}".strip())
 
 

@@ -97,7 +97,10 @@ def file_sha256(path: Path) -> str:
 
 
 def listing(root: Path) -> dict[str, str]:
-    """Map the relative name of everything in a tree to a description of its type and content."""
+    """Return a dict with an item for each file, link and folder under `root`.
+
+    The key is the path relative to `root`. The value describes the type and the content.
+    """
     return {name: _describe(path) for name, path in walk(root)}
 
 
@@ -206,7 +209,7 @@ def retry_while_busy(action: Callable[[], T], is_busy: Callable[[OSError], bool]
 
 
 def located(path: Path) -> Path:
-    """Return the absolute path with links resolved in its parent folders, but not in its last component."""
+    """Return the absolute path, with symbolic links resolved in every component except the last."""
     if path.name in ("", ".."):
         return Path(os.path.realpath(path))
     return Path(os.path.realpath(path.parent)) / path.name

@@ -1,4 +1,4 @@
-"""Which NumPy versions a compiled extension works with."""
+"""Decides which NumPy versions a compiled extension works with."""
 
 from __future__ import annotations
 

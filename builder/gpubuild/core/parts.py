@@ -122,7 +122,7 @@ class ToolkitNeeds:
         )
 
     def obtainable(self, version: CudaVersion, installed: Collection[str] = ()) -> ToolkitNeeds | None:
-        """Return these needs, reduced to the toolkit parts that are installed or can be downloaded.
+        """Return a copy of this object with only the toolkit parts that are installed or downloadable.
 
         Return None if a required part is not available for this CUDA version. A part in `alternatives` is not
         required if another part in `alternatives` is available.
@@ -138,7 +138,10 @@ class ToolkitNeeds:
         return available if unavailable <= set(self.alternatives) and available.alternatives else None
 
     def at_least(self) -> ToolkitNeeds:
-        """Return the smallest version of these needs, which keeps only the first part in `alternatives`."""
+        """Return a copy of this object without the optional toolkit parts.
+
+        The package needs only one of the parts in `alternatives`, so only the first of those parts is kept.
+        """
         return self.only(name for name in self.parts if name not in self.alternatives[1:])
 
 

@@ -1,4 +1,4 @@
-"""Describes what the user asked for."""
+"""Defines `Request`, which holds the options that the user gave for one build."""
 
 from __future__ import annotations
 
@@ -118,7 +118,7 @@ class Request:
         (),
         Flag(
             Kind.PATHS,
-            "Follow this file's version limits, but do not install its packages.",
+            "Obey the version limits in this file, without installing the packages that it lists.",
             "FILE",
             "-c",
             verbs=_EVERY_VERB,
@@ -129,7 +129,7 @@ class Request:
         (),
         Flag(
             Kind.PATHS,
-            "Follow the pins in this requirements or lock file. "
+            "Use the versions in this requirements file or lock file. "
             "Only `sync --create` also installs the other packages that it lists.",
             "FILE",
             "-r",
@@ -146,7 +146,7 @@ class Request:
         None,
         Flag(
             Kind.COUNT,
-            "How many files to compile at a time. Default: what cores and memory allow.",
+            "How many files to compile at a time. Default: as many as the cores and memory allow.",
             "N",
             "-j",
             verbs=_EVERY_VERB,
@@ -255,7 +255,7 @@ FLAGS: dict[str, Flag] = {item.name: item.metadata["flag"] for item in fields(Re
 
 @dataclass(frozen=True)
 class Rollback:
-    """A finding's fix that undoes the last change."""
+    """An automatic fix for a finding. The fix undoes the last change to the environment."""
 
     package: str | None = None
     python: StrPath | None = None
@@ -272,7 +272,7 @@ class Rollback:
 
 @dataclass(frozen=True)
 class Supply:
-    """A finding's fix that adds the CUDA DLLs that an installed package needs to the environment.
+    """An automatic fix for a finding. The fix installs the CUDA DLLs that an installed package needs.
 
     `names` holds the file names with which the package tries to load the DLLs.
     """

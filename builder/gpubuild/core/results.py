@@ -163,7 +163,8 @@ class CopySummary:
 
     def __str__(self) -> str:
         where = "" if self.place == "environment" else f", {self.place}"
-        return f"{self.version} {self.location} ({self.form}{where})".strip()
+        version = f"version {self.version} in " if self.version else ""
+        return f"{version}{self.location} ({self.form}{where})"
 
 
 @dataclass(frozen=True, kw_only=True)

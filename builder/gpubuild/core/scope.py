@@ -1,4 +1,4 @@
-"""State that is shared by the threads of one API call, and not with other calls."""
+"""Holds state that the threads of one API call share. Each API call has separate state."""
 
 from __future__ import annotations
 

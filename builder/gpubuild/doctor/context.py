@@ -1,4 +1,7 @@
-"""The context that `doctor` gives a recipe to examine the copy that Python imports, whoever installed it."""
+"""Implements the context object that a recipe's `diagnose` hook receives.
+
+The hook examines the copy of the package that Python imports, even if gpubuild did not install that copy.
+"""
 
 from __future__ import annotations
 

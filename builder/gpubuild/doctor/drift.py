@@ -1,4 +1,4 @@
-"""Finds what has changed in and around a package since gpubuild installed it."""
+"""Finds what has changed since a package was built: its files, dependencies, Python, toolkit or driver."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def journal_findings(target: Target, python: StrPath | None) -> list[Finding]:
             Code.JOURNAL_DAMAGED,
             "warning",
             f"{change} can no longer be undone",
-            "neither copy of its plan can be read",
+            "gpubuild's record of the change is damaged, and so is the spare copy of the record",
             command_line("cache", "prune", "--backups", python=python) + "\nthis deletes every backup",
         )
         for change in read_changes(target.root)
@@ -73,10 +73,10 @@ def drift_findings(package: Package, python: StrPath | None) -> list[Finding]:
 
 
 def without_refused_build(finding: Finding, packages: Iterable[Package]) -> Finding:
-    """Return the finding without its automatic fix, if the fix is a build that gpubuild would refuse.
+    """Return the finding, with its automatic fix removed if that fix would fail.
 
-    gpubuild refuses to build a package while another distribution has files in the package's modules. The
-    returned finding then has the remedy for that conflict.
+    A fix that builds the package fails while another distribution has files in the package's modules. In that
+    case, the returned finding has a remedy that tells the user how to resolve that conflict.
     """
     for package in packages:
         if (
@@ -123,9 +123,7 @@ def _drift(package: Package, built: Provenance, python: StrPath | None) -> list[
 
 def _known_defects(package: Package, built: Provenance, remedy: str) -> list[Finding]:
     defects = package.variant.defects_without(built.patches)
-    summary = (
-        f"this {package.recipe.title} was built by an earlier gpubuild, and has defects that are now fixed"
-    )
+    summary = f"an older gpubuild built this {package.recipe.title}, which has bugs that a new build fixes"
     return [Finding(Code.KNOWN_DEFECTS, "warning", summary, "\n".join(defects), remedy)] if defects else []
 
 
@@ -211,14 +209,14 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
             Code.TOOLKIT_CHANGED,
             "warning" if root.exists() else "error",
             summary,
-            f"its toolkit was in {root}",
+            f"the build's toolkit was in {root}",
         )
         return findings
     found_by = OBTAINED if root.parent == machine.target.own_folder else "the build"
     toolkit = describe_toolkit(root, found_by, package.survey.needs)
     is_same = built.used_cuda(toolkit.version)
     if not is_same or toolkit.faults:
-        now = f"it is now CUDA {toolkit.version}" if toolkit.version else "it is gone"
+        now = f"that folder now holds CUDA {toolkit.version}" if toolkit.version else "it is gone"
         evidence = "it " + " and ".join(toolkit.faults) if is_same else now
         note(Code.TOOLKIT_CHANGED, "error", f"the CUDA {built.cuda} toolkit in {root} has changed", evidence)
 

@@ -39,16 +39,9 @@ _PLAIN = {
     **dict.fromkeys(("\u2018", "\u2019", "\xe2\u20ac\u02dc", "\xe2\u20ac\u2122", "&#39;", "&#x27;"), "'"),
     **dict.fromkeys(("\u201c", "\u201d", "&quot;"), '"'),
     **dict.fromkeys(("\xa0", "\t"), " "),
-    **dict.fromkeys(("\0", "\ufeff", "\ufffd"), ""),
+    **dict.fromkeys(("\ufeff", "\ufffd"), ""),
     "\r\n": "\n",
     "\r": "\n",
-}
-# UTF-16 loses its byte order mark when `tail` cuts the log, and is then read as UTF-8. Each curly quote
-# becomes a control character and a space, in either order, and each ASCII character gains a NUL.
-_UTF16_READ_AS_UTF8 = {
-    **dict.fromkeys(("\x18 ", "\x19 ", " \x18", " \x19"), "'"),
-    **dict.fromkeys(("\x1c ", "\x1d ", " \x1c", " \x1d"), '"'),
-    "\0": "",
 }
 # The prefixes that quoting, Docker, CI systems and syslog put before each line.
 _PREFIX = re.compile(
@@ -117,9 +110,8 @@ def _decoded(stream: io.BufferedIOBase) -> Iterator[str]:
 
 
 def plain(text: str) -> str:
-    """Return the text without escape sequences, colour codes, curly quotes or carriage returns."""
-    for misread, original in _UTF16_READ_AS_UTF8.items():
-        text = text.replace(misread, original)
+    """Return the text without NULs, escape sequences, colour codes, curly quotes or carriage returns."""
+    text = text.replace("\0", "")
     # This is done twice, because a log that contains a repr may itself be inside one.
     for _ in range(2 * ("\\" in text)):
         text = _HAS_BACKSLASH.sub(_without_repr, text)
@@ -130,10 +122,11 @@ def plain(text: str) -> str:
 
 
 def readings_of(block: str) -> list[str]:
-    """Return the texts to search for one block of a log.
+    """Return the versions of one block of a log that must be searched.
 
-    The first text is the block itself. A terminal may have wrapped long lines, either at a fixed column or
-    between words. So each further text holds the long lines that result from undoing one kind of wrapping.
+    The first version is the block itself. A terminal may have wrapped long lines, either at a fixed column or
+    between words. For each of those two kinds of wrapping that the block shows, another version has the
+    wrapped lines joined again.
     """
     lines = block.split("\n")
     counts = Counter(map(len, lines))

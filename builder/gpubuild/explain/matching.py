@@ -1,4 +1,4 @@
-"""Finds the causes in a log, and the package that they concern."""
+"""Finds the causes of the error in a log, and the package that each cause is about."""
 
 from __future__ import annotations
 
@@ -23,19 +23,9 @@ _FRAME = re.compile(r"File .{0,400}?-packages[/\\]+(\w+)[^\n]*, line [0-9]")
 _EXCEPTION = re.compile(r"^.{0,60}?\b[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
 _WARNING = re.compile(r"^(?!.*\berror:).*warning", re.IGNORECASE)
 # Other packages call these libraries, so an error that is raised in one is blamed on its caller.
-_CALLED_LIBRARIES = (
-    *(
-        "numpy",
-        "scipy",
-        "six",
-        "mako",
-        "markupsafe",
-        "pytools",
-        "decorator",
-        "platformdirs",
-        "typing_extensions",
-    ),
-    *("pip", "setuptools", "pkg_resources", "_distutils_hack", "wheel", "Cython"),
+_CALLED_LIBRARIES = re.compile(
+    "numpy|scipy|six|mako|markupsafe|pytools|decorator|platformdirs|typing_extensions"
+    "|pip|setuptools|pkg_resources|_distutils_hack|wheel|Cython"
 )
 
 
@@ -49,7 +39,7 @@ class Cause:
 
 @dataclass(frozen=True)
 class Log:
-    """What was found in a log."""
+    """The results of searching a log: which patterns match, and the log's last traceback."""
 
     # The first place at which each pattern matches.
     seen: Mapping[Pattern, Sighting]
@@ -61,7 +51,7 @@ class Log:
     def failing_package(self) -> str | None:
         """The innermost installed package in the last traceback, ignoring common libraries such as NumPy."""
         names = reversed(_FRAME.findall(self.traceback))
-        return next((name for name in names if name not in _CALLED_LIBRARIES), None)
+        return next((name for name in names if not _CALLED_LIBRARIES.fullmatch(name)), None)
 
     @property
     def exception(self) -> str:
@@ -73,7 +63,7 @@ class Log:
 
 
 def read(catalogue: Catalogue, blocks: Iterable[str], more: Iterable[Pattern] = ()) -> Log:
-    """Return what was found in a log by the catalogue's patterns, and by the extra patterns in `more`."""
+    """Search the log's `blocks` for the catalogue's patterns and for the patterns in `more`."""
     patterns, traceback = catalogue.patterns | {_SOME_PACKAGE, *more}, ""
 
     def noting_tracebacks() -> Iterator[str]:
@@ -134,9 +124,9 @@ def causes_of(catalogue: Catalogue, log: Log, own: str | None = None) -> list[Ca
 
 
 def cause_in(catalogue: Catalogue, output: str, own: Request) -> Finding | None:
-    """Return a finding for the known problem that explains the `output` of a failed step, or None.
+    """Return a finding that explains why one of gpubuild's build steps failed, or None if no rule matches.
 
-    The step is one that gpubuild ran for the request `own`.
+    `output` is the step's output, and `own` is the request that was being built.
     """
     for cause in causes_of(catalogue, read(catalogue, [plain(output)]), own.package):
         if cause.kind.severity == "error":
@@ -147,7 +137,7 @@ def cause_in(catalogue: Catalogue, output: str, own: Request) -> Finding | None:
 
 
 def _mentioned(catalogue: Catalogue, seen: Mapping[Pattern, Sighting]) -> dict[str, Sighting]:
-    """Return the first mention of each recipe's package."""
+    """Return the place where the log first mentions each package, by recipe name."""
     found = {name: [seen[p] for p in patterns if p in seen] for name, patterns in catalogue.mentions.items()}
     return {name: min(sightings) for name, sightings in found.items() if sightings}
 

@@ -1,4 +1,4 @@
-"""Works out what kind of machine a log came from, and what was already tried there."""
+"""Finds out from a log which kind of machine wrote the log, and which gpubuild commands were run there."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ def origin_of(catalogue: Catalogue, seen: Mapping[Pattern, Sighting]) -> Origin:
     def value_of(fact: str) -> str | None:
         """Return the value that the log shows for a fact, such as "python", or None if it shows no value.
 
-        The first of the fact's patterns that matched is used, because the most reliable is listed first.
+        If several patterns for the fact match, the first one is used. facts.toml lists the most reliable
+        pattern first.
         """
         return next((seen[p].value for p in catalogue.facts.get(fact, ()) if p in seen), None)
 

@@ -1,4 +1,4 @@
-"""Patterns, and a search for hundreds of them that stays quick on a large log."""
+"""Searches a log for hundreds of regular expressions, in a way that is fast even on a large log."""
 
 from __future__ import annotations
 

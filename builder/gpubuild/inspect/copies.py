@@ -27,7 +27,7 @@ Place = Literal["environment", "user site", "PYTHONPATH", "parent environment", 
 
 @dataclass(frozen=True)
 class PackageNames:
-    """The distribution, module, conda package and file names by which to find the copies of a package."""
+    """The names that identify a package on disk: its distribution, modules, conda packages and files."""
 
     distribution: str
     modules: tuple[str, ...]
@@ -62,7 +62,7 @@ class Copy:
         return CopySummary(self.form, self.place, self.location, self.version, self.wins)
 
     def how_to_remove(self) -> str:
-        """Return the remedy for a copy outside the environment, which gpubuild will not move."""
+        """Return advice that tells the user how to remove a copy that is outside the environment."""
         folder = shell.quote((self.code or (self.location,))[0].parent)
         if self.place == "current folder":
             return f"start Python from a folder other than {folder}, for example after `cd /`"

@@ -1,4 +1,4 @@
-"""Caches the list of GPUs, because starting the driver takes as long as all the rest of planning.
+"""Caches the list of GPUs, because asking the driver for the list would double the time of planning.
 
 Only planning uses this cache. Tests and health checks always ask the driver.
 """

@@ -35,7 +35,7 @@ class Machine:
 
 @dataclass(frozen=True)
 class Survey:
-    """What was found for one package: the machine's description, the package's copies, and CUDA toolkits.
+    """The facts for planning one package: the machine, the package's installed copies, and the CUDA toolkits.
 
     Each toolkit has been checked for the toolkit parts in `needs`.
     """
@@ -60,7 +60,7 @@ class Survey:
 
 @dataclass(frozen=True)
 class Subject:
-    """What `survey_machine` should search for, for one package: its copies, a toolkit and a compiler."""
+    """Tells `survey_machine` what to look for: one package's copies, toolkit parts and compiler."""
 
     names: PackageNames
     needs: ToolkitNeeds

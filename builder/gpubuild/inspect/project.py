@@ -1,4 +1,4 @@
-"""Finds the project that contains the current folder, and the project's environment, by uv's rules."""
+"""Finds the project that contains the current folder, and that project's environment, as uv would."""
 
 from __future__ import annotations
 

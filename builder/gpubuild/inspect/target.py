@@ -118,7 +118,7 @@ def describe_target(python: Path, why: str) -> Target:
             Code.PYTHON_UNUSABLE,
             f"{python} does not run as Python 3.7 or newer",
             f"it {answers.child.ending}\n{answers.child.tail(2)}",
-            "name a working interpreter or environment with --python",
+            "use --python to choose a working interpreter or environment",
         )
     paths = {name: Path(path) for name, path in found["paths"].items()}
     root = Path(os.path.realpath(paths["data"]))
@@ -243,10 +243,10 @@ def uv_project_for_target() -> Project | None:
 
 
 def only_own_environment_is_left(project: Project) -> bool:
-    """Return whether the default target is merely the environment that gpubuild is installed in.
+    """Return whether no environment was found except the one that gpubuild itself is installed in.
 
-    The result is False if the project appears to use that environment, because the environment is inside the
-    project's folder or provides the `python` on PATH.
+    Return False if that environment appears to be the project's own: it is inside the project's folder, or it
+    provides the `python` on PATH.
     """
     is_the_projects = Path(sys.prefix).resolve().is_relative_to(project.root.resolve())
     return _default_interpreter()[1] == _OWN and not (is_the_projects or _own_python_is_on_path())
@@ -278,8 +278,8 @@ def _active_interpreter(variable: str) -> Path:
     if python is None:
         raise UsageError(
             Code.PYTHON_NOT_FOUND,
-            f"{variable} is {os.environ[variable]}, which holds no Python",
-            remedy=f"activate an environment that has one, unset {variable}, or use --python",
+            f"{variable} is {os.environ[variable]}, which contains no Python",
+            remedy=f"activate an environment that has a Python, unset {variable}, or use --python",
         )
     return python
 
@@ -293,7 +293,7 @@ def _owner_of_python_on_path(active: dict[str, Path]) -> tuple[Path, str]:
         Code.ENVIRONMENT_AMBIGUOUS,
         "two environments are active, and the python on PATH belongs to neither",
         "\n".join(f"{variable}={os.environ[variable]}" for variable in active),
-        "name the one that you mean with --python",
+        "use --python to choose one of the two environments",
     )
 
 

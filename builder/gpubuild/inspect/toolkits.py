@@ -1,4 +1,4 @@
-"""Lists every CUDA toolkit that could be used, and what each contains. The planner chooses among them."""
+"""Finds the CUDA toolkits on this machine, and their contents. plan/toolkit.py chooses among them."""
 
 from __future__ import annotations
 
@@ -74,10 +74,11 @@ class CudaToolkit:
         return next((path for path in self.libraries if library_of(path) == name), None)
 
     def files_in(self, folder: Path) -> list[Path]:
-        """Return the paths of the entries in `folder`.
+        """Return the paths of the files and folders in `folder`.
 
-        If the toolkit is about to be moved to `root`, a folder under `root` is read from the toolkit's
-        current location, `moved_from`. The returned paths are still under `folder`.
+        A downloaded toolkit is described before it is moved from the cache (`moved_from`) to its final
+        location (`root`). Such a toolkit's files are listed in the cache, but the returned paths are their
+        final paths.
         """
         is_moving = self.moved_from and folder.is_relative_to(self.root)
         actual = self.moved_from / folder.relative_to(self.root) if self.moved_from and is_moving else folder
@@ -132,9 +133,11 @@ def find_toolkits(
 ) -> tuple[CudaToolkit, ...]:
     """Return the CUDA toolkits on this machine, in order of preference.
 
-    `given` is the value of --cuda-root, and `earlier` is the root of the toolkit that the last build used. If
-    `given` is set, no search is made. The result then has the `given` toolkit, preceded by `earlier` if
-    gpubuild made `earlier` by adding downloaded toolkit parts to `given`, and no needed part is missing.
+    `given` is the value of --cuda-root, and `earlier` is the root of the toolkit that the last build used.
+
+    If `given` is set, no search is made, and the result is normally only that toolkit. There is one
+    exception. If the last build added downloaded toolkit parts to `given`, and the combined toolkit has
+    everything that is needed now, then the combined toolkit comes first.
     """
     if given:
         is_completed = earlier and read_text(earlier / BASE_FILE) == os.path.realpath(given)
@@ -243,9 +246,9 @@ def describe_toolkit(
 
 
 def _required(missing: Collection[str], needs: ToolkitNeeds) -> list[str]:
-    """Return the missing toolkit parts that the build cannot do without.
+    """Return the toolkit parts that are both missing and required.
 
-    A missing part in `needs.alternatives` is left out if another of the alternatives is present.
+    A missing part in `needs.alternatives` is not required if another of the alternatives is present.
     """
     replaceable = needs.alternatives if set(needs.alternatives) - set(missing) else ()
     return [name for name in missing if name not in replaceable]
@@ -363,4 +366,4 @@ def _compiler_problems(root: Path, nvcc: Path, version: CudaVersion) -> list[str
         wheels = distributions_in(root.parent.parent)
         versions |= {wheel.name: wheel.version for wheel in wheels if wheel.name in _WHEELS_THAT_MUST_MATCH}
     mismatched = [f"{name} {text}" for name, text in versions.items() if CudaVersion.parse(text) != version]
-    return [f"mixes {version} headers with {', '.join(mismatched)}"] if mismatched else []
+    return [f"has CUDA {version} headers, which do not match {', '.join(mismatched)}"] if mismatched else []

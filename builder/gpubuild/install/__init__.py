@@ -1,1 +1,1 @@
-"""The only code that changes an environment."""
+"""Installs and removes packages. No other part of gpubuild changes an environment."""

@@ -66,7 +66,7 @@ def locked(target: Target, monitor: Monitor, *, shared: bool = False) -> Iterato
     """Lock the environment against other gpubuild processes."""
     with locks.flocked(
         target.root,
-        lambda: monitor.say("waiting", f"for another gpubuild to finish with {target.root}"),
+        lambda: monitor.say("waiting", f"for another gpubuild process to finish with {target.root}"),
         shared=shared,
     ):
         yield

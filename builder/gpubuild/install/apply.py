@@ -1,4 +1,7 @@
-"""Makes one change to an environment: an install that replaces every conflicting copy, or an uninstall."""
+"""Makes one change to an environment. A change is an install or an uninstall.
+
+An install also removes every old copy of the package.
+"""
 
 from __future__ import annotations
 
@@ -41,7 +44,7 @@ class Applied:
 
 
 def require_removable(target: Target, names: PackageNames, evicted: Sequence[Copy] = ()) -> Removal:
-    """Return what `apply` would remove, or raise the error with which `apply` would refuse to remove it.
+    """Return the paths that `apply` would remove. Raise an error if `apply` would refuse to remove them.
 
     Call this before a build, so that the user does not wait for a build that cannot be installed.
     """

@@ -60,9 +60,10 @@ def is_pixi_environment(target: Target) -> bool:
 
 
 def hold(stage: Stage, names: PackageNames, requirements: Sequence[str]) -> Held:
-    """Add a placeholder and pins to the stage for each conda package that gpubuild replaces.
+    """Stage the files that stop conda from undoing this install: a placeholder record, and version pins.
 
-    The conda packages that an earlier install of this package replaced are included.
+    This is done for each conda package that this install replaces, or that an earlier install of the same
+    package replaced. The module's docstring explains placeholders.
     """
     target, records = stage.target, conda_records(stage.target.prefix)
     replaced_names, earlier_pins = {*names.conda_packages, *stage.distributions()}, _own_pins(target, names)
@@ -103,7 +104,10 @@ def hold(stage: Stage, names: PackageNames, requirements: Sequence[str]) -> Held
 
 
 def is_held(target: Target, names: PackageNames) -> bool:
-    """Return whether the package has a placeholder or pins in conda. `pip uninstall` removes neither."""
+    """Return whether gpubuild has left a placeholder record or version pins in conda for the package.
+
+    Those files can outlive the package, because `pip uninstall` does not remove them.
+    """
     return bool(_placeholders(target, names)) or list_of_pins(target, names).exists()
 
 
@@ -133,7 +137,7 @@ def _placeholders(target: Target, names: PackageNames) -> list[CondaRecord]:
 
 
 def _placeholder(record: CondaRecord, required: Sequence[str]) -> dict[str, Any]:
-    """Return the record with no files, and with the `required` packages among its dependencies."""
+    """Return a copy of the conda record that lists no files, and that also depends on `required`."""
     depends = [*record.depends(), *(name for name in required if name not in record.depends_on())]
     no_files = {"files": [], "paths_data": {"paths": [], "paths_version": 1}}
     return record.stored() | no_files | {"depends": depends, PLACEHOLDER_KEY: FORMAT}

@@ -1,7 +1,8 @@
 """Stores each change to an environment on disk, so that the change can be undone.
 
-A change has a plan, which lists each path with the hashes of its old and new content. It also has a state,
-and slots. A slot is a location that holds the content that is not in use, such as the backup of a path.
+A stored change has three parts. Its plan lists each affected path, with the hashes of the old and the new
+content. Its state says how far the change has progressed. Its slots are storage locations: a slot holds a
+path's new content before the install, or the backup of the old content afterwards.
 """
 
 from __future__ import annotations
@@ -78,7 +79,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class _Plan:
-    """The part of a plan file that the checksum covers."""
+    """The content of a change's plan file, from which the file's checksum is computed."""
 
     heading: Heading
     entries: tuple[Entry, ...]
@@ -169,7 +170,7 @@ class Change:
         host.flush(self.folder)
 
     def delete(self) -> list[Path]:
-        """Remove the slots and the change's folder. Return the slots that this user cannot remove."""
+        """Delete the change's folder and backups. Return the backups that this user cannot delete."""
         stuck = []
         for slot in (slot for swap in self.swaps for slot in (*swap.slots, swap.partial)):
             try:
@@ -237,7 +238,7 @@ def _read_change(root: Path, folder: Path) -> Change:
     if formats and min(formats) > FORMAT:
         raise UnsupportedError(
             Code.JOURNAL_TOO_NEW,
-            "a newer gpubuild has changed this environment",
+            "a newer version of gpubuild has changed this environment",
             f"{folder} has format {min(formats)}, and this gpubuild reads formats up to {FORMAT}",
             "upgrade gpubuild",
         )

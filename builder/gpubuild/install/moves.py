@@ -18,12 +18,12 @@ from gpubuild.install.transaction import Move
 def plan_moves(
     stage: Stage, names: PackageNames, copies: list[Copy], tool_folders: Mapping[Path, Path | None]
 ) -> list[Move]:
-    """Return the moves that install the staged files and remove `copies`.
+    """Return the moves that install the staged files and remove the old `copies`.
 
     `names` and `tool_folders` are the fields of ChangeSet with the same names.
 
-    The package's folder is replaced in one move, so that an import finds either the whole old package or the
-    whole new package. That move comes after the package's dependencies and before its metadata.
+    The dependencies are moved first, then the package's folder, and then its metadata. The package's folder
+    is replaced in one move, so that an import finds either the whole old package or the whole new package.
     """
     target = stage.target
     dependencies = {

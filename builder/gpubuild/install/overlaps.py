@@ -1,7 +1,7 @@
-"""Protects the files of another distribution that installs the same module, as a fork does.
+"""Detects another distribution that has installed files in the same module as the package.
 
-pip writes one distribution over another without a warning. Replacing or removing the module would then break
-the other distribution, so gpubuild names that distribution and stops.
+This happens with forks, because pip writes one distribution over another without a warning. Replacing or
+removing the module would break the other distribution, so gpubuild stops with an error.
 """
 
 from __future__ import annotations

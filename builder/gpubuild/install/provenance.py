@@ -74,8 +74,8 @@ class Provenance:
     def used_cuda(self, version: CudaVersion | None) -> bool:
         """Return whether the package was built with this CUDA version.
 
-        In a record from before gpubuild 0.3.0, CUDA 11.0 matches every CUDA 11, because those releases could
-        record any CUDA 11 as 11.0.
+        Releases of gpubuild before 0.3.0 could record any CUDA 11.x as 11.0. So if one of those releases
+        recorded 11.0, every CUDA 11.x counts as a match.
         """
         is_any_11 = self.cuda == "11.0" and self.gpubuild == "0.1.0"
         return self.cuda == str(version or "") or bool(is_any_11 and version and version.major == 11)
@@ -163,7 +163,10 @@ def storable_source(source: str, given_sha256: str | None, actual_sha256: str) -
 
 
 def _with_request_from_words(record: Provenance) -> Provenance:
-    """Fill in the version and the source of a record from before 0.3.0, which has only a command line."""
+    """Return the record with its requested version and source filled in from its stored command line.
+
+    Releases of gpubuild before 0.3.0 stored those two values only as part of the command line.
+    """
     words = list(record.words)
     flags = dict(itertools.pairwise(words))
     source, sha256 = flags.get("--source"), None

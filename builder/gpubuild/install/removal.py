@@ -93,11 +93,12 @@ def _may_remove(target: Target, copy: Copy, path: Path) -> bool:
 
 
 def _claimed_by_others(target: Target, removed: Collection[Path], paths: Collection[Path]) -> set[Path]:
-    """Return files that belong to packages that stay installed, including any such files among `paths`.
+    """Return a set of files that must not be removed, because they belong to packages that stay installed.
 
-    `removed` holds the metadata locations of the packages that are being removed. The result is not complete
-    for files outside `paths`: an environment may have thousands of file lists, so a list is parsed only if it
-    mentions a file name from `paths`.
+    `removed` holds the metadata locations of the packages that are being removed.
+
+    Use the result only to test the files in `paths`. For speed, a package's file list is skipped unless the
+    list mentions a file name from `paths`, so other files may be missing from the result.
     """
     names = {path.name for path in paths}
     # A name with other characters may be quoted or escaped in a list, so then every list is parsed.
@@ -116,9 +117,9 @@ def _claimed_by_others(target: Target, removed: Collection[Path], paths: Collect
 
 
 def _with_emptied_folders(target: Target, paths: set[Path]) -> set[Path]:
-    """Replace paths with their folder wherever removing them would leave the folder empty.
+    """Return the paths to remove, with a whole folder in place of its contents if nothing would remain in it.
 
-    An empty folder would still import, as a namespace package.
+    An empty folder must not be left behind, because Python would import it as a namespace package.
     """
     kept = {*target.sites, target.scripts, *filter(None, [target.user_site])}
     kept |= {parent for folder in kept for parent in folder.parents} | set(fs.children(target.root))

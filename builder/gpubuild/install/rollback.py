@@ -50,9 +50,10 @@ def unfinished_changes(target: Target) -> list[Change]:
 
 
 def changes_to_undo(target: Target, package: str | None) -> list[Change]:
-    """Return the unfinished changes if there are any, or else the last committed change.
+    """Return the changes that a rollback should undo.
 
-    After a crash, the last committed change is left alone, because it may be the install that works.
+    If a crash left unfinished changes, only those changes are returned, so that the last working install is
+    kept. Otherwise the last finished change is returned.
     """
     remove_empty_folders(journal_folder(target.root), target.root)
     return unfinished_changes(target) or [_last_change(target, package)]
@@ -119,10 +120,10 @@ def _entries_to_keep(target: Target, change: Change, dependencies: set[str]) -> 
 def _changed_by_others(
     target: Target, change: Change, keep: set[Entry], names: PackageNames | None
 ) -> list[Path]:
-    """Return the paths that someone else has changed and that are in the way of a rollback.
+    """Return the paths that block a rollback, because another program has changed them since the install.
 
-    The result has each changed path that the rollback would overwrite. If gpubuild's copy of the package has
-    been changed or removed, the result also has the files of any other copy in the environment.
+    These are the changed paths that the rollback would overwrite. If gpubuild's copy of the package has been
+    changed or removed, the files of any other copy in the environment are returned too.
     """
     changed = changed_paths(change, keep)
     ours = [change.root / entry.path for entry in change.entries if entry.new and not entry.owners]

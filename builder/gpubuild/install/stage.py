@@ -1,4 +1,4 @@
-"""The files that a run will add, arranged in a scratch folder as they will be in the environment."""
+"""Collects the files to install in a scratch folder, called the stage, with the environment's layout."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Stage:
     folder: Path
 
     def path_of(self, path: Path) -> Path:
-        """Return the staged location of a path in the environment."""
+        """Return the location in the scratch folder that corresponds to a path in the environment."""
         return self.folder / path.relative_to(path.anchor)
 
     @property

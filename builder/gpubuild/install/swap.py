@@ -1,8 +1,9 @@
-"""Sets one path to its old or new content, continuing from wherever an earlier attempt stopped.
+"""Switches one path between its old and its new content, in a way that is safe to repeat after a crash.
 
-A swap finds out how far it has got by hashing what is on disk. It keeps no log. Content that leaves the path
-is stored in a backup location called a slot, so a complete copy of the old content and of the new content
-exists at every moment.
+A swap keeps no log. It finds out which steps are already done by hashing the files on disk.
+
+Content that is taken out of the path is moved to a storage location called a slot. A complete copy of both
+the old and the new content therefore exists at every moment.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ class Swap:
         return Path(f"{self.stem}-partial")
 
     def stage(self, source: Path, grant: int = 0) -> None:
-        """Copy the new content from `source` into a slot, adding the permission bits in `grant`."""
+        """Copy the new content from `source` into storage, and add the permission bits in `grant`."""
         self._copy(source, self.slots[0], hard_link=host.shares_files, grant=grant)
 
     def is_changed(self, *, interrupted: bool) -> bool:
@@ -82,7 +83,7 @@ class Swap:
         return next((slot for slot in self.slots if fs.digest(slot) == content), None)
 
     def _is_partly_removed(self) -> bool:
-        """Return whether the path is a partly removed folder whose complete copy is in a slot."""
+        """Return whether the path is a folder that was backed up, and then only partly removed."""
         remaining = fs.listing(self.path).items()
         copies = [self._slot_holding(content) for content in (self.old, self.new) if content]
         return any(remaining <= fs.listing(copy).items() for copy in copies if copy)

@@ -30,9 +30,9 @@ class Move:
 def transact(
     root: Path, heading: Heading, moves: Sequence[Move], check: Callable[[], None], done: Callable[[], None]
 ) -> None:
-    """Make every move in order, then call `check`. On any error or interrupt, restore everything.
+    """Make every file move in order, and then call `check`. Undo the moves on any error or interrupt.
 
-    `done` is called as soon as the change is committed, before an interrupt can be delivered.
+    `done` is called as soon as the change is committed. Ctrl-C is delayed until `done` has returned.
     """
     entries = {move: _entry(root, move) for move in moves}
     entries = {move: entry for move, entry in entries.items() if entry.old != entry.new}
@@ -90,7 +90,7 @@ def require_backup(change: Change, keep: Collection[Entry]) -> None:
         raise UnsupportedError(
             Code.JOURNAL_DAMAGED,
             "the record of the last change is damaged, so it cannot be undone",
-            f"neither copy of the plan in {change.folder} can be read; the earlier files are still there",
+            f"the record in {change.folder} cannot be read; the backed-up files are still in that folder",
             remedy,
         )
     if lost := [swap for swap in _swaps_without(change, keep) if not swap.can_set_to(swap.old)]:

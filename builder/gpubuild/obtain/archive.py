@@ -1,4 +1,4 @@
-"""Unpacks a source archive, refusing one that would write outside its folder or fill the disk."""
+"""Unpacks a source archive. Refuses an archive that would write outside its folder or fill the disk."""
 
 from __future__ import annotations
 

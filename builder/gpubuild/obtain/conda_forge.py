@@ -141,7 +141,7 @@ class CondaForge:
         }
 
     def _with_credentials(self, url: str) -> str:
-        """Put the channel's credentials back into a package's URL, since the solver may have removed them."""
+        """Return the package's URL with the channel's password or token, which the solver may drop."""
         server = urlsplit(self._settings.channel).netloc
         return url.replace(f"://{server.rpartition('@')[2]}/", f"://{server}/", 1)
 

@@ -188,7 +188,7 @@ class Downloader:
         return copies
 
     def has(self, name: str, size: int) -> bool:
-        """Return whether a local folder has a file of that name and size. Its hash is not checked."""
+        """Return whether a find-links folder or the cache has a file with this name and size."""
         files = (file for folder in self.local_folders for file in files_named(folder, name))
         return any(file.stat().st_size == size for file in files)
 
@@ -249,8 +249,9 @@ class Downloader:
     def _local_copy(self, name: str, hashes: Hashes, origin: Origin, step: Step) -> Path | None:
         """Return the file with this name and these hashes from a find-links folder or the cache, or None.
 
-        Raise if the find-links folders have the name only with other content. For a conda package, which may
-        be for another platform, raise only if the right file is not cached and gpubuild is offline.
+        If a find-links folder has a file with this name but different content, raise an error. Conda packages
+        are an exception, because packages for different platforms can have the same name. For those, the
+        error is raised only if gpubuild is offline and the right file is not in the cache.
         """
         offered = [
             file

@@ -36,7 +36,10 @@ class DownloadCache:
         return file.parent == self.cache.downloads and file.is_file() and _note(file).exists()
 
     def find(self, name: str, hashes: Hashes, step: Step, *, thorough: bool = False) -> Path | None:
-        """Return the cached file if it is intact, or None. A damaged file is removed if gpubuild owns it."""
+        """Return the cached file called `name`, or None if the file is missing or damaged.
+
+        A damaged file is deleted, unless the user put it in the cache.
+        """
         file = self.cache.downloads / name
         with self.cache.locked(name, step):
             if not self.owns(file):
@@ -54,7 +57,7 @@ class DownloadCache:
     def find_by_hash(self, name: str, hashes: Hashes, step: Step) -> Path | None:
         """Return the cached file that was downloaded as `name` and matches `hashes`, or None.
 
-        A damaged file that is found during the search is removed, if gpubuild owns it.
+        Any damaged file that the search finds is deleted, unless the user put it in the cache.
         """
         for file in files_named(self.cache.downloads, name):
             with self.cache.locked(file.name, step):

@@ -132,7 +132,7 @@ class Fetcher:
         return [self._as_wheel(file, step) for file in files]
 
     def advice_on(self, lines: Sequence[Constraint]) -> list[str]:
-        """Return advice for each package whose requirement lines allow no wheel that fits the target."""
+        """Return advice for each package that the project pins to a version with no usable wheel."""
         python = self.target.short_version
         advice = (
             advice_on_pin(found, self.project_downloader.offers(name), python)
@@ -174,7 +174,7 @@ class Fetcher:
         for line in lines:
             if line.source or (line.index and line.index.rstrip("/") not in indexes and not has_hash):
                 summary = (
-                    f"the project takes {name} from {line.source or line.index}, not from the package index"
+                    f"the project gets {name} from {line.source or line.index}, not from the package index"
                 )
                 raise ConflictError(
                     summary, str(line), f"install {name} from there with pip first, and run this again"

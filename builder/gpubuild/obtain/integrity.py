@@ -83,7 +83,7 @@ def damage(file: Path, name: str, *, thorough: bool) -> str | None:
                 if thorough:
                     tar.getmembers()
     except (*_DAMAGE, ValueError):
-        return "it is cut short, or is not a tar or zip archive"
+        return "it is incomplete, or is not a tar or zip archive"
     return None
 
 

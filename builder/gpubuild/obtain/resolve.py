@@ -1,4 +1,4 @@
-"""Asks uv which versions meet a set of requirements. uv only resolves: it installs nothing."""
+"""Asks uv which package versions meet a set of requirements. uv is not asked to install anything."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ _BAD_FILE = re.compile(rf"{_WRONG_HASH}|\bzip (file|archive)", re.IGNORECASE)
 
 
 class Resolver:
-    """Runs the uv that gpubuild depends on, for the target's Python and with the user's index settings."""
+    """Runs uv's resolver for the target's Python version, with the user's package index settings."""
 
     def __init__(
         self, target: Target, downloader: Downloader, scratch: Path, stated: Sequence[Constraint] = ()
@@ -204,7 +204,7 @@ class Resolver:
 
         result = run()
         while not result.ok and (index := self._index_to_skip(result.output)):
-            step.log(f"{redact(index)} does not answer, and is skipped, as pip would skip it")
+            step.log(f"{redact(index)} does not answer, so gpubuild skips that index, as pip does")
             self._unreachable.add(index)
             result = run()
         if not result.ok and _BAD_FILE.search(result.output):

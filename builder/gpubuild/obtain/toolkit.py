@@ -161,11 +161,11 @@ def _unpack_wheels(wheels: list[Path], folder: Path, fetcher: Fetcher, step: Ste
 
 
 def _links_to(base: CudaToolkit) -> dict[str, str]:
-    """Return the symbolic links that make the installed toolkit `base` appear in a downloaded toolkit.
+    """Return the symbolic links that add the files of the installed toolkit `base` to a downloaded toolkit.
 
     Each key is a link's path inside the downloaded toolkit, and each value is the path that the link points
-    to. When nvcc is started through a link, it looks for its files relative to the link, so it finds the
-    downloaded toolkit parts too.
+    to. nvcc looks for its files relative to the link through which it was started. So the installed nvcc also
+    finds the downloaded toolkit parts.
     """
     libraries = [*(library.parent for library in base.libraries), *filter(None, [base.library_folder])]
     folders = [("bin", base.root / "bin"), ("include", base.include), *(("lib", path) for path in libraries)]

@@ -57,7 +57,7 @@ def read_uv_settings() -> UvSettings:
                 settings.insecure_hosts += [url.rpartition("://")[2].partition("/")[0] for url in hosts]
                 settings.no_proxy += _strings(section, "no-proxy")
         except (KeyError, TypeError, AttributeError) as error:
-            raise malformed(file, "its index settings are not in uv's form") from error
+            raise malformed(file, "its index settings are not in the format that uv expects") from error
     for places, url in defaults[:1]:
         places.append(url)
         settings.replaces_default = True

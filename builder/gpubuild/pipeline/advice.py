@@ -50,7 +50,7 @@ def _conda_advice(plan: Plan, held: Held) -> Iterator[Finding]:
     title, file = plan.recipe.title, pinned_file(plan.target)
     if is_pixi_environment(plan.target) and held.placeholders:
         listed = " and ".join(held.placeholders)
-        summary = f"pixi still lists {listed}, and keeps this {title} only until that entry changes"
+        summary = f"pixi will replace this {title} the next time that pixi updates {listed}"
         remedy = f"after a `pixi update` or `pixi reinstall`, run this again:\n{plan.rebuild_request}"
         yield Finding(Code.PIXI_MAY_UNDO, "warning", summary, "pixi ignores conda's pins", remedy)
         return
@@ -59,7 +59,7 @@ def _conda_advice(plan: Plan, held: Held) -> Iterator[Finding]:
             Code.CONDA_DEPENDENTS,
             "warning",
             f"conda's {', '.join(held.dependents)} is still installed, and depends on the replaced {title}",
-            f"so conda still lists {' and '.join(held.placeholders)}, with no files",
+            f"to satisfy that dependency, conda keeps an empty record of {' and '.join(held.placeholders)}",
             f"if a forced reinstall puts conda's copy back, run this again:\n{plan.rebuild_request}",
         )
     if held.pins and held.is_written:
@@ -105,11 +105,14 @@ def _uv_advice(plan: Plan) -> Iterator[Finding]:
     fixes = [f"uv add --no-sync {' '.join(pins)}"] if pins else []
     if name in differing and not is_on_index:
         fixes.append(
-            f"use `uv sync --inexact` from now on\nor lock a wheel from `gpubuild wheel {plan.recipe.name}`"
+            "use `uv sync --inexact` from now on\n"
+            f"or make a wheel with `gpubuild wheel {plan.recipe.name}`, and add that wheel to the project"
         )
     if name in differing and name in locked:
         fixes.insert(
-            0, f"to follow the lock, build again with `-c {shlex.quote(str(lock))}`\nor, to change the lock:"
+            0,
+            f"to use the versions in the lock file, build again with `-c {shlex.quote(str(lock))}`\n"
+            "or, to change the lock file:",
         )
     yield Finding(
         Code.UV_PROJECT_WILL_UNDO,

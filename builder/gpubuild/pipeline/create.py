@@ -105,7 +105,9 @@ def _choose_python(session: Session[SyncResult], requests: Sequence[Request], fi
             offers = {name: found for batch in batches for name, found in batch.result().items()}
     version = python_for_project(packages, contents, offers)
     if not requests[0].python_version:
-        session.monitor.say("python", f"{version} fits the project best; --python-version chooses another")
+        session.monitor.say(
+            "python", f"{version} is the best match for the project; use --python-version to choose another"
+        )
     return version
 
 

@@ -1,4 +1,8 @@
-"""Decides what `sync` builds: the packages in [tool.gpubuild], or else those that the project names."""
+"""Decides which packages `sync` builds.
+
+The packages come from the table [tool.gpubuild] in pyproject.toml. Without that table, they come from the
+project's requirements.
+"""
 
 from __future__ import annotations
 
@@ -98,10 +102,9 @@ def _gpubuild_table(file: Path, registry: Registry) -> dict[str, Any]:
 
 
 def _files_beside(file: Path) -> list[Path]:
-    """Return the project's requirements and lock files that belong with the TOML `file`.
+    """Return the requirements files and lock files of the project that the TOML `file` describes.
 
-    This is used when [tool.gpubuild] in `file` lists the packages to build. The returned files supply the
-    pins.
+    [tool.gpubuild] in `file` says which packages to build, and the returned files say which versions to use.
     """
     sets = sets_of_files(file.parent)
     # If pyproject.toml has only tool settings, the requirements are in another file.

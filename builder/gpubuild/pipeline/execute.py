@@ -75,7 +75,7 @@ def run_builds(
 
 
 def build(job: Job, step: Build) -> None:
-    """Build one package, from its downloads to its tests. The environment is unchanged until `install`."""
+    """Download, compile, verify, install and test one package. Only the install changes the environment."""
     from gpubuild.build.wheel import built_wheel
 
     request = step.wanted.request
@@ -103,7 +103,7 @@ def build(job: Job, step: Build) -> None:
 
 
 def keep(job: Job, step: Keep) -> None:
-    """Report that the package is already installed. Its tests run only if they were asked for."""
+    """Report that the package is already installed. Run its tests only if the user asked for tests."""
     show_plan(job, step.candidate.plan)
     record_choice(job, step.candidate)
     test(job, step.candidate.plan)

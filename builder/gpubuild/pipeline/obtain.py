@@ -1,6 +1,8 @@
 """Downloads the inputs of a build step, such as the source, the toolkit and the compiler.
 
-All fallback from one candidate (one way to build the package) to the next happens in `first_that_builds`.
+A step has one or more candidates. A candidate is one way to build the package, for example with one
+particular CUDA version. If a candidate's inputs are not available, `first_that_builds` tries the next
+candidate.
 """
 
 from __future__ import annotations
@@ -33,7 +35,7 @@ R = TypeVar("R")
 
 
 class Input(Enum):
-    """The inputs of a build that can be unavailable for one candidate, but available for another."""
+    """The kinds of input whose failure makes gpubuild try another way to build the package."""
 
     SOURCE = auto()
     TOOLKIT = auto()
@@ -41,7 +43,10 @@ class Input(Enum):
 
 
 class UnavailableError(Exception):
-    """One input of a candidate could not be downloaded, or its source could not be built."""
+    """Raised when one way to build the package fails, so that the next way can be tried.
+
+    Either an input could not be downloaded, or the source did not build.
+    """
 
     def __init__(self, what: Input, candidate: Candidate, cause: DownloadError | BuildError) -> None:
         super().__init__(str(cause))
@@ -54,7 +59,7 @@ class UnavailableError(Exception):
 
 @dataclass(frozen=True)
 class Inputs:
-    """The chosen candidate's plan, with everything that was downloaded for it."""
+    """The plan that was chosen for a build, together with everything that was downloaded for that plan."""
 
     # If a compiler was downloaded, this plan lists it among the machine's compilers.
     plan: Plan
@@ -69,7 +74,7 @@ class Inputs:
 
 
 class Downloads:
-    """Downloads the inputs of a step's candidates. Build and test tools are downloaded in the background."""
+    """Downloads the inputs of one build step. Build tools and test tools are downloaded in the background."""
 
     def __init__(self, job: Job, step: Build, background: Tasks) -> None:
         self._job, self._step, self._background = job, step, background
@@ -166,9 +171,9 @@ def downloading(what: Input, candidate: Candidate) -> Iterator[None]:
 
 
 def require_source(job: Job, step: Build, candidate: Candidate) -> None:
-    """Download the source now, so that a failed download can lead to another candidate or a better error.
+    """Download the source early, so that gpubuild can switch to another source if the download fails.
 
-    Do nothing if the recipe offers no alternative. The build then downloads the source only if the cache has
+    Do nothing if the recipe has only one source. That source is downloaded later, and only if the cache has
     no wheel.
     """
     from gpubuild.obtain.source import release_archives
@@ -225,7 +230,10 @@ def _with_compilers(job: Job, candidate: Candidate, toolkit: CudaToolkit, stage:
 
 
 def _prefetch_build_tools(job: Job, candidate: Candidate) -> None:
-    """Fill the cache with the build tools. If that fails, the stage that needs them reports it."""
+    """Download the build tools into the cache in advance.
+
+    Errors are ignored here, because the build tries the download again and reports any error.
+    """
     from gpubuild.obtain.build_inputs import build_tools
 
     plan = candidate.plan
@@ -247,7 +255,7 @@ def _prefetch_test_tools(job: Job, inputs: Inputs) -> None:
 
 
 def _rules_out(job: Job, failure: UnavailableError, candidate: Candidate) -> bool:
-    """Return whether to skip `candidate` because of the `failure` of an earlier candidate."""
+    """Return whether `candidate` can be skipped, because it would fail in the same way as `failure`."""
     from gpubuild.obtain.toolkit import is_cached
 
     failed, plan = failure.candidate, candidate.plan
@@ -265,7 +273,7 @@ def _rules_out(job: Job, failure: UnavailableError, candidate: Candidate) -> boo
 
 
 def _note_fallback(job: Job, step: Build, chosen: Candidate, failures: Sequence[UnavailableError]) -> None:
-    """If the chosen candidate is a fallback, warn the user about its limits and say why it was chosen."""
+    """If the preferred way to build was not possible, tell the user why, and what the chosen way lacks."""
     plan = chosen.plan
     if warning := plan.selection.fallback_warning:
         # If a source failed, report that as the reason for the fallback, whatever else failed earlier.
@@ -280,12 +288,14 @@ def _note_fallback(job: Job, step: Build, chosen: Candidate, failures: Sequence[
         about_compiler = [failure for failure in failures if failure.what is Input.HOST_COMPILER]
         reason = _error_for(job, step, about_compiler or failures).finding
         others = " and ".join(name for name in plan.survey.needs.alternatives if name != "nvcc")
-        summary = f"nvcc will not work, so only {others} is used: {reason.summary}"
+        summary = (
+            f"kernels will be compiled only with {others}, because nvcc cannot be used: {reason.summary}"
+        )
         job.session.note(replace(reason, severity="warning", summary=summary))
 
 
 def _error_for(job: Job, step: Build, failures: Sequence[UnavailableError]) -> GpubuildError:
-    """Return the error to report when the failures have ruled out every candidate."""
+    """Return the error to report when every way to build the package has failed."""
     from gpubuild.obtain.build_inputs import compiler_error
 
     for failure in reversed(failures):
@@ -297,14 +307,14 @@ def _error_for(job: Job, step: Build, failures: Sequence[UnavailableError]) -> G
         return compiler_error(plan, view.expected_toolkit(plan), job.fetcher, last.cause)
     if last.what is Input.SOURCE and step.refusals:
         failed, refusal = last.cause.finding, step.refusals[0]
-        evidence = f"{failed.evidence}\nand there is nothing to fall back to: {refusal.summary}".strip()
+        evidence = f"{failed.evidence}\nthe fallback cannot be used either: {refusal.summary}".strip()
         return DownloadError(failed.summary, evidence, refusal.remedy)
     if last.what is Input.SOURCE or last.is_network_failure:
         return last.cause
     reasons = dict.fromkeys(str(failure) for failure in failures if failure.what is Input.TOOLKIT)
     return UnsupportedError(
         Code.TOOLKIT_UNOBTAINABLE,
-        "no installed CUDA toolkit fits, and none could be downloaded",
+        "no installed CUDA toolkit works for this build, and none could be downloaded",
         "\n".join([*plan.toolkit.passed_over, *list(reasons)[:2]]),
         "choose another version with --cuda, or an installed toolkit with --cuda-root\n"
         f"or {job.fetcher.downloader.remedy}",

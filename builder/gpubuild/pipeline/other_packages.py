@@ -94,7 +94,7 @@ def resolve(run: Run, steps: Sequence[Step]) -> OtherPackages:
 
 
 def install(run: Run, others: OtherPackages, mode: Mode) -> None:
-    """Install the packages. With --dry-run only list them, and with --download-only only download them."""
+    """Install the packages. With --dry-run, only list them. With --download-only, only download them."""
     session, fetcher = run.session, others.job.fetcher
     present = visible_distributions(run.target)
     pins = [pin for pin in others.pins if pin.partition("==")[0] not in present]
@@ -213,8 +213,10 @@ def _findings(others: OtherPackages, verb: str) -> list[Finding]:
             Finding(Code.REQUIREMENTS_NOT_INSTALLED, "warning", summary, "\n".join(others.failures), remedy)
         )
     if others.conda_only:
-        summary = f"the project's conda packages that are not Python packages {verb} installed"
+        summary = (
+            f"some of the project's conda packages {verb} installed, because they are not Python packages"
+        )
         evidence = ", ".join(line.text for line in others.conda_only)
-        remedy = "most come with Python or in a wheel; install the rest with your system's package manager"
+        remedy = "usually no action is needed; if you need one, install it with the system's package manager"
         findings.append(Finding(Code.REQUIREMENTS_NOT_INSTALLED, "info", summary, evidence, remedy))
     return findings

@@ -119,10 +119,10 @@ def _plan(run: Run, request: Request, system: System) -> list[Build]:
 
 
 def _target(native: Path, prefix: Path, platform: Platform) -> Target:
-    """Return the target environment in which to build a wheel for `platform`.
+    """Return a description of the imaginary environment for which a portable wheel is built.
 
-    The interpreter comes from `native`, a Python that runs on this machine. The headers come from `prefix`,
-    the Python for `platform`. The file suffix of extension modules is also the one for `platform`.
+    Programs run with `native`, which is a Python for this machine. The C headers come from `prefix`, which is
+    a Python for `platform`. Extension modules get the file suffix that `platform` uses.
     """
     python = interpreter_in(native)
     assert python
@@ -241,7 +241,7 @@ def _changes(
 def _verify(
     session: Session[BuildResult], platform: Platform, made: list[_BuiltWheel], prefix: Path, work: Path
 ) -> None:
-    """Stage the wheels with their dependencies, as pip would install them, and verify the first wheel."""
+    """Unpack the wheels and their dependencies as pip would, and then verify the first wheel."""
     plan, fetcher = made[0].plan, made[0].fetcher
     python = emulated_python(platform.system, prefix, work) if platform.is_cross else plan.target.python
     if python is None:

@@ -69,7 +69,11 @@ def _describe(job: Job, candidate: Candidate, download_size: int | None) -> None
         session.note(*(view.release_change(plan) if plan.request.install else ()))
     session.result = replace(session.result, plan=summary)
     if job.wanted.needed_by:
-        note = Finding(Code.BUILT_FIRST, "info", f"this would first run: {plan.rebuild_request}")
+        note = Finding(
+            Code.BUILT_FIRST,
+            "info",
+            f"a dependency would be built first, as by this command: {plan.rebuild_request}",
+        )
         for_package(job.run.session, job.wanted.needed_by).note(note)
 
 

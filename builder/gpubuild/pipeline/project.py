@@ -190,11 +190,10 @@ def _is_overridden(line: Constraint, request: Request, own_lines: Sequence[Const
 
 
 def _add_companions(contents: Contents, recipes: Sequence[Recipe]) -> Iterator[Finding]:
-    """Add version limits to `contents` for libraries that the project uses with the built packages.
+    """Add version limits to `contents` for libraries that the project uses together with the built packages.
 
-    The limits come from each recipe's `companions`, which lists the versions of a library, and of that
-    library's dependencies, that work with the recipe's package. If the project's pin of such a dependency
-    conflicts with a limit, keep the pin and yield a warning.
+    Each recipe lists such libraries in `companions`, with the versions that are known to work. If the project
+    pins a version outside those limits, keep the project's pin and yield a warning.
     """
     lines = by_name(contents.constraints)
 
@@ -213,7 +212,7 @@ def _add_companions(contents: Contents, recipes: Sequence[Recipe]) -> Iterator[F
             continue
         for limit in (library, *map(Requirement, companion.requires)):
             if conflicting := conflicts(limit):
-                summary = f"{companion.library} needs {limit}, which the project rules out"
+                summary = f"{companion.library} needs {limit}, which the project does not allow"
                 remedy = f"change that line to {limit}"
                 yield Finding(
                     Code.CONSTRAINT_CONFLICT,
@@ -256,7 +255,13 @@ def _lines_not_followed(lines: dict[str, list[Constraint]], target: Target) -> I
     if unread:
         evidence = first_few([f"{line} ({line.problem})" for line in unread])
         summary = "some lines of the project's files were ignored"
-        yield Finding(Code.PROJECT_LINE_SKIPPED, "warning", summary, evidence, "correct them if they matter")
+        yield Finding(
+            Code.PROJECT_LINE_SKIPPED,
+            "warning",
+            summary,
+            evidence,
+            "correct any of those lines that you need",
+        )
     if other_python := [
         line for line in lines.get(PYTHON, ()) if not allows_python(line, target.short_version)
     ]:

@@ -1,6 +1,7 @@
 """Collects the result of an API call while the call runs.
 
-The reporter receives each new value of the result, so it knows what was done even if the call raises.
+Each new value of the result is sent to the reporter. The caller can therefore see what was completed, even if
+the call ends with an exception.
 """
 
 from __future__ import annotations
@@ -45,7 +46,7 @@ class Session(Generic[R]):
         self.result = replace(self.result, findings=tuple(main_cause_first(findings)))
 
     def part(self, result: P, publish: Callable[[P], None]) -> Session[P]:
-        """Return a child session that shares the monitor and registry, and passes results to `publish`."""
+        """Return a session for one part of this call. The new session passes its results to `publish`."""
         return Session(result, self.monitor, self.registry, publish)
 
     def fail_on_errors(self) -> None:
@@ -54,7 +55,7 @@ class Session(Generic[R]):
 
 
 def for_package(session: Session[SyncResult], package: str) -> Session[BuildResult]:
-    """Return a session for one requested package. Its result becomes one of the `builds`."""
+    """Return a session for one requested package. Its result is stored in `session.result.builds`."""
 
     def publish(build: BuildResult) -> None:
         builds = {**{other.package: other for other in session.result.builds}, package: build}

@@ -1,4 +1,4 @@
-"""What the steps of one command share: the target environment, the cache and scratch space."""
+"""Holds what all the steps of one command share: the target environment, the cache and a scratch folder."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Mode:
-    """What to do with the planned steps. By default, they are carried out."""
+    """Says whether to run the planned steps (the default), only show them, or only download their files."""
 
     dry_run: bool = False
     download_to: StrPath | None = None
@@ -54,7 +54,7 @@ class Mode:
 
 @dataclass
 class Run:
-    """One command's work on one target."""
+    """The state of one command while it works on one target environment."""
 
     session: Session[SyncResult]
     target: Target
@@ -103,7 +103,7 @@ class Run:
 
 @dataclass
 class Job:
-    """The part of a run that is about one package."""
+    """The state of one package's build within a command."""
 
     run: Run
     wanted: Wanted
@@ -143,7 +143,10 @@ def open_run(
     created: Path | None = None,
     files: ProjectFiles | None = None,
 ) -> Iterator[Run]:
-    """Find the request's target, and yield a run on it. `created` is the Python that --create made."""
+    """Find the target environment of the request, and yield a `Run` for that environment.
+
+    With --create, `created` is the Python of the new environment.
+    """
     monitor, cache = session.monitor, Cache.locate()
     python, why = (created, "--create") if created else choose_interpreter(request.python)
     with Tasks() as tasks:

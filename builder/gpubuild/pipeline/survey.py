@@ -31,7 +31,7 @@ def installed_names(run: Run) -> set[str]:
 
 
 def last_builds(run: Run, requests: Sequence[Request]) -> dict[str, LastBuild]:
-    """Return how gpubuild last built each requested package, and each package that those need."""
+    """Return the details of gpubuild's last build of each requested package and of its dependencies."""
     registry, found = run.session.registry, {}
     for request in requests:
         for recipe in registry.with_needs(registry.get(request.package)):
@@ -42,7 +42,7 @@ def last_builds(run: Run, requests: Sequence[Request]) -> dict[str, LastBuild]:
 
 
 def gather_facts(run: Run, packages: Sequence[Wanted], goal: Goal) -> dict[str, Facts]:
-    """Survey the machine for all the packages at once."""
+    """Inspect the machine once, and return the facts that the planner needs for each package."""
     jobs = [run.job_for(package) for package in packages]
     surveys = survey_machine(run.target, [_subject(run, package) for package in packages], run.driver)
     facts = {}
@@ -137,7 +137,7 @@ def _portable_wheel_note(installed: Installed, plan: Plan) -> Finding:
     title, remedy = plan.recipe.title, "to replace it with a build for this machine, add --force"
     if lacking := missing_dependencies_of_wheel(title, installed, plan.machine):
         raise UnsupportedError(lacking.code, lacking.summary, remedy=f"{lacking.remedy}\nor, {remedy}")
-    summary = f"this {title} is a portable wheel with its own CUDA, and was kept"
+    summary = f"the installed {title} was kept, because it is a portable wheel that has its own CUDA"
     return Finding(Code.PORTABLE_WHEEL, "info", summary, remedy=remedy)
 
 
@@ -164,8 +164,8 @@ def _has_same_inputs(installed: Installed, plan: Plan, toolkit: CudaToolkit) -> 
 def _still_works(job: Job, plan: Plan, toolkit: CudaToolkit, key: str) -> bool:
     """Return whether the installed copy passes verification.
 
-    This check decides whether to keep a copy that has the planned inputs, but would differ slightly from a
-    new build. That happens when gpubuild's code, or a detail of the machine, has changed since the build.
+    This is called when the request has not changed since the build, but gpubuild's code or a detail of the
+    machine has. If the installed copy still works, it is kept instead of being rebuilt.
     """
     from gpubuild.build.verification import verify
     from gpubuild.build.verification_cache import record_of

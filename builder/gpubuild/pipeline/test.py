@@ -1,4 +1,4 @@
-"""Runs a package's tests after its step."""
+"""Runs a package's tests, after the package was installed or was found to be up to date."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def test(job: Job, plan: Plan) -> None:
     elif request.test == "none":
         outcome = Outcome(reason="--test none was given")
     elif not (is_new or request.test or request.require_gpu):
-        outcome = Outcome(reason="nothing changed; --test runs them anyway")
+        outcome = Outcome(reason="nothing changed; add `--test suite` to run the tests anyway")
     else:
         outcome, exit_code = _run_tests(job, plan, is_new)
     session.result = replace(session.result, tests=outcome, exit_code=exit_code)

@@ -1,4 +1,8 @@
-"""Runs `sync` in a uv project. Creates a missing environment, and has uv install the rest of the lock."""
+"""Runs `sync` in a uv project.
+
+If the project has no environment, this module creates one, and asks uv to install the packages that gpubuild
+does not build.
+"""
 
 from __future__ import annotations
 
@@ -77,7 +81,7 @@ def uv_for_target(requests: Sequence[Request], monitor: Monitor) -> Uv | None:
 def build_in_uv_project(
     session: Session[SyncResult], uv: Uv, requests: Sequence[Request], mode: Mode
 ) -> None:
-    """Run the builds. If the project's environment is new or empty, have uv install the rest of the lock."""
+    """Run the builds. If the project's environment is new or empty, let uv install the other packages."""
     installs = mode.changes_environment(requests) and all(request.install for request in requests)
     with _project_environment(session, uv, temporary=not installs) as temporary_folder:
         requests = [replace(request, python=temporary_folder or request.python) for request in requests]
@@ -120,7 +124,10 @@ def _is_pinned_wheel(session: Session[SyncResult], request: Request, target: Tar
 def _require_plannable(
     session: Session[SyncResult], requests: Sequence[Request], wheels: Collection[str]
 ) -> None:
-    """Raise now if a build is impossible, since gpubuild cannot undo what uv is about to install."""
+    """Raise an error if any requested build is impossible.
+
+    This is checked before uv installs anything, because gpubuild cannot undo uv's changes.
+    """
     if requests:
         silent = Session(SyncResult(), Monitor(), session.registry, lambda _: None)
         with open_run(silent, requests[0], files=ProjectFiles(silent, requests)) as run:
@@ -196,7 +203,7 @@ def _check_lock(uv: Uv, needed: Collection[str]) -> list[Finding]:
         return [Finding(Code.UV_PROJECT_INCOMPLETE, "info", summary, remedy="uv sync --inexact")]
     findings = []
     if "needs to be updated" in uv.run("lock", "--check").output:
-        summary = f"{uv.project.lock} is out of date, and the build followed it"
+        summary = f"{uv.project.lock} is out of date, but the build used its versions"
         findings.append(Finding(Code.LOCK_OUT_OF_DATE, "warning", summary, remedy="uv lock && gpubuild sync"))
     result = uv.run("sync", "--frozen", "--check")
     changes = re.findall(r"(?m)^ ([-+]) ([\w.-]+)", result.output)
@@ -210,9 +217,12 @@ def _check_lock(uv: Uv, needed: Collection[str]) -> list[Finding]:
         summary = f"a plain `uv sync` will remove or replace {', '.join(lost)}"
         findings.append(Finding(Code.UV_PROJECT_WILL_UNDO, "warning", summary, remedy=remedy))
     elif changes:
-        summary = "other packages in the environment differ from the lock"
+        summary = "other packages in the environment do not match the lock file"
         evidence = first_few([sign + name for sign, name in changes], ", ")
         findings.append(Finding(Code.UV_PROJECT_INCOMPLETE, "info", summary, evidence, "uv sync"))
+    elif not result.ok:
+        summary = "uv could not check whether the project's other packages match the lock file"
+        findings.append(Finding(Code.UV_PROJECT_INCOMPLETE, "warning", summary, result.tail(3), "uv sync"))
     return findings
 
 

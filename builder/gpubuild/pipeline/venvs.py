@@ -37,7 +37,7 @@ class _InUse(Exception):
 
 
 class NewVenv:
-    """A folder that this command has claimed for a venv, and the files that the command has made in it."""
+    """A venv that this command is creating, with a record of the files that the command has made in it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -97,19 +97,21 @@ class NewVenv:
         """
 
         def refuse_to_wait() -> NoReturn:
-            raise _InUse("another gpubuild is using it")
+            raise _InUse("another gpubuild process is using the environment")
 
         if not (self._made and self.folder.is_dir()):
             return
         with locks.flocked(self.folder, refuse_to_wait):
             changes = read_changes(self.folder)
             if len(changes) != own_changes:
-                raise _InUse("its journal has a change that this command did not complete")
+                raise _InUse(
+                    "the environment has an unfinished change, or a change by another gpubuild command"
+                )
             ours = {*self._made, *(swap.path for change in changes for swap in change.swaps)}
             sites = [site for pattern in _SITE_PATTERNS for site in self.folder.glob(pattern)]
             for distribution in (found for site in sites for found in distributions_in(site)):
                 if distribution.metadata not in ours:
-                    raise _InUse(f"another program has installed {distribution.name} in it")
+                    raise _InUse(f"another program has installed {distribution.name} in the environment")
             for change in reversed(changes):
                 undo(change)
             self._delete_recorded_files()

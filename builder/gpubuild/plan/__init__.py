@@ -1,1 +1,1 @@
-"""Decides what to build and how. Decisions are pure functions of the request, the facts and the recipe."""
+"""Decides what to build and how. This code only computes: it downloads nothing and changes nothing."""

@@ -38,7 +38,7 @@ def require_readable(names: Collection[str], constraints: Sequence[Constraint]) 
     """Raise if gpubuild could not parse a requirement line of the project about any of the named packages."""
     for line in constraints:
         if line.problem and line.name in names:
-            summary = f"{line.place} is about {line.name}, and gpubuild cannot interpret that line"
+            summary = f"gpubuild cannot understand the requirement for {line.name} at {line.place}"
             raise UsageError(
                 Code.BAD_CONFIGURATION, summary, f"{line.text}\n{line.problem}", "correct that line"
             )
@@ -197,6 +197,6 @@ def _narrow(requirement: Requirement, recipe: Recipe, lines: Sequence[Constraint
                 if dependent == recipe.title
                 else f"first replace {dependent} with a version that works with that line"
             )
-            summary = f"{dependent} needs {name}{needed}, which the project rules out"
+            summary = f"{dependent} needs {name}{needed}, which the project does not allow"
             raise conflict(summary, lines, other_fix, change_to=f"{name}{needed}")
     requirement.specifier = allowed

@@ -1,4 +1,7 @@
-"""The plan for one package with one set of options. plan/steps.py combines plans into a command's steps."""
+"""Makes the plan for building one package with one set of options.
+
+plan/steps.py combines the plans of several packages into the steps of a command.
+"""
 
 from __future__ import annotations
 
@@ -95,10 +98,10 @@ class Plan:
 
     @property
     def supplement(self) -> Plan | None:
-        """The plan for a second source of the same release, if the build also needs files from that source.
+        """The plan for an additional source that the build takes some files from, or None if there is none.
 
-        The options in `Selection.supplement` select the second source. The value is None if there are no such
-        options, or if they select no source for this release.
+        For example, a build from upstream's archive can take generated C files from conda-forge's package of
+        the same release. `Selection.supplement` chooses the additional source.
         """
         if self.selection.supplement is None:
             return None
@@ -201,9 +204,9 @@ def _choose_toolkit(
 
 
 def _surveys_with_one_option_off(variant: Variant, survey: Survey) -> Iterator[tuple[str, Survey]]:
-    """Yield (option name, survey with that option disabled) for each enabled option that affects the toolkit.
+    """Yield (option name, survey) for each enabled option that makes the package need more of the toolkit.
 
-    An option affects the toolkit if disabling the option changes what the package needs from the toolkit.
+    The survey describes the machine as it would be assessed with that option disabled.
     """
     for name in variant.options.public():
         if getattr(variant.options, name) is True:

@@ -1,4 +1,7 @@
-"""Plans a portable wheel, which is a wheel for other machines, and decides its version and requirements."""
+"""Plans a portable wheel, and decides its version and requirements.
+
+A portable wheel is a wheel that pip can install on other machines.
+"""
 
 from __future__ import annotations
 
@@ -41,7 +44,7 @@ def bare_machine(variant: Variant, target: Target) -> Survey:
         raise UnsupportedError(
             Code.WHEEL_NOT_PORTABLE,
             f"this {recipe.title} needs nvcc, but a wheel cannot include the C++ compiler that nvcc uses",
-            "without the option, the wheel can still use nvcc on a machine that has nvcc",
+            "a wheel built with the default options can still use an nvcc that is installed on the machine",
             "leave out the option that asks for nvcc",
         )
     needs = needs.only(set(needs.parts) - {"nvcc"})
@@ -58,7 +61,11 @@ def portable_plan(
     sibling_requirements: Iterable[str] = (),
     constraints: Sequence[Constraint] = (),
 ) -> Plan:
-    """Plan like `make_plan`, but take CUDA from the NVIDIA wheels that pip installs with the package."""
+    """Return the plan for a portable wheel.
+
+    Unlike the plan from `make_plan`, this plan takes CUDA only from NVIDIA's wheels, which pip installs as
+    dependencies.
+    """
     recipe, system = variant.recipe, variant.system
     if survey.needs and request.cuda_version:
         _require_wheels(request.cuda_version, system, survey.needs.writes_ptx)
@@ -86,7 +93,7 @@ def portable_plan(
 
 
 def _require_wheels(version: CudaVersion, system: System, writes_ptx: bool) -> None:
-    """Raise unless NVIDIA publishes wheels of that CUDA, since a portable wheel is built from them."""
+    """Raise an error if NVIDIA has no wheels of this CUDA version, because a portable wheel needs them."""
     if has_wheels(version, system.machine):
         return
     available = sorted(other for other in DOWNLOADABLE if has_wheels(other, system.machine))
@@ -117,12 +124,12 @@ def local_version(plan: Plan, cuda: CudaVersion | None, nvidia_wheels: bool) -> 
 def nvidia_requirements(plan: Plan, pins: Iterable[str]) -> list[str]:
     """Return the requirements on NVIDIA's wheels that a portable wheel declares.
 
-    Each of the `pins` is widened to its whole major version, so that the wheel can be installed beside
-    PyTorch, which may pin a different minor version. There are two exceptions:
+    `pins` are the exact versions that the wheel was built with. Each requirement allows any version with the
+    same major number, so that the wheel can be installed beside a PyTorch that pins another minor version.
 
-    - If the package gives PTX to the driver, the range for NVRTC ends at the pinned minor version.
-    - The range for cuDNN ends before the first release that drops support for a GPU. Only the GPUs that both
-      the pinned cuDNN and the wheel's CUDA version support are considered.
+    Two requirements have a lower upper limit. If the package gives PTX to the driver, NVRTC may not be newer
+    than its pinned minor version. And cuDNN may not be so new that it drops a GPU that works with the pinned
+    versions.
     """
     ranges = []
     for pin in map(Requirement, pins):

@@ -52,7 +52,7 @@ def allowed_by(
     if public.is_unsatisfiable():
         raise conflict(f"the constraints on {title} contradict each other", pins)
     if wanted:
-        raise conflict(f"the project rules out {title} {wanted}", pins, "leave out --version")
+        raise conflict(f"the project does not allow {title} {wanted}", pins, "leave out --version")
     lines = [*pins, f"for this Python, gpubuild can build {', '.join(versions)}"]
     summary = f"the project allows no release of {title} that gpubuild can build here"
     raise conflict(summary, lines, change_to=f"{variant.recipe.distribution}=={_nearest(versions, public)}")
@@ -74,10 +74,10 @@ def _public_versions(constraints: Sequence[Constraint]) -> SpecifierSet:
 
 
 def _nearest(versions: Sequence[str], pinned: SpecifierSet) -> str:
-    """Return the version to suggest instead of a pin that gpubuild cannot build.
+    """Return the version to suggest when the project pins a version that gpubuild cannot build.
 
-    This is the oldest of `versions` that is newer than every version that `pinned` allows. If no version is
-    newer, it is the newest of `versions`.
+    The suggestion is the closest newer version in `versions`. If `versions` has no newer version, the
+    suggestion is the newest that it has.
     """
     newer = [version for version in versions if (pinned & f">={version}").is_unsatisfiable()]
     return min(newer, key=Version, default=max(versions, key=Version))
@@ -130,7 +130,7 @@ def _matching_releases(variant: Variant, request: Request, target: Target) -> li
     if (versions := version_range(wanted)) is not None:
         if in_range := [release for release in fitting if release.version in versions]:
             return in_range
-        summary = f"gpubuild builds no {recipe.title} {wanted} for Python {target.short_version}"
+        summary = f"gpubuild cannot build {recipe.title} {wanted} for Python {target.short_version}"
         known = ", ".join(sorted((release.version for release in fitting), key=Version, reverse=True))
         raise UsageError(
             Code.UNKNOWN_VERSION, summary, f"it builds {known}", f"use --version {fitting[0].version}"

@@ -63,7 +63,7 @@ class Facts:
 
 
 class SharedCuda(NamedTuple):
-    """A dependency that is built earlier in the same command, and a CUDA version that its build may use."""
+    """A condition on a build: the named dependency must have been built with this CUDA version."""
 
     dependency: str
     version: str | None
@@ -71,7 +71,7 @@ class SharedCuda(NamedTuple):
 
 @dataclass(frozen=True)
 class Candidate:
-    """One way to build a package: a plan with exactly one toolkit."""
+    """One possible way to build a package. It consists of a plan and one particular toolkit."""
 
     plan: Plan
     # Whether the environment already has what the plan would install.
@@ -84,7 +84,7 @@ class Candidate:
 
     @property
     def order(self) -> Order | None:
-        """The download order, which lists the toolkit parts to download, or None if there are none."""
+        """The toolkit parts that this build must download, or None if it downloads no toolkit parts."""
         return next(iter(self.plan.toolkit.orders), None)
 
     @property
@@ -106,7 +106,7 @@ class Keep:
 
 @dataclass(frozen=True)
 class Build:
-    """A step that builds the first candidate whose inputs are available."""
+    """A step that builds a package. It lists several ways to build, and the first one that works is used."""
 
     wanted: Wanted
     candidates: tuple[Candidate, ...]
@@ -172,7 +172,7 @@ def plan_toolkit_only(package: Wanted, survey: Survey) -> Build:
 
 
 class _Planner:
-    """Collects the steps. Packages are added in order, each after the packages that it needs."""
+    """Collects the steps of a command. A package must be added after the packages that it depends on."""
 
     def __init__(self, packages: Sequence[Wanted], facts: Mapping[str, Facts], goal: Goal) -> None:
         self.packages = {package.recipe.name: package for package in packages}
@@ -180,10 +180,11 @@ class _Planner:
         self._facts, self._goal = facts, goal
 
     def needs_a_step(self, package: Wanted) -> bool:
-        """Return whether the package needs a step. A package that the user requested always does.
+        """Return whether the planner must add a step for the package.
 
-        In an install, a dependency needs no step if gpubuild's last build of it is intact and has the
-        requested CUDA version. With --no-install a dependency gets no step, and must already be installed.
+        A package that the user requested always gets a step. A dependency gets no step if gpubuild has
+        already installed it with the requested CUDA version, and its files are intact. With --no-install, a
+        dependency never gets a step, so it must already be installed.
         """
         request, facts, last = package.request, self._facts[package.recipe.name], package.last_build
         if package.needed_by is None or self._goal is not Goal.INSTALL:
@@ -237,10 +238,11 @@ class _Planner:
         return plans_for(with_cuda, facts, self._goal, self._sibling_requirements(package))
 
     def _candidates(self, plans: Sequence[Plan]) -> list[Candidate]:
-        """Return the candidates for these plans, best first.
+        """Return the possible ways to build the package from these plans, best first.
 
-        If the installed copy matches a plan, that plan gives the only candidate. The exception is a temporary
-        fallback (`Selection.is_temporary`), which comes after the candidates of the better plans.
+        If the installed copy already matches one of the plans, normally only that plan is used, so that
+        nothing is rebuilt. But if that plan was only a temporary fallback (`Selection.is_temporary`), the
+        better plans are tried first.
         """
         candidates: list[Candidate] = []
         for plan in plans:
@@ -260,10 +262,11 @@ class _Planner:
         return candidates
 
     def _cuda_choices(self, package: Wanted) -> list[tuple[str | None, SharedCuda | None]]:
-        """Return a (CUDA version, condition) pair for each CUDA version to plan the package for.
+        """Return the CUDA versions for which the package must be planned, as (version, condition) pairs.
 
-        A version of None means that the package's request decides. The condition, unless it is None, names a
-        dependency that must have been built with that version.
+        The version is None if the package is free to choose. Otherwise the package must use the same CUDA as
+        one of its dependencies. The condition names that dependency, or is None if the dependency is already
+        built.
         """
         if package.request.cuda or package.request.cuda_root:
             return [(None, None)]
@@ -315,10 +318,10 @@ class _Planner:
 
 
 def _one_for_each_toolkit(plan: Plan) -> Iterator[Candidate]:
-    """Yield a candidate for each toolkit that could be downloaded, and then for the installed toolkit.
+    """Yield one way to build the package for each usable toolkit. The installed toolkit comes last.
 
-    If a candidate must download a host compiler and NVRTC could replace nvcc, the candidate is followed by a
-    fallback that uses no host compiler.
+    Some toolkits need a downloaded C++ compiler for nvcc. If the package can use NVRTC instead of nvcc, each
+    such toolkit is yielded a second time without that compiler, in case the compiler's download fails.
     """
     choice = plan.toolkit
     choices = [replace(choice, installed=None, orders=(order,)) for order in choice.orders]

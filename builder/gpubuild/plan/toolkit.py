@@ -23,7 +23,7 @@ _MAJOR_WITH_NO_DRIVER = 12
 
 @dataclass(frozen=True)
 class Order:
-    """A download order, which lists the toolkit parts to download for one CUDA version.
+    """A list of the toolkit parts to download for one CUDA version. Other modules call it a download order.
 
     Toolkit parts are components such as nvcc or cuBLAS. If `base` is an installed toolkit, only the parts
     that `base` lacks are downloaded. Otherwise a whole toolkit is downloaded.
@@ -91,7 +91,7 @@ def choice_for_bundle(request: Request, survey: Survey, here: ToolkitChoice) -> 
     orders = whole_orders(dict.fromkeys(filter(None, versions)), survey.needs)
     if not orders:
         summary = (
-            "gpubuild cannot download a CUDA toolkit that matches this request, so the bundle would lack one"
+            "gpubuild cannot download a CUDA toolkit for this request, so an offline build would have none"
         )
         raise UnsupportedError(
             Code.TOOLKIT_UNOBTAINABLE, summary, remedy="name the other machine's toolkit with --cuda-root"
@@ -104,9 +104,10 @@ def whole_orders(versions: Iterable[CudaVersion], needs: ToolkitNeeds) -> list[O
 
 
 def _with_minimal_orders(orders: list[Order]) -> tuple[Order, ...]:
-    """Return the download orders, followed by a smaller version of each to use as a fallback.
+    """Return the download orders, followed by a smaller fallback for each order.
 
-    Where a package can use any of several toolkit parts, the smaller version has only the first of them.
+    If the package needs only one of several toolkit parts, such as NVRTC or nvcc, the fallback downloads only
+    the first of those parts.
     """
     return tuple(
         dict.fromkeys([*orders, *(replace(order, needs=order.needs.at_least()) for order in orders)])
@@ -208,7 +209,9 @@ def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
         ]
     if _is_ahead_of_driver(version, survey):
         summary = f"CUDA {version} is newer than the driver ({survey.machine.driver.version})"
-        evidence = "kernels will run, but the driver cannot load PTX that this toolkit writes"
+        evidence = (
+            "compiled kernels will run, but the driver cannot load this toolkit's PTX (intermediate code)"
+        )
         driver_cuda = survey.machine.driver.version
         action = f"use --cuda {driver_cuda}" if driver_cuda in cuda.DOWNLOADABLE else "update the driver"
         remedy = f"if you need PTX, {action}"
@@ -237,7 +240,7 @@ def _object_to(toolkit: CudaToolkit, wanted: CudaVersion | None, survey: Survey)
 
 
 def object_to_cudnn(cudnn: tuple[int, int] | None, survey: Survey, verb: str = "has") -> Objection | None:
-    """Return an objection if this cuDNN release no longer supports one of the machine's GPUs."""
+    """Return the reason why this cuDNN release cannot be used with the machine's GPUs, or None if it can."""
     if cudnn is None:
         return None
     name, oldest = f"cuDNN {cudnn[0]}.{cudnn[1]}", cuda.oldest_cudnn_architecture(cudnn)
@@ -276,7 +279,9 @@ def object_to_version(
     if ceiling and survey.needs.writes_ptx and version > ceiling:
         reason = f"is too new for this driver ({ceiling})"
         return Objection(
-            Code.DRIVER_OLDER_THAN_HEADERS, reason, "the driver could not load the PTX that it writes"
+            Code.DRIVER_OLDER_THAN_HEADERS,
+            reason,
+            "the driver could not load this toolkit's PTX (intermediate code)",
         )
     needs_same_minor = version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
     if ceiling and (version > ceiling if needs_same_minor else version.major > ceiling.major):
@@ -319,8 +324,8 @@ def _usable_versions(versions: Iterable[CudaVersion], survey: Survey) -> tuple[C
 def obtainable_versions(survey: Survey) -> tuple[CudaVersion, ...]:
     """Return the downloadable CUDA versions that work on this machine, best first.
 
-    The oldest downloadable CUDA version is a special case, because its download has no nvcc. It is offered
-    only if the driver has the same major version. The driver's minor version does not matter in that case.
+    The oldest downloadable version has no nvcc, so it is a last resort. It is offered only to a driver of the
+    same major version, whatever the driver's minor version is.
     """
     *with_nvcc, oldest = cuda.DOWNLOADABLE
     if ceiling := survey.machine.driver.ceiling:
@@ -392,7 +397,8 @@ def _no_toolkit_error(survey: Survey, passed_over: tuple[str, ...]) -> Unsupport
                 return _incomplete_toolkit_error(toolkit, survey, passed_over)
         return UnsupportedError(
             Code.TOOLKIT_UNOBTAINABLE,
-            f"no installed toolkit matches this driver ({ceiling}), and none that old can be downloaded",
+            f"no installed toolkit matches this driver ({ceiling}), "
+            "and gpubuild cannot download such an old toolkit",
             "\n".join(passed_over),
             f"install NVIDIA's CUDA {ceiling} toolkit\n"
             f"or upgrade the driver to {cuda.OLDEST_DRIVER[12]} or newer",

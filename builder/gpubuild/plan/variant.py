@@ -27,10 +27,11 @@ Row = TypeVar("Row", bound=_Row)
 
 @dataclass(frozen=True)
 class Variant:
-    """A recipe together with the options, system and release version that it is to be built with.
+    """A recipe, together with the options, the system and the package version of one build.
 
-    The properties return only the recipe's entries whose `when` condition is true for this build. While
-    `version` is None, conditions on the version count as true.
+    A recipe's patches and requirements can have a `when` condition. The properties of this class return only
+    the entries whose condition is true for this build. If `version` is None, conditions on the version count
+    as true.
     """
 
     recipe: Recipe

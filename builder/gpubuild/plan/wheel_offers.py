@@ -78,11 +78,12 @@ def python_for_project(
 ) -> str:
     """Return the Python version that --create should use for a project.
 
-    The version must be one that the `packages` support and that the project allows. Among those, the best
-    version is the one for which the fewest pins lack a wheel. In a tie, the newest version normally wins.
+    The version must be one that the `packages` support and that the project allows. Among those versions, the
+    best is the one for which most of the project's pinned packages have a wheel. If several are equally good,
+    the newest is normally chosen.
 
-    Raise if the project allows no such version, or if a pinned dependency of the `packages` has no wheel. The
-    error names every requirement line that has to change.
+    Raise an error if there is no such version, or if a pinned dependency of the `packages` has no wheel. The
+    error lists every requirement line that the user must change.
     """
     built, needed = {package.recipe.distribution for package in packages}, _dependencies_of(packages)
     asked = packages[-1].request.python_version
@@ -113,7 +114,7 @@ def python_for_project(
         ]
         advice = {name: advice_on_pin(lines[name], offers[name], python) for name in names}
         return (
-            [f"{line} rules out Python {python}; change it to allow {python}" for line in direct],
+            [f"{line} does not allow Python {python}; change it to allow {python}" for line in direct],
             [text for name, text in advice.items() if text and name in needed],
             [text for name, text in advice.items() if text and name not in needed],
         )
@@ -131,7 +132,7 @@ def python_for_project(
             f"the project's pins cannot work with Python {asked}"
             if asked
             else (
-                f"the project's pins cannot work with any Python that gpubuild can use; the nearest is {best}"
+                f"no Python that gpubuild supports works with the project's pins; Python {best} comes closest"
             )
         )
         remedy = CHANGE_THE_LINES + (f"\nor add --python-version {best}" if not by_dependency else "")

@@ -173,9 +173,9 @@ class Platform:
         return False
 
     def mount_of(self, folder: Path) -> object:
-        """Return a value that identifies the mount that holds the folder.
+        """Return a value that identifies the mounted filesystem that contains the folder.
 
-        A file can be renamed from one folder into another only if the two folders have equal values.
+        A file can be renamed from one folder into another only if both folders give the same value.
         """
         return folder.stat().st_dev
 

@@ -1,4 +1,4 @@
-"""The cores and memory that this process may use, taking a container's limits into account."""
+"""Finds how many cores and how much memory this process may use, including a container's limits."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
-"""How a probe reports its results to gpubuild.
+"""Defines how a probe script reports its results to gpubuild.
 
-A probe prints each result at once, as one line that has `MARK` followed by JSON. gpubuild can therefore find
-the result even if an import prints other output, or if the probe crashes later.
+A probe prints each result immediately, as one line that has `MARK` followed by JSON. gpubuild can therefore
+find the result even if an import prints other output, or if the probe crashes later.
 """
 
 from __future__ import annotations

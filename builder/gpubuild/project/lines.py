@@ -1,4 +1,4 @@
-"""Turns one requirement, as pip or conda writes it, into a Constraint."""
+"""Parses one requirement, in pip's or conda's syntax, into a `Constraint`."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def conda_line(text: str, file: Path, number: int) -> Constraint:
         specifier = ",".join(f"=={part}" if part[0].isdigit() else part for part in ranges)
         return replace(line, specifier=SpecifierSet(specifier))
     except ValueError:
-        return replace(line, problem="pip has no way to write this version")
+        return replace(line, problem="this conda version has no equivalent in pip's syntax")
 
 
 def index_name(conda_name: str) -> str:

@@ -193,6 +193,9 @@ def _poetry_line(name: str, fields: Table, file: Path, number: int) -> Constrain
         )
     if "||" in str(allowed):
         return unreadable(
-            f'{name} = "{version}"', file, number, "it allows separate ranges; run `poetry lock`"
+            f'{name} = "{version}"',
+            file,
+            number,
+            "pip cannot express alternative version ranges; run `poetry lock`",
         )
     return replace(pip_line(dependency.to_pep_508(), file, number), source=_source_in(fields, file))

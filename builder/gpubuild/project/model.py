@@ -1,4 +1,4 @@
-"""What a project's files say about packages, Python and package indexes."""
+"""Defines the data that is read from a project's files: requirements, Python versions and index options."""
 
 from __future__ import annotations
 
@@ -118,9 +118,9 @@ class Contents:
     def for_python(self, python: str, built: Collection[str] = ()) -> dict[str, list[Constraint]]:
         """Return the requirement lines that apply to Python version `python` (X.Y.Z), keyed by package name.
 
-        Two extras or dependency groups may require incompatible versions of a package. The conflict is
-        settled in favour of the groups that also list a distribution in `built`, which names the
-        distributions that gpubuild builds.
+        Two extras or dependency groups may require incompatible versions of a package. In that case, gpubuild
+        uses the group that also requires one of the distributions in `built`, which are the distributions
+        that gpubuild builds.
         """
         applying = [line for line in dict.fromkeys(self.constraints) if line.applies_to(python)]
         groups = {"", *(line.group for line in applying if line.name in built)}

@@ -82,7 +82,7 @@ class RequirementsReader:
         contents = self._contents
         if name in ("--requirement", "--constraint"):
             if "://" in value:
-                summary = f"{file}:{number} includes an address, {redact(value)}"
+                summary = f"{file}:{number} includes a file from a URL, {redact(value)}"
                 raise UsageError(
                     Code.BAD_CONFIGURATION, summary, remedy="download that file, and give its path"
                 )

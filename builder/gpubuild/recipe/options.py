@@ -1,6 +1,7 @@
-"""Declares a recipe's build options.
+"""Lets a recipe declare its build options.
 
-One declaration gives an option's flag, its TOML key, its stored value and its form in repair commands.
+Each option is declared once. The command-line flag, the key in pyproject.toml and the stored value are all
+derived from that declaration.
 """
 
 from __future__ import annotations
@@ -82,7 +83,7 @@ def option(
     shapes_wheel: bool = True,
     earlier: T | None = None,
 ) -> T:
-    """Declare a field of an `Options` subclass. The fields of `Option` describe the arguments."""
+    """Declare a field of an `Options` subclass. For the meaning of each argument, see the class `Option`."""
     declared = Option(default, help, sticky, stored, choices, short, metavar, shapes_wheel, earlier)
     return field(default_factory=lambda: copy.copy(default), metadata={"option": declared})
 
@@ -171,7 +172,7 @@ class Options:
         return {name: value for name, value in self.stored().items() if self.declared()[name].shapes_wheel}
 
     def given(self) -> dict[str, Any]:
-        """Return the values that a request must give to reproduce these options."""
+        """Return the option values to put in a new request, so that it builds with exactly these options."""
         public = self.public()
         return {
             name: value

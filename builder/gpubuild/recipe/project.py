@@ -32,7 +32,7 @@ class Extension:
     library_dirs: Sequence[str] = ()
     # The libraries to link against, named as for `-l`, such as "cuda".
     libraries: Sequence[str] = ()
-    # Folders to load libraries from at run time, before all other folders.
+    # Folders to load libraries from at run time, before all other folders. Linux only.
     rpath: Sequence[str] = ()
     # Extra flags for the compiler.
     extra_compile_args: Sequence[str] = ()
@@ -49,7 +49,7 @@ class Project:
     # The folder of the toolkit's libraries during a build, relative to the source tree.
     CUDA_LIBRARIES: ClassVar[str] = CUDA_LIBRARIES
 
-    # The wheel's metadata, with the keys name, version, description, license and python_requires.
+    # The wheel's metadata: name and version, and optionally description, license and python_requires.
     metadata: Mapping[str, str]
     # The files to copy unchanged from the source tree to the same paths in site-packages.
     files: Sequence[str]
@@ -57,7 +57,7 @@ class Project:
     extensions: Sequence[Extension]
     # The requirements that the wheel declares, in addition to the recipe's `requires`.
     requirements: Sequence[str] = ()
-    # A folder whose content is installed into the environment's root.
+    # A folder whose content is installed into the environment's root. Linux only.
     data: Path | None = None
     # A regular expression for the paths of the sources that take longest to compile. They are started first.
     slowest_sources: str = ""

@@ -1,1 +1,1 @@
-"""Processes, probes, the cache, scratch space and locks."""
+"""General services: child processes, probe scripts, the cache, scratch folders and file locks."""

@@ -1,4 +1,8 @@
-"""gpubuild's cache folder. Entries are created atomically, are checked on use, and can all be recreated."""
+"""Manages gpubuild's cache folder.
+
+Each entry is created atomically, and is checked for damage when it is used. Any entry can be deleted, because
+gpubuild can make it again.
+"""
 
 from __future__ import annotations
 
@@ -82,7 +86,7 @@ class Cache:
             ) from error
         with locks.flocked(
             self.root / "locks",
-            lambda: monitor.say("waiting", f"for another gpubuild to finish with {self.root}"),
+            lambda: monitor.say("waiting", f"for another gpubuild process to finish with {self.root}"),
             shared=not alone,
         ):
             yield
@@ -110,7 +114,7 @@ class Cache:
 
         def on_wait() -> None:
             if _locks_in_this_process.count(lock_file) == 1:
-                step.announce(f"waiting for another gpubuild to make {name}")
+                step.announce(f"waiting for another gpubuild process to make {name}")
 
         _locks_in_this_process.append(lock_file)
         try:

@@ -27,7 +27,7 @@ _WINDOWS_EXCEPTIONS = 0x80000000
 
 
 class Group:
-    """The child processes of a set of tasks, which are cancelled together."""
+    """The child processes that a set of tasks has started. Cancelling the group kills all of them."""
 
     def __init__(self) -> None:
         self.children: set[subprocess.Popen[bytes]] = set()

@@ -1,4 +1,4 @@
-"""The scratch folder of one run."""
+"""Provides the scratch folder in which one command does its temporary work."""
 
 from __future__ import annotations
 

@@ -83,7 +83,7 @@ def _cuda_libraries_load(ctx: DoctorContext[LibGpuArrayOptions], library: str | 
         name: ctx.ask("probes/health.py", "name", name, *folders).merged.get("error", "") for name in names
     }
     statuses = [f"{name} ({'missing' if errors.get(name) else 'found'})" for name in names]
-    ctx.observe(f"only for CUDA, libgpuarray needs {', '.join(statuses)}")
+    ctx.observe(f"to use CUDA, libgpuarray also needs {', '.join(statuses)}")
     failed = [name for name in names if errors.get(name)] if ctx.driver.library else []
     for code in dict.fromkeys(map(_KIND_IF_UNLOADABLE.__getitem__, failed)):
         evidence = "\n".join(errors[name] for name in failed if _KIND_IF_UNLOADABLE[name] == code)

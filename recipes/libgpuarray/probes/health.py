@@ -1,4 +1,8 @@
-"""Usage: health.py load | kernel | name NAME FOLDER..."""
+"""Usage: health.py load | kernel | name NAME FOLDER...
+
+Runs one of doctor's checks. `load` imports pygpu. `kernel` runs a kernel on the first GPU. `name` tries to
+load the library NAME, and looks in each FOLDER first.
+"""
 
 from __future__ import annotations
 

@@ -140,7 +140,10 @@ def _wgl_context() -> Context:
     newer = _function_in(wgl, "wglGetProcAddress", c_void_p, c_char_p)
 
     def find(name: bytes) -> int:
-        """Return a GL function's address. OpenGL 1.1 functions are found only in the DLL itself."""
+        """Return the address of an OpenGL function.
+
+        wglGetProcAddress does not find the functions of OpenGL 1.1, so those are looked up in opengl32.dll.
+        """
         oldest = getattr(wgl, name.decode(), None)
         return int((ctypes.cast(oldest, c_void_p).value if oldest else newer(name)) or 0)
 

@@ -35,7 +35,10 @@ def gl() -> str:
 
 
 def device_behind(context: Context) -> int:
-    """Return the context's CUDA device. Ask the driver, so that the answer does not depend on the build."""
+    """Return the CUDA device that renders this OpenGL context.
+
+    The driver is called directly, so that the answer is right even if the PyCUDA build is broken.
+    """
     if "NVIDIA" not in context.vendor:
         raise NotRun(f"{context.description}, does not use NVIDIA's driver")
     cuda = load_driver()

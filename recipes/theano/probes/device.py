@@ -1,4 +1,4 @@
-"""Reports OpenCL's first device, if there is one. The tests use it on a machine with no NVIDIA GPU."""
+"""Reports the first OpenCL device, if there is one. Theano is tested on it if there is no NVIDIA GPU."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Usage: without_device.py CHECK..."""
+"""Usage: without_device.py CHECK...
+
+Checks the installed Theano without using a GPU. Each CHECK is the name of a function in this script.
+"""
 
 from __future__ import annotations
 
