@@ -29,7 +29,7 @@ def commands(group: click.Group, parent: click.Context) -> Iterator[click.Contex
         if name == "wheel":
             # Once for all packages, whose own options are listed with their builds.
             plain = type("Plain", (Recipe,), {"name": "PACKAGE", "modules": ()})()
-            yield click.Context(wheel_command(plain, context.command.help), parent, "wheel PACKAGE")
+            yield click.Context(wheel_command(plain), parent, "wheel PACKAGE")
         elif isinstance(context.command, click.Group):
             yield from commands(context.command, context)
         else:
@@ -37,7 +37,10 @@ def commands(group: click.Group, parent: click.Context) -> Iterator[click.Contex
 
 
 def option_table(options: Iterable[tuple[str, str]]) -> str:
-    rows = [(f"`{flags}`", re.sub(r"  \[.*\]$", "", meaning)) for flags, meaning in options]
+    rows = [
+        (f"`{flags}`", re.sub(r"  \[.*\]$", "", meaning.replace("  [required]", " Required.")))
+        for flags, meaning in options
+    ]
     return marked.table(["Option", "Meaning"], rows) + "\n" if rows else ""
 
 

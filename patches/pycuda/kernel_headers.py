@@ -35,7 +35,7 @@ _INCLUDES = ("include", "include_next", "import", "embed")
 
 
 class Text(NamedTuple):
-    """The names of the headers that one source file includes."""
+    """The names of the headers that one source file includes or tests for."""
 
     included: Sequence[str]
     # The headers that the file tests for with __has_include.

@@ -18,8 +18,9 @@ from theano import _toolkit_record as record
 
 
 def device() -> str:
-    """Return "cuda" if there is an NVIDIA GPU, or else "cpu".
+    """Return Theano's default device: "cuda" if Theano can use an NVIDIA GPU, or else "cpu".
 
+    The default is also "cpu" if the user has chosen a device, or if a parent process already uses the GPU.
     OpenCL is never the default, because many operations fail on it.
     """
     # Theano does not let a process use a GPU if its parent process already uses one.

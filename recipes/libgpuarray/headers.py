@@ -29,7 +29,8 @@ def try_headers(
 ) -> Headers:
     """Return the folder of the libgpuarray headers that Theano would use, and any error from compiling them.
 
-    `package` is pygpu's folder. `flags` are the user's compiler flags, which come before Theano's -I flags.
+    `package` is pygpu's folder. `sites` are extra folders in which to look for NumPy. `flags` are the user's
+    compiler flags, which come before Theano's -I flags.
     """
     compiler, target = ctx.compiler, ctx.python
     assert compiler

@@ -35,7 +35,7 @@ def link_to(soname: str) -> str:
 
 
 def search_path(soname: str) -> list[str]:
-    """Return the RPATH of the forwarder for `soname`, which is the small library that loads the real library.
+    """Return the RPATH of the forwarder that loads the library `soname`.
 
     The first entry is a symbolic link to the real library's folder; see `link_to`. The folders of NVIDIA's
     wheels follow, because the link does not exist if plain pip installed pygpu. The list is empty except for

@@ -128,3 +128,11 @@ def test_a_pyproject_that_only_lists_its_dependencies(tmp_path):
     result = gpubuild("sync", "--create", ".venv", "--test", "smoke", "--json", cwd=tmp_path)
     assert [build["package"] for build in result.json["packages"]] == ["pycuda", "scikit-cuda"]
     assert not gpubuild("sync", "--json", cwd=tmp_path).json["changed"]
+
+
+def test_a_failure_of_uv_to_check_the_lock_is_reported(first_build, project):
+    folder = project("pycuda==2026.1", "numpy==2.2.6")
+    sh(UV, "lock", cwd=folder, env=WITH_UV)
+    sync(first_build, folder)
+    project("pycuda==2026.1", "numpy==2.2.6", more="[tool.uv]\nrequired-version = '==0.0.1'")
+    assert "0.0.1" in sync(first_build, folder).finding("uv-project-incomplete")["evidence"]

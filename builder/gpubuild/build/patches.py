@@ -16,8 +16,8 @@ from gpubuild.runtime.monitor import Step
 def apply_patches(plan: Plan, tree: Path, step: Step) -> list[Finding]:
     """Apply the plan's patches, and return a warning for each skipped patch.
 
-    If a patch does not apply to a release, raise BuildError. If a patch does not apply to a source given with
-    `--source`, skip the patch.
+    If a patch cannot be applied, raise BuildError. If the source was given with `--source`, skip the patch
+    instead.
     """
     skipped = []
     for patch in plan.variant.patches:
@@ -26,7 +26,7 @@ def apply_patches(plan: Plan, tree: Path, step: Step) -> list[Finding]:
             (tree / patch.adds).parent.mkdir(exist_ok=True)
             shutil.copyfile(file, tree / patch.adds)
         elif problem := apply_patch(file, tree):
-            summary = f"{patch.file} does not apply to this source"
+            summary = f"{patch.file} cannot be applied to this source"
             if plan.source.tree is None:
                 step.log(f"{summary}: {problem}")
                 remedy = "report this as a bug in gpubuild"

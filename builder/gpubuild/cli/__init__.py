@@ -31,7 +31,7 @@ class _Commands(click.Group):
             recipe = registry.get(cmd_name)
         except GpubuildError as error:
             return _refusing(cmd_name, error)
-        return self.command_for(recipe, type(recipe).__doc__ or registry.summary(cmd_name))
+        return self.command_for(recipe)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

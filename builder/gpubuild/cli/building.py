@@ -14,6 +14,7 @@ from gpubuild.cli.options import reported
 from gpubuild.core.codes import Code
 from gpubuild.core.errors import UsageError
 from gpubuild.core.request import Request
+from gpubuild.registry import Registry
 
 if TYPE_CHECKING:
     from gpubuild.cli.reporting import Invocation
@@ -53,13 +54,13 @@ class _Switch(click.Option):
         return self._shown, self.help or ""
 
 
-def build_command(recipe: Recipe, summary: str) -> click.Command:
+def build_command(recipe: Recipe) -> click.Command:
     own = recipe.options.public()
 
     @click.command(
         recipe.name,
         Command,
-        help=summary,
+        help=type(recipe).__doc__ or Registry().summary(recipe.name),
         params=[_parameter(*pair) for pair in own.items()],
         examples=_examples(recipe),
     )
@@ -80,7 +81,7 @@ def build_command(recipe: Recipe, summary: str) -> click.Command:
     return command
 
 
-def wheel_command(recipe: Recipe, summary: str) -> click.Command:
+def wheel_command(recipe: Recipe) -> click.Command:
     own = recipe.options.public()
 
     examples = [f"wheel {recipe.name} --out wheels --cuda 12.9 --python-version 3.11"]
@@ -88,13 +89,11 @@ def wheel_command(recipe: Recipe, summary: str) -> click.Command:
     @click.command(
         recipe.name,
         Command,
-        help=summary,
+        help=f"Make wheels of {recipe.title} that pip or uv can install on other machines.",
         params=[_parameter(*pair) for pair in own.items()],
         examples=examples,
     )
-    @click.option(
-        "--out", metavar="DIR", type=_FOLDER, required=True, help="The folder for the wheels. Required."
-    )
+    @click.option("--out", metavar="DIR", type=_FOLDER, required=True, help="The folder for the wheels.")
     @click.option(
         "--python-version",
         metavar="X.Y",

@@ -44,7 +44,7 @@ _toolkit_options = shared.together(
 @_toolkit_options
 @click.option("--explain", is_flag=True, help="If the command fails, name the cause that its output shows.")
 @click.option("-v", "--verbose", is_flag=True, help="Show the output of every tool that gpubuild runs.")
-@click.option("-q", "--quiet", is_flag=True, help="Show only gpubuild's warnings and errors.")
+@click.option("-q", "--quiet", is_flag=True, help="Hide gpubuild's progress, but not the command's output.")
 @click.argument("command", nargs=-1, required=True)
 def run(command: tuple[str, ...], explain: bool, verbose: bool, quiet: bool, **given: Any) -> int:
     """Run any command with a matching CUDA toolkit."""

@@ -110,7 +110,7 @@ def _recipe_of(change: Change, registry: Registry) -> Recipe | None:
 def _consequences(
     target: Target, change: Change, recipe: Recipe, dependents: Mapping[str, Requirement]
 ) -> Iterator[Finding]:
-    """Warn about each package that no longer works because the rollback removed something that it needs."""
+    """Warn if the rollback broke other packages, or restored a copy whose dependencies are missing."""
     rebuild, restored = (
         Request(recipe.name, python=target.python),
         visible_distributions(target).get(recipe.distribution),

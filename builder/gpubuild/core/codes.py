@@ -114,10 +114,10 @@ class Code(str, Enum):
     OWNED_BY_SYSTEM = "owned-by-system", "A file belongs to a package of the operating system"
     PACKAGE_CRASHES = "package-crashes", "The installed package crashes"
     PACKAGE_HANGS = "package-hangs", "The installed package hangs"
-    PATCH_FAILED = "patch-failed", "A patch does not apply to a pinned release"
+    PATCH_FAILED = "patch-failed", "A patch cannot be applied to the package's release"
     PATCH_SKIPPED = (
         "patch-skipped",
-        "A patch was skipped because it does not apply to the code given with `--source`",
+        "A patch was skipped because it cannot be applied to the code given with `--source`",
     )
     PATH_TOO_LONG = "path-too-long", "A path is too long for the system"
     PIXI_MAY_UNDO = "pixi-may-undo", "pixi may replace the build with its own copy of the package"

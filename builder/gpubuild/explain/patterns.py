@@ -42,7 +42,10 @@ class Pattern:
         return frozenset(_words_in(" ".join(self.literals)))
 
     def search(self, text: str) -> re.Match[str] | None:
-        """Return the first match. For speed, only lines that contain the longest literal are searched."""
+        """Return the pattern's first match in the text, or None.
+
+        For speed, a line is searched only if it contains the pattern's longest piece of plain text.
+        """
         literal, end = next(iter(self.literals), ""), 0
         if not all(piece in text for piece in self.literals[1:]):
             return None

@@ -255,7 +255,10 @@ def _prefetch_test_tools(job: Job, inputs: Inputs) -> None:
 
 
 def _rules_out(job: Job, failure: UnavailableError, candidate: Candidate) -> bool:
-    """Return whether `candidate` can be skipped, because it would fail in the same way as `failure`."""
+    """Return whether `candidate` should be skipped because of the `failure` of an earlier candidate.
+
+    For example, a candidate is skipped if it needs the same source that could not be downloaded.
+    """
     from gpubuild.obtain.toolkit import is_cached
 
     failed, plan = failure.candidate, candidate.plan

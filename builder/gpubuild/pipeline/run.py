@@ -155,7 +155,10 @@ def open_run(
         monitor.say("target", str(target))
         session.result = replace(session.result, environment=target.root)
         if request.install and target.is_global_by_default:
-            summary = f"no environment is active or nearby, so the target is a global Python, {target.python}"
+            summary = (
+                "no environment is active, and none is in this folder or its parents, "
+                f"so the target is a global Python, {target.python}"
+            )
             remedy = (
                 "to leave that Python unchanged, run `python3 -m venv .venv` and repeat this command\n"
                 "or name the target with --python"

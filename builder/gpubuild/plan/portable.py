@@ -127,9 +127,8 @@ def nvidia_requirements(plan: Plan, pins: Iterable[str]) -> list[str]:
     `pins` are the exact versions that the wheel was built with. Each requirement allows any version with the
     same major number, so that the wheel can be installed beside a PyTorch that pins another minor version.
 
-    Two requirements have a lower upper limit. If the package gives PTX to the driver, NVRTC may not be newer
-    than its pinned minor version. And cuDNN may not be so new that it drops a GPU that works with the pinned
-    versions.
+    Two requirements are stricter. If the package gives PTX to the driver, NVRTC must not be newer than its
+    pinned minor version. cuDNN must still support every GPU that works with the pinned versions.
     """
     ranges = []
     for pin in map(Requirement, pins):

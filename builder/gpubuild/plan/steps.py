@@ -264,7 +264,7 @@ class _Planner:
     def _cuda_choices(self, package: Wanted) -> list[tuple[str | None, SharedCuda | None]]:
         """Return the CUDA versions for which the package must be planned, as (version, condition) pairs.
 
-        The version is None if the package is free to choose. Otherwise the package must use the same CUDA as
+        The version is None if the package's own request decides. Otherwise the package uses the same CUDA as
         one of its dependencies. The condition names that dependency, or is None if the dependency is already
         built.
         """

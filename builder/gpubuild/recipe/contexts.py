@@ -290,7 +290,10 @@ class TestContext(Context, Protocol[OptionsT_co]):
         """Run a probe on the device, add its checks to the results as smoke checks, and return them."""
 
     def add_smoke(self, answers: Answers) -> list[Case]:
-        """Add the checks in `answers`, which `ask` returned, to the results as smoke checks. Return them."""
+        """Add the checks in `answers` to the results as smoke checks, and return those checks.
+
+        `answers` is the result of `ask`.
+        """
 
     def pytest(
         self, *, heavy: Sequence[str] = (), conftest: str = "", smoke: Callable[[], object] = ...

@@ -21,9 +21,9 @@ def singular_values() -> str:
 
 
 def randomised() -> str:
-    """Check rsvd on a low-rank matrix that has more columns than one cuBLAS tile.
+    """Check the randomised SVD (`rsvd`) on a low-rank matrix with many columns.
 
-    Upstream tests only small matrices of full rank.
+    cuBLAS processes such a matrix in several blocks. Upstream tests only small matrices of full rank.
     """
     importlib.import_module("pycuda.autoinit")
     import numpy
