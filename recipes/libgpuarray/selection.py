@@ -14,7 +14,7 @@ _FALLBACK = Finding(
     "prebuilt-fallback",
     "warning",
     "libgpuarray's source could not be used, so gpubuild uses conda-forge's build of the same release",
-    remedy="no action is needed. To require a build from GitHub's source, add --from-source\n"
+    remedy="to build from source instead, run this with --from-source where GitHub can be reached\n"
     "or download the tarball elsewhere, and add --source FILE",
 )
 _OPENCL_ONLY = Finding(

@@ -76,6 +76,6 @@ def match(ctx: Context, known: Sequence[str], *, own_source: bool) -> tuple[str,
             f"gpubuild does not build libgpuarray {version}",
             f"{version} is {why}",
             f"use --version {known[0]} instead of --match-pygpu{upgrade}\n"
-            "or pass that release's source tree to --source",
+            f"or pass the source tree of libgpuarray {version} to --source",
         )
     return version, why

@@ -24,7 +24,9 @@ class PyCudaOptions(Options):
         help="Enable OpenGL interop. This is the default, unless the last build used --no-gl.",
     )
     curand: bool = option(True, help="Build without cuRAND.")
-    set: Mapping[str, Any] = option({}, metavar="KEY=VALUE", help="Set a key of siteconf.py.")
+    set: Mapping[str, Any] = option(
+        {}, metavar="KEY=VALUE", help="Set a build setting in PyCUDA's siteconf.py. --dry-run shows the file."
+    )
     backend: str = option(
         "cmake",
         choices=("cmake", "setuptools"),

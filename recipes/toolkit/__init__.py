@@ -1,1 +1,1 @@
-"""Install a complete CUDA toolkit for other programs. `run` and `env` do this for you."""
+"""Install the CUDA toolkit that `run` and `env` use. They install it automatically."""

@@ -61,3 +61,12 @@ def test_a_folder_that_is_not_empty_is_refused_and_kept(run, tmp_path, venv):
 )
 def test_a_wrong_python_is_refused_before_anything_is_made(run, tmp_path, words, status, remedy):
     assert remedy in run(*words, expect=status).cause["remedy"] and not (tmp_path / "env").exists()
+
+
+@pytest.mark.slow
+def test_download_only_lists_every_file_including_those_of_the_new_python(run, tmp_path):
+    other_version = "3.10" if OWN_VERSION != "3.10" else "3.11"
+    options = ["--create", "env", "--python-version", other_version, "--download-only", "files"]
+    downloaded = run("toy", "--source", "toy", *options).json["downloaded"]
+    assert sorted(downloaded) == sorted(map(str, (tmp_path / "files").iterdir()))
+    assert any(f"python-{other_version}" in file for file in downloaded)

@@ -65,7 +65,7 @@ def nvcc_on_path(first_build, tmp_path):
 def test_a_good_install_on_a_machine_with_no_gpu_has_no_error(first_build, doctor):
     before = first_build.environment.snapshot()
     report = doctor(first_build.environment, expect=0).json
-    assert "PyCUDA loads, and compiles a kernel for sm_75" in report["packages"][1]["observations"]
+    assert "PyCUDA compiles a kernel for sm_75" in report["packages"][1]["observations"]
     assert [(each["code"], each["severity"]) for each in report["findings"]] == [
         ("driver-library-missing", "info")
     ]

@@ -77,10 +77,11 @@ def test_the_wheels_of_older_cudas_serve(new_compiler, with_record, record, run_
     sh(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", *parts)
     (nvrtc,) = (tmp_path / "site/nvidia/cuda_nvrtc/lib").glob("libnvrtc.so.*")
     variables = with_record(record | {"nvrtc": nvrtc, "nvcc": None, "include": None})
-    steps = run_program("own_kernels.py", env=variables).splitlines()
-    assert len(steps) >= 12 and set(steps) == {f"nvrtc: {nvrtc}"}
+    compilers = json.loads(run_program("who_compiles.py", "own", env=variables))
+    assert {tuple(used) for used in compilers.values()} == {("nvrtc",)}
 
     compiler = new_compiler(variables)
+    assert compiler(KERNEL).steps[-1] == f"nvrtc: {nvrtc}"
     for file in SAMPLES.glob("*.cu"):
         result = compiler(file.read_text(), include_dirs=[SAMPLES])
         assert result.by == "nvrtc" and result.warnings == [], file

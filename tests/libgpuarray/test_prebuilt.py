@@ -53,7 +53,7 @@ def test_a_plain_venv_on_311_gets_a_pygpu_whose_own_test_works_and_pip_removes_i
     )
     result = gpubuild(*MATCH, "--python", venv, "--test", "smoke")
     assert (
-        "the newest release, as there is no pygpu" in result.stderr
+        "the newest release, because pygpu is not installed" in result.stderr
         and not (venv.root / "include/gpuarray/gone.h").exists()
     )
     assert [path.name for path in venv.root.glob("lib/libgpuarray*")] == ["libgpuarray.so"]

@@ -46,7 +46,7 @@ def test_the_other_commands_agree_with_it(windows, built, set_driver):
     status = windows.gpubuild("status", "--python", root, "--json").json
     assert [each["build"]["cuda"] for each in status["packages"] if each["package"] == "pycuda"] == ["13.0"]
     doctor = windows.gpubuild("doctor", "--python", root)
-    assert "PyCUDA loads, and compiles a kernel" in doctor.stdout
+    assert "PyCUDA compiles a kernel" in doctor.stdout
     assert (
         "no-gpu-visible"
         in windows.gpubuild("test", "--python", root, "--require-gpu", "--json", expect=6).codes

@@ -44,7 +44,8 @@ def doctor(call: Invocation, python: str | None, fix: bool, yes: bool, report: b
         return diagnosis
     call.keys.update(fixes=list(map(str, diagnosis.fixes)), changed=False)
     if not diagnosis.fixes:
-        console.message("fix", "no gpubuild command would fix anything here")
+        why = "no error was found" if diagnosis.ok else "the errors below cannot be fixed automatically"
+        console.message("--fix", f"nothing was changed, because {why}")
     elif _agreed(diagnosis, yes, console):
         try:
             return api.repair(diagnosis, reporter=console)
@@ -57,5 +58,7 @@ def _agreed(diagnosis: DoctorResult, yes: bool, console: Console) -> bool:
     for finding in diagnosis.findings:
         if finding.severity != "info":
             console.conclude(f"{finding.severity}: {finding.summary}")
-    console.conclude("\n".join(["these commands fix that:", *(f"  {fix}" for fix in diagnosis.fixes)]))
+    console.conclude(
+        "\n".join(["these commands fix the problems above:", *(f"  {fix}" for fix in diagnosis.fixes)])
+    )
     return yes or console.confirm("run them?")

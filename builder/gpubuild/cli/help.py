@@ -38,7 +38,8 @@ class Command(click.Command):
     def option_groups(self, ctx: click.Context) -> dict[str, list[tuple[str, str]]]:
         """Return a mapping from each heading in --help to the (flags, help text) rows under that heading."""
         records = {
-            str(option.name): record
+            # click's notation for a number's range means little to a user.
+            str(option.name): (record[0], record[1].removesuffix("  [x>=1]"))
             for option in self.get_params(ctx)
             if isinstance(option, click.Option) and (record := option.get_help_record(ctx))
         }

@@ -31,9 +31,11 @@ def show(result: Result, console: Console) -> None:
     match result:
         case BuildResult():
             _build(result, console)
+            _downloads([result], console)
         case SyncResult():
             for build in result.builds:
                 _build(build, console)
+            _downloads(result.builds, console)
         case TestResult():
             for package, outcome in result.packages.items():
                 _tests(Registry().get(package).title, outcome, console)
@@ -43,9 +45,8 @@ def show(result: Result, console: Console) -> None:
         case UninstallResult():
             _rows({"removed" if result.changed else "would remove": result.removed}, console)
             if result.changed:
-                console.show(
-                    "`gpubuild rollback` undoes this; `gpubuild cache prune --backups` frees the space"
-                )
+                console.show("to undo this, run `gpubuild rollback`")
+                console.show("to delete the backup and free its space, run `gpubuild cache prune --backups`")
         case StatusResult() if result.python:
             rows = {
                 package.package: _status(package, console) for package in result.packages if package.copies
@@ -124,10 +125,6 @@ def _build(result: BuildResult, console: Console) -> None:
         if len(planned) > 1:
             console.show(f"\nthe plan for {build.title}:")
         _plan(build.plan, console)
-    if result.downloaded:
-        folder = shlex.quote(str(result.downloaded[0].parent))
-        console.show(f"{len(result.downloaded)} files are in {folder}")
-        console.show(f"to build with no network, add: --offline --find-links {folder}")
     for wheel in result.wheels or filter(None, [result.wheel]):
         console.show(f"built {wheel}")
     if result.installed == "already":
@@ -142,12 +139,19 @@ def _build(result: BuildResult, console: Console) -> None:
         _tests(Registry().get(result.package).title, result.tests, console)
 
 
+def _downloads(builds: Iterable[BuildResult], console: Console) -> None:
+    if files := {file for build in builds for file in build.downloaded or ()}:
+        folder = shlex.quote(str(min(files).parent))
+        console.show(f"downloaded {len(files)} files to {folder}")
+        console.show(f"to build with no network, add: --offline --find-links {folder}")
+
+
 def _tests(package: str, outcome: Outcome, console: Console) -> None:
     console.show(f"tests of {package}{f' on {outcome.device}' if outcome.device else ''}: {outcome}")
 
 
 def _copies(copies: Iterable[CopySummary]) -> list[str]:
-    return [f"{'Python imports' if copy.wins else 'another copy'}: {copy}" for copy in copies]
+    return [f"{'the copy in use' if copy.wins else 'an unused copy'}: {copy}" for copy in copies]
 
 
 def _status(package: PackageStatus, console: Console) -> list[str]:
@@ -161,9 +165,9 @@ def _status(package: PackageStatus, console: Console) -> list[str]:
     place = built["cuda_root"] and f" in {built['cuda_root']}"
     return [
         f"{package.label}, " + ("a portable wheel" if built["portable"] else f"installed {built['time']}"),
-        f"{'with the options of' if built['portable'] else 'built by'}: {package.request}",
-        f"with CUDA {built['cuda']}{place}" if built["cuda"] else "without CUDA",
-        f"for Python {built['python'] or 3}{numpy}{compiler}",
+        f"{'built with the options of' if built['portable'] else 'to build it again'}: {package.request}",
+        f"uses CUDA {built['cuda']}{place}" if built["cuda"] else "does not use CUDA",
+        f"built for Python {built['python'] or 3}{numpy}{compiler}",
         f"patches: {', '.join(_patches(built['patches'], console))}",
         f"{package.backups} {'change' if package.backups == 1 else 'changes'} can be rolled back",
         *_copies(package.copies),

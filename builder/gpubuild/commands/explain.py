@@ -84,7 +84,10 @@ def _target_at_hand(python: StrPath | None) -> Target | None:
 
 
 def _found_by_doctor(target: Target) -> Iterator[Finding]:
-    """Yield doctor's errors and warnings with severity "info", because they may be unrelated to the log."""
+    """Yield doctor's errors and warnings.
+
+    Their severity is lowered to "info", because they may be unrelated to the log.
+    """
     for finding in doctor(python=target.python).findings:
         if finding.severity != "info":
             yield replace(finding, severity="info", summary=f"doctor also finds: {finding.summary}")

@@ -79,6 +79,7 @@ def test(
             fetcher = functools.cache(lambda: Fetcher(target, sources, cache, work))
             for found, copy in present:
                 name = found.recipe.name
+                monitor.say("package", f"{found.recipe.title} {copy.version}".strip())
                 if found.installed and (shadowing := shadows(found.recipe, (copy,))):
                     session.note(*shadowing)
                     session.result = replace(session.result, exit_code=Exit.PROBLEM)

@@ -130,7 +130,7 @@ class Request:
         Flag(
             Kind.PATHS,
             "Use the versions in this requirements file or lock file. "
-            "Only `sync --create` also installs the other packages that it lists.",
+            "The file's other packages are not installed, except by `sync --create`.",
             "FILE",
             "-r",
             verbs=_EVERY_VERB,

@@ -162,9 +162,12 @@ class CopySummary:
     wins: bool
 
     def __str__(self) -> str:
-        where = "" if self.place == "environment" else f", {self.place}"
         version = f"version {self.version} in " if self.version else ""
-        return f"{version}{self.location} ({self.form}{where})"
+        if self.place == "environment":
+            return f"{version}{self.location.name}" + (
+                "" if self.form in self.location.name else f" ({self.form})"
+            )
+        return f"{version}{self.location} ({self.form}, {self.place})"
 
 
 @dataclass(frozen=True, kw_only=True)

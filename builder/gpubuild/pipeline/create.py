@@ -16,7 +16,7 @@ from gpubuild.core.request import Request, StrPath
 from gpubuild.core.results import SyncResult
 from gpubuild.inspect.target import describe_target, interpreter_in
 from gpubuild.pipeline.project import ProjectFiles, require_buildable
-from gpubuild.pipeline.results import Session
+from gpubuild.pipeline.results import Session, add_downloads, for_package
 from gpubuild.pipeline.run import Mode
 from gpubuild.pipeline.venvs import VENV_ENTRIES, NewVenv, is_free, new_venv, temporary_venv
 from gpubuild.plan.release import python_to_create
@@ -149,6 +149,8 @@ def _set_up(
         with venv.recording(*VENV_ENTRIES):
             unpack_wheel(pip, scheme, target.python, metadata={"INSTALLER": b"pip\n"})
         if download_to:
-            fetcher.downloader.gather(Path(download_to).absolute())
+            add_downloads(
+                for_package(session, request.package), fetcher.downloader.gather(Path(download_to).absolute())
+            )
         step.summary = f"a venv with Python {target.full_version} and pip"
     return target.python

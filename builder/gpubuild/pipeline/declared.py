@@ -123,11 +123,13 @@ def _named_packages(
     python: StrPath | None,
     skipped: Collection[str],
 ) -> tuple[dict[str, Any], list[Path]]:
-    """Return the project's packages that gpubuild has a recipe for, and the files that name those packages.
+    """Return the project's packages that gpubuild has a recipe for, and the files that were read.
 
-    The packages are a mapping from recipe name to options. If `requirements` is given, only those files are
-    read. Otherwise the sets of project files in `folders` are tried in order, until a set names a package
-    that has a recipe. Raise if no package is found.
+    The packages are a mapping from recipe name to options. Recipes in `skipped` are ignored. Raise if no
+    package is found.
+
+    If `requirements` is given, only those files are read. Otherwise each group of project files in `folders`,
+    such as pyproject.toml with its lock file, is tried until a group names a package that has a recipe.
     """
     given = [Path(os.path.abspath(file)) for file in requirements]
     for file in given:

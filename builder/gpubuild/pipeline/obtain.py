@@ -146,7 +146,7 @@ def show_plan(job: Job, plan: Plan) -> None:
 
 
 def record_choice(job: Job, candidate: Candidate) -> None:
-    """Record the chosen candidate in the job's result, and record its CUDA version in the run.
+    """Record the chosen candidate in the job's result, and record its CUDA version in `job.run`.
 
     The CUDA version is needed later, because a package that depends on this package may have to match it.
     """

@@ -28,6 +28,7 @@ from gpubuild.install.journal import Heading
 from gpubuild.install.stage import Stage
 from gpubuild.obtain import git
 from gpubuild.pipeline.install import now
+from gpubuild.pipeline.results import add_downloads
 from gpubuild.pipeline.run import Job, Mode, Run
 from gpubuild.plan.steps import Build, Step
 from gpubuild.project.model import PYTHON, Constraint, Role, source_of
@@ -112,7 +113,8 @@ def install(run: Run, others: OtherPackages, mode: Mode) -> None:
                 others.failures.append(_failure(others, pin.partition("==")[0], error))
         if mode.download_to is not None:
             files = fetcher.downloader.gather(Path(mode.download_to).absolute())
-            step.summary = f"{len(files)} files are in the download folder"
+            add_downloads(others.job.session, files)
+            step.summary = "gathered the files for the project's other requirements"
         elif wheels:
             _install_wheels(run, wheels)
             step.summary = "installed " + ", ".join(

@@ -22,7 +22,7 @@ from gpubuild.pipeline.obtain import (
     require_source,
     show_plan,
 )
-from gpubuild.pipeline.results import for_package
+from gpubuild.pipeline.results import add_downloads, for_package
 from gpubuild.pipeline.run import Job, Mode
 from gpubuild.plan import view
 from gpubuild.plan.steps import Build, Candidate, Keep, Step
@@ -122,4 +122,4 @@ def _gather(job: Job, step: Build, folder: Path) -> None:
         job.session.note(Finding(Code.OPTION_IGNORED, "warning", summary, remedy=remedy))
     files = build_inputs.download_everything(plan, job.fetcher, folder, job.monitor)
     earlier = [file for needed in job.session.result.built_first for file in needed.downloaded or ()]
-    job.session.result = replace(job.session.result, downloaded=tuple(dict.fromkeys([*earlier, *files])))
+    add_downloads(job.session, [*earlier, *files])

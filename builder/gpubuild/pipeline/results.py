@@ -6,8 +6,9 @@ the call ends with an exception.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from gpubuild.core.errors import Exit
@@ -117,3 +118,9 @@ def redacted(finding: Finding) -> Finding:
         evidence=redact(finding.evidence),
         remedy=redact(finding.remedy),
     )
+
+
+def add_downloads(session: Session[BuildResult], files: Iterable[Path]) -> None:
+    """Add files to the result's list of the files that --download-only has downloaded."""
+    downloaded = dict.fromkeys([*(session.result.downloaded or ()), *files])
+    session.result = replace(session.result, downloaded=tuple(downloaded))

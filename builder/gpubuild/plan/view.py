@@ -51,7 +51,7 @@ def release_change(plan: Plan) -> list[Finding]:
     ]
     kept = next((version for version in fitting if same_version(version, old)), None)
     evidence = "" if kept else f"gpubuild cannot build {old} here"
-    remedy = f"to keep that release, use --version {kept}" if kept else ""
+    remedy = f"if you want {old}, run the build with --version {kept}" if kept else ""
     was_requested = plan.rebuild_request.version or plan.request.source
     return [Finding(Code.RELEASE_CHANGED, "info" if was_requested else "warning", summary, evidence, remedy)]
 
@@ -70,8 +70,13 @@ def headline(plan: Plan) -> list[tuple[str, str]]:
     rows = [("release", f"{selection.version}, {selection.reason}")] if selection.reason else []
     if plan.survey.needs:
         rows.append(("driver", str(plan.machine.driver)))
-        rows.append(("toolkit", f"{toolkit} ({origin})" if toolkit.version else "none is needed"))
-        rows += [("", reason) for reason in plan.toolkit.passed_over if toolkit.version]
+        rows.append(
+            (
+                "toolkit",
+                f"{toolkit} ({origin})" if toolkit.version else "none, because this build does not use CUDA",
+            )
+        )
+        rows += [("", f"not used: {reason}") for reason in plan.toolkit.passed_over if toolkit.version]
     if plan.recipe.compiles:
         host_compiler = (
             "a compiler to be downloaded"

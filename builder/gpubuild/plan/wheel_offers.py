@@ -80,10 +80,13 @@ def python_for_project(
 
     The version must be one that the `packages` support and that the project allows. Among those versions, the
     best is the one for which most of the project's pinned packages have a wheel. If several are equally good,
-    the newest is normally chosen.
+    the newest is chosen.
 
-    Raise an error if there is no such version, or if a pinned dependency of the `packages` has no wheel. The
-    error lists every requirement line that the user must change.
+    Raise an error if the project allows none of the supported versions, or if a pinned dependency of the
+    `packages` has no wheel. The error lists every requirement line that the user must change.
+
+    If no Python supports the pinned releases of the `packages` themselves, those pins are ignored here,
+    because the planner reports them later.
     """
     built, needed = {package.recipe.distribution for package in packages}, _dependencies_of(packages)
     asked = packages[-1].request.python_version

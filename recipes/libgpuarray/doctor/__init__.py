@@ -77,14 +77,17 @@ def _cuda_libraries_load(ctx: DoctorContext[LibGpuArrayOptions], library: str | 
     if not (library and linkage):
         return True
     folders = [folder.replace("$ORIGIN", os.path.dirname(library)) for folder in linkage.search_path]
-    names = [name for name in _KIND_IF_UNLOADABLE if ctx.driver.library or "nvrtc" in name]
+    if not ctx.driver.library:
+        ctx.observe("libgpuarray cannot use CUDA on this machine, because there is no NVIDIA driver")
+        return True
+    names = list(_KIND_IF_UNLOADABLE)
     # Try each library in its own process, because a loaded library may bring in what another one needs.
     errors = {
         name: ctx.ask("probes/health.py", "name", name, *folders).merged.get("error", "") for name in names
     }
     statuses = [f"{name} ({'missing' if errors.get(name) else 'found'})" for name in names]
-    ctx.observe(f"to use CUDA, libgpuarray also needs {', '.join(statuses)}")
-    failed = [name for name in names if errors.get(name)] if ctx.driver.library else []
+    ctx.observe(f"the CUDA libraries that libgpuarray loads: {', '.join(statuses)}")
+    failed = [name for name in names if errors.get(name)]
     for code in dict.fromkeys(map(_KIND_IF_UNLOADABLE.__getitem__, failed)):
         evidence = "\n".join(errors[name] for name in failed if _KIND_IF_UNLOADABLE[name] == code)
         if code == "driver-library-missing":

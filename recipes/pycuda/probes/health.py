@@ -14,10 +14,11 @@ from gpubuild.probes.protocol import emit, run_checks
 ARCHITECTURE, GPUS = sys.argv[1], int(sys.argv[2])
 
 
-def load() -> None:
+def load() -> str:
     emit(has_gl=importlib.import_module("pycuda.driver").have_gl_ext())
     for name in ("compiler", "gpuarray"):
         importlib.import_module("pycuda." + name)
+    return "PyCUDA can be imported"
 
 
 @functools.lru_cache(maxsize=None)
@@ -33,7 +34,7 @@ def binary(architecture: str) -> bytes:
 
 def compiler() -> str:
     binary(ARCHITECTURE)
-    return f"PyCUDA loads, and compiles a kernel for {ARCHITECTURE}"
+    return f"PyCUDA compiles a kernel for {ARCHITECTURE}"
 
 
 def kernel() -> str:
