@@ -39,9 +39,9 @@ def verify(ctx: CheckContext[PyCudaOptions]) -> None:
     runs = [[*arguments, architecture, name] for name in compilers] if ctx.staged else [arguments]
     ctx.check_each("probes/without_gpu.py", runs, _WHAT_FAILED)
 
-    driver = "the driver" if ctx.driver.library else "a stub of the driver"
-    gl = "has GL, " if ctx.options.gl else ""
-    summary = f"PyCUDA loads against {driver}, {gl}and compiles a kernel with {' and '.join(compilers)}"
+    driver = "the driver" if ctx.driver.library else "a stub in place of the driver"
+    gl = "has OpenGL interop, " if ctx.options.gl else ""
+    summary = f"PyCUDA imports with {driver}, {gl}and compiles a kernel with {' and '.join(compilers)}"
     if skip_nvcc:
         summary += "; skipped the nvcc check, which passed within the last day"
     ctx.summarise(summary)

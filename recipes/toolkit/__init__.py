@@ -1,1 +1,1 @@
-"""Install the CUDA toolkit that `run` and `env` use. They install it automatically."""
+"""Install in advance the CUDA toolkit that `run` and `env` use."""

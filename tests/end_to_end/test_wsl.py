@@ -31,7 +31,7 @@ def test_it_builds_against_that_driver_and_says_that_there_is_no_interop(first_b
     variables = {"WSL_DISTRO_NAME": "Ubuntu"}
 
     result = gpubuild(*first_build.again, "--python", ready, under=wsl, env=variables)
-    assert "Stand-in GPU" in result.stderr and "PyCUDA loads against the driver" in result.stderr
+    assert "Stand-in GPU" in result.stderr and "PyCUDA imports with the driver" in result.stderr
     assert (
         result.finding("gl-context-failed")["summary"]
         == "WSL does not support interop between CUDA and OpenGL"

@@ -277,6 +277,14 @@ def test_other_wordings(log, code):
     assert causes(log.encode())[0].code == code
 
 
+@pytest.mark.parametrize("module", ["pycuda.autoprimaryctx", "skcuda.rlinalg"])
+def test_a_missing_submodule_is_not_reported_as_a_missing_package(module):
+    (finding,) = causes(f"ModuleNotFoundError: No module named '{module}'".encode())
+    assert "is installed, but lacks the imported module" in finding.summary
+    # Python 2 names the submodule even if the whole package is missing.
+    assert "is not installed" in causes(f"ImportError: No module named {module}".encode())[0].summary
+
+
 def test_every_pattern_compiles_and_has_a_literal_that_each_match_must_hold():
     assert Pattern(r"a(bc)?defg?h+\.ij[kl]").literals == ["def", ".ij", "a", "h"]
     for pattern in CATALOGUE.patterns:

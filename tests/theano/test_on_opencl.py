@@ -27,7 +27,7 @@ KEY = "from theano.gof.cmodule import GCC_compiler as c; print(c.compile_args(Fa
 def test_one_command_gives_a_gradient_on_the_device(created):
     environment, result = created
     assert (
-        "GpuElemwise gives correct values on opencl0:0" in result.json["tests"]["smoke"]["gradient"]["detail"]
+        "operation gives correct values on opencl0:0" in result.json["tests"]["smoke"]["gradient"]["detail"]
     )
     assert result.json["built_first"] == ["libgpuarray"]
     assert environment.run("import sys, numpy; print(sys.version[:4], numpy.__version__[:4])") == "3.10 1.26"

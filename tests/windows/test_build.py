@@ -31,7 +31,7 @@ def built(windows, compiler, tmp_path_factory):
 
 def test_a_first_build_replaces_pips_copy_has_gl_and_compiles(windows, built, set_driver, folder):
     root, result, _ = built
-    assert result.json["cache"] == "miss" and "loads against a stub of the driver, has GL" in result.stderr
+    assert result.json["cache"] == "miss" and "in place of the driver, has OpenGL interop" in result.stderr
     assert works(windows, root, folder)
     assert [line.split() for line in windows.pip(root, "list").splitlines() if "pycuda" in line] == [
         ["pycuda", "2026.1"]

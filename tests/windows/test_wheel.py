@@ -35,7 +35,10 @@ def imported_in(windows, root):
 def test_it_is_tagged_and_was_verified(made_wheel):
     wheel, result = made_wheel
     assert wheel.name == "pycuda-2026.1+cu130.gl-cp312-cp312-win_amd64.whl"
-    assert "has GL, and compiles a kernel with nvrtc" in result.stderr and "not-verified" not in result.codes
+    assert (
+        "has OpenGL interop, and compiles a kernel with nvrtc" in result.stderr
+        and "not-verified" not in result.codes
+    )
 
 
 def test_plain_pip_gives_gl_and_a_kernel_whatever_cuda_path_says(windows, by_pip, set_driver, folder):

@@ -32,7 +32,7 @@ _mode_options = shared.together(
         "--download-only",
         metavar="DIR",
         type=_FOLDER,
-        help="Only download, into this folder, everything that a build with no network needs.",
+        help="Download everything for an offline build into this folder. Do not build.",
     ),
     shared.junit_option,
 )

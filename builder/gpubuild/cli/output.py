@@ -174,12 +174,14 @@ def _width_of(stream: TextIO) -> int | None:
 def _new_bars() -> Progress:
     from rich.console import Console as Terminal
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.table import Column
 
     return Progress(
         TextColumn(f"{{task.description:<{_LABEL_WIDTH - 1}}}"),
         BarColumn(bar_width=12),
         TimeElapsedColumn(),
-        TextColumn("{task.fields[detail]}", markup=False),
+        # A detail that is too long wraps in its own column, and does not squeeze the other columns.
+        TextColumn("{task.fields[detail]}", markup=False, table_column=Column(overflow="fold")),
         console=Terminal(file=sys.stderr),
         transient=True,
         refresh_per_second=4,

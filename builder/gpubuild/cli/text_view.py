@@ -42,6 +42,8 @@ def show(result: Result, console: Console) -> None:
         case RollbackResult():
             for change in result.undone:
                 console.show(f"undid {change}")
+            if result.undone and result.ok:
+                console.show("the files that were there before are restored")
         case UninstallResult():
             _rows({"removed" if result.changed else "would remove": result.removed}, console)
             if result.changed:
@@ -166,7 +168,7 @@ def _status(package: PackageStatus, console: Console) -> list[str]:
     return [
         f"{package.label}, " + ("a portable wheel" if built["portable"] else f"installed {built['time']}"),
         f"{'built with the options of' if built['portable'] else 'to build it again'}: {package.request}",
-        f"uses CUDA {built['cuda']}{place}" if built["cuda"] else "does not use CUDA",
+        f"uses CUDA {built['cuda']}{place}" if built["cuda"] else "built without a CUDA toolkit",
         f"built for Python {built['python'] or 3}{numpy}{compiler}",
         f"patches: {', '.join(_patches(built['patches'], console))}",
         f"{package.backups} {'change' if package.backups == 1 else 'changes'} can be rolled back",

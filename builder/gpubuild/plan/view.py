@@ -73,10 +73,12 @@ def headline(plan: Plan) -> list[tuple[str, str]]:
         rows.append(
             (
                 "toolkit",
-                f"{toolkit} ({origin})" if toolkit.version else "none, because this build does not use CUDA",
+                f"{toolkit} ({origin})"
+                if toolkit.version
+                else "none, because this machine has no NVIDIA driver",
             )
         )
-        rows += [("", f"not used: {reason}") for reason in plan.toolkit.passed_over if toolkit.version]
+        rows += [("", f"not chosen: {reason}") for reason in plan.toolkit.passed_over if toolkit.version]
     if plan.recipe.compiles:
         host_compiler = (
             "a compiler to be downloaded"

@@ -57,7 +57,7 @@ def _check_headers(ctx: DoctorContext[LibGpuArrayOptions]) -> None:
         return
     headers = try_headers(ctx, ctx.folder)
     if headers.folder:
-        ctx.observe(f"Theano would use the headers in {headers.folder}")
+        ctx.observe(f"the headers that Theano would use are in {headers.folder}")
     else:
         ctx.observe("Theano would not find libgpuarray's headers")
     if headers.error and headers.folder:

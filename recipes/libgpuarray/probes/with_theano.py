@@ -29,7 +29,7 @@ def theano() -> str:
     if "GpuElemwise" not in operations:
         raise AssertionError(f"Theano fell back to the CPU: it ran {', '.join(operations)}")
     numpy.testing.assert_allclose(function(), numpy.exp(values), rtol=1e-5)
-    return "a GpuElemwise gives correct values"
+    return "an element-wise operation gives correct values"
 
 
 if __name__ == "__main__":

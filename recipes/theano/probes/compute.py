@@ -20,7 +20,7 @@ def gradient() -> str:
     if theano.config.device != sys.argv[1]:
         raise AssertionError(f"Theano chose {theano.config.device}, not {sys.argv[1]}")
     _require("GpuElemwise", check_gradient(theano))
-    return f"a GpuElemwise gives correct values on {theano.config.device}"
+    return f"an element-wise operation gives correct values on {theano.config.device}"
 
 
 def convolution() -> str:
