@@ -138,7 +138,7 @@ def _choose(request: Request, survey: Survey, rebuild: Request, optional: bool) 
         default=None,
     )
     passed_over = tuple(
-        f"{toolkit} ({toolkit.found_by}) {objection.reason if objection else 'would also work, but is a worse match'}"
+        f"{toolkit} ({toolkit.found_by}) {objection.reason if objection else 'works, but is a worse match'}"
         for toolkit, objection in objections.items()
         if toolkit is not chosen
     )

@@ -70,14 +70,8 @@ def headline(plan: Plan) -> list[tuple[str, str]]:
     rows = [("release", f"{selection.version}, {selection.reason}")] if selection.reason else []
     if plan.survey.needs:
         rows.append(("driver", str(plan.machine.driver)))
-        rows.append(
-            (
-                "toolkit",
-                f"{toolkit} ({origin})"
-                if toolkit.version
-                else "none, because this machine has no NVIDIA driver",
-            )
-        )
+        no_toolkit = f"none: {selection.without_toolkit.summary}" if selection.without_toolkit else "none"
+        rows.append(("toolkit", f"{toolkit} ({origin})" if toolkit.version else no_toolkit))
         rows += [("", f"not chosen: {reason}") for reason in plan.toolkit.passed_over if toolkit.version]
     if plan.recipe.compiles:
         host_compiler = (
