@@ -32,6 +32,7 @@ from .releases import PACKAGES, SOURCE, TARBALLS
 FINDING_CODES = {
     "bindings-from-conda": "The bindings' C code came from conda-forge, so the .pyx files were not compiled",
     "c-tests": "libgpuarray's C tests failed, or could not be run",
+    "known-failures": "Some of upstream's tests failed for a known reason, and count as expected failures",
     "opencl-only": "The machine has OpenCL and no NVIDIA driver, so CUDA was left out",
     "prebuilt-fallback": "conda-forge's libgpuarray was used in place of a build from source",
     "suite-sampled": "Only a sample of upstream's test suite was run",

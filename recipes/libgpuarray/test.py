@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -39,7 +39,7 @@ KNOWN_FAILURES = (
     KnownFailure(
         r"^test_gemv.*\n(?s:.*)nan",
         _on_opencl,
-        "CLBlast's gemv reads its uninitialised output array, which sometimes contains NaN",
+        "CLBlast's gemv reads uninitialised memory, so the number of its failures varies from run to run",
     ),
     KnownFailure(
         r"Unknown flag",
@@ -104,7 +104,7 @@ def _run_suite(ctx: TestContext[LibGpuArrayOptions], device: Device, runner: Pat
 
     result = ctx.run_suite(runner, *arguments)
     cases = [Case(**fields) for fields in json.loads(read_text(results) or "[]")]
-    ctx.add(*(_mark_if_expected(case, ctx) for case in cases))
+    _add_cases(cases, ctx)
     for case in cases:
         if (case.name, case.result) == ("collection", "skipped"):
             ctx.note(Finding("suite-not-run", "warning", f"upstream's {case.group} was not run", case.detail))
@@ -112,10 +112,24 @@ def _run_suite(ctx: TestContext[LibGpuArrayOptions], device: Device, runner: Pat
         ctx.add(Case("suite", "runner", "failed", f"the test runner {result.ending}\n{result.tail(3)}"))
 
 
-def _mark_if_expected(case: Case, ctx: TestContext[LibGpuArrayOptions]) -> Case:
+def _add_cases(cases: Iterable[Case], ctx: TestContext[LibGpuArrayOptions]) -> None:
+    """Add the cases to the results. Count known failures as expected, and tell the user their reasons."""
+    reasons = []
+    for case in cases:
+        if reason := _known_reason(case, ctx):
+            reasons.append(reason)
+            ctx.add(replace(case, result="expected failure", detail=f"{reason}\n{case.detail}"))
+        else:
+            ctx.add(case)
+    if reasons:
+        summary = "these known problems made some tests fail; those tests count as expected to fail"
+        ctx.note(Finding("known-failures", "info", summary, "\n".join(dict.fromkeys(reasons))))
+
+
+def _known_reason(case: Case, ctx: TestContext[LibGpuArrayOptions]) -> str | None:
     if case.result != "failed":
-        return case
+        return None
     for known in KNOWN_FAILURES:
         if re.search(known.pattern, f"{case.name}\n{case.detail}") and known.condition(ctx):
-            return replace(case, result="expected failure", detail=f"{known.reason}\n{case.detail}")
-    return case
+            return known.reason
+    return None

@@ -1,1 +1,1 @@
-"""Install in advance the CUDA toolkit that `run` and `env` use."""
+"""Install only a CUDA toolkit, for the `run` and `env` commands."""

@@ -63,9 +63,9 @@ def test_a_checkout_in_the_current_folder(theano, tmp_path):
 
 @pytest.mark.extended
 def test_gpubuild_runs_the_tests_of_a_pygpu_whose_own_runner_is_broken(theano, other_library):
-    tests = gpubuild("test", "--python", theano, "--json", env={"LD_LIBRARY_PATH": other_library}).json[
-        "tests"
-    ]
+    result = gpubuild("test", "--python", theano, "--json", env={"LD_LIBRARY_PATH": other_library})
+    tests = result.json["tests"]
+    assert "needs CLBlast" in result.finding("known-failures")["evidence"]
     # It asks for libclblast.so, which only a development package has.
     assert tests["smoke"]["blas"]["status"] == "not-run" and tests["expected_failures"] > 0
     assert tests["smoke"]["theano"]["status"] == "passed" and tests["passed"] > 50

@@ -5,7 +5,7 @@ from gpubuild.core.errors import GpubuildError
 from gpubuild.core.request import Request
 from gpubuild.plan.plan import fit_jobs
 from gpubuild.plan.toolkit import toolkit_notes
-from gpubuild.plan.view import expected_toolkit, summary
+from gpubuild.plan.view import expected_toolkit, headline, summary
 from gpubuild.platforms.base import GIB, Resources
 from gpubuild.registry import Registry
 from support import facts
@@ -96,6 +96,13 @@ def test_only_what_a_toolkit_lacks_is_ordered_first():
     lacking = toolkit("12.4", ("lacks curand.h",), missing=("curand",), can_be_completed=True)
     orders = plan(machine("12.6", 86, [lacking])).toolkit.orders
     assert [(str(each.version), each.base) for each in orders[:2]] == [("12.4", lacking), ("12.6", None)]
+
+
+def test_a_toolkit_that_a_download_completes_is_not_shown_as_rejected():
+    lacking = toolkit("12.4", ("lacks curand.h",), missing=("curand",), can_be_completed=True)
+    rows = headline(plan(machine("12.6", 86, [lacking, "13.0"])))
+    (rejected,) = [text for _, text in rows if text.startswith("not chosen")]
+    assert rejected.startswith("not chosen: CUDA 13.0")
 
 
 @pytest.mark.parametrize(

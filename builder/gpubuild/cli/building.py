@@ -141,7 +141,7 @@ def wheel_command(recipe: Recipe) -> click.Command:
 @_mode_options
 @reported
 def sync(call: Invocation, dry_run: bool, download_only: Path | None, **given: Any) -> Result:
-    """Build what the project in this folder needs.
+    """Build and install the GPU packages that this folder's project needs.
 
     It reads requirements.txt, pyproject.toml, Pipfile, environment.yml or a lock file, and uses the versions
     that the file gives. With --create, it also installs the project's other requirements.

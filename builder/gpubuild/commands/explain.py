@@ -57,7 +57,7 @@ def explain(
         origin = origin_of(catalogue, found.seen)
         session.result = replace(session.result, origin=origin)
         if str(origin):
-            session.monitor.say("log", f"from {origin}")
+            session.monitor.say("log", f"seems to come from a machine with {origin}")
         already_run = commands_in(catalogue, found.seen)
         causes = [
             advised(cause, origin, catalogue, session.registry, already_run)

@@ -129,7 +129,7 @@ def _consequences(
             Code.RESTORED_COPY_INCOMPLETE,
             "warning",
             f"the restored {recipe.title} may not work, because its dependencies have changed",
-            "it needs " + first_few(lacking, "; "),
-            f"reinstall it with {'conda' if target.is_conda else 'pip'}, to restore its dependencies\n"
-            f"or build it again: `{rebuild}`",
+            f"the restored {recipe.title} asks for " + first_few(lacking, "; "),
+            f"install those packages with {'conda' if target.is_conda else 'pip'}\n"
+            f"or build {recipe.title} again: `{rebuild}`",
         )

@@ -285,7 +285,7 @@ class Origin:
             "Python ": self.python,
             "CUDA ": self.cuda,
             "a driver for CUDA ": self.driver,
-            "sm_": self.architecture,
+            "a GPU of architecture sm_": self.architecture,
         }
         numbered |= {f"{name} ": version for name, version in self.versions.items()}
         parts = [

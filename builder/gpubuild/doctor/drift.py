@@ -142,8 +142,12 @@ def missing_dependencies_of_wheel(title: str, installed: Installed, machine: Mac
         if installed_by_uv
         else ["pip", "--python", python, "install"]
     )
-    summary = f"{title} needs {', '.join(missing)}"
-    return Finding(Code.PYTHON_DEPS_INCOMPATIBLE, "error", summary, remedy=shell.join([*command, *missing]))
+    return replace(_unmet_requirements(title, missing), remedy=shell.join([*command, *missing]))
+
+
+def _unmet_requirements(title: str, missing: Iterable[str]) -> Finding:
+    summary = f"packages that {title} needs are missing or have the wrong version: {', '.join(missing)}"
+    return Finding(Code.PYTHON_DEPS_INCOMPATIBLE, "error", summary)
 
 
 def file_drift(recipe: Recipe, installed: Installed, copies: Iterable[Copy]) -> list[Finding]:
@@ -170,7 +174,7 @@ def _surrounding_drift(package: Package, built: Provenance) -> list[Finding]:
     if not built.portable and (
         missing := unmet(package.variant.requires, machine.distributions, machine.target)
     ):
-        note(Code.PYTHON_DEPS_INCOMPATIBLE, "error", f"{recipe.title} needs {', '.join(missing)}")
+        findings.append(_unmet_requirements(recipe.title, missing))
     numpy = machine.distributions.get("numpy")
     if numpy and built.numpy and recipe.compiles and not is_compatible(built.numpy, numpy.version):
         summary = f"{recipe.title} was built with NumPy {built.numpy}, but {numpy.version} is installed"

@@ -106,7 +106,9 @@ def _choose_python(session: Session[SyncResult], requests: Sequence[Request], fi
     version = python_for_project(packages, contents, offers)
     if not requests[0].python_version:
         session.monitor.say(
-            "python", f"{version} is the best match for the project; use --python-version to choose another"
+            "python",
+            f"chose {version}, after checking which Pythons the project allows and which Pythons its "
+            "requirements have wheels for; use --python-version to choose another",
         )
     return version
 

@@ -129,7 +129,7 @@ def install(job: Job, inputs: Inputs, built: Built) -> None:
         removed.extend(applied.copies)
         session.result = replace(session.result, changed=True, installed="new", removed=applied.displaced)
         for copy in applied.copies:
-            job.monitor.say("removed", f"{recipe.title} {copy}")
+            job.monitor.say("replaced", f"the old copy of {recipe.title}: {copy}")
 
     present = tuple(sorted({*visible_distributions(target), recipe.distribution}))
     heading = Heading(recipe.name, plan.title, provenance.time, present, provenance.as_json())

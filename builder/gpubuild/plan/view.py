@@ -59,7 +59,7 @@ def release_change(plan: Plan) -> list[Finding]:
 def headline(plan: Plan) -> list[tuple[str, str]]:
     """Return the (label, text) rows that tell the user what was chosen, at the start of every build."""
     toolkit, selection = expected_toolkit(plan), plan.selection
-    origin = toolkit.found_by
+    origin, base = toolkit.found_by, None
     if orders := plan.toolkit.orders:
         base = orders[0].base
         origin = (
@@ -72,7 +72,9 @@ def headline(plan: Plan) -> list[tuple[str, str]]:
         rows.append(("driver", str(plan.machine.driver)))
         no_toolkit = f"none: {selection.without_toolkit.summary}" if selection.without_toolkit else "none"
         rows.append(("toolkit", f"{toolkit} ({origin})" if toolkit.version else no_toolkit))
-        rows += [("", f"not chosen: {reason}") for reason in plan.toolkit.passed_over if toolkit.version]
+        # The toolkit that a download completes is in use, so it is not listed as rejected.
+        rejected = [line for line in plan.toolkit.passed_over if not (base and line.startswith(f"{base} ("))]
+        rows += [("", f"not chosen: {reason}") for reason in rejected if toolkit.version]
     if plan.recipe.compiles:
         host_compiler = (
             "a compiler to be downloaded"
