@@ -39,7 +39,7 @@ KNOWN_FAILURES = (
     KnownFailure(
         r"^test_gemv.*\n(?s:.*)nan",
         _on_opencl,
-        "CLBlast's gemv reads uninitialised memory, so the number of its failures varies from run to run",
+        "gemv in CLBlast (the BLAS library for OpenCL) reads uninitialised memory, so it fails at random",
     ),
     KnownFailure(
         r"Unknown flag",

@@ -47,7 +47,7 @@ _toolkit_options = shared.together(
 @click.option("-q", "--quiet", is_flag=True, help="Hide gpubuild's progress, but not the command's output.")
 @click.argument("command", nargs=-1, required=True)
 def run(command: tuple[str, ...], explain: bool, verbose: bool, quiet: bool, **given: Any) -> int:
-    """Run any command with a matching CUDA toolkit."""
+    """Install a matching CUDA toolkit if needed, and run a command with it."""
     from gpubuild import api
     from gpubuild.cli import reporting
     from gpubuild.cli.output import Console

@@ -149,11 +149,11 @@ def _downloads(builds: Iterable[BuildResult], console: Console) -> None:
 
 
 def _tests(package: str, outcome: Outcome, console: Console) -> None:
-    console.show(f"tests of {package}{f' on {outcome.device}' if outcome.device else ''}: {outcome}")
+    console.show(f"tests of {package}: {outcome}{f', on {outcome.device}' if outcome.device else ''}")
 
 
 def _copies(copies: Iterable[CopySummary]) -> list[str]:
-    return [f"{'the copy in use' if copy.wins else 'an unused copy'}: {copy}" for copy in copies]
+    return [f"{'Python imports' if copy.wins else 'Python does not import'} {copy}" for copy in copies]
 
 
 def _status(package: PackageStatus, console: Console) -> list[str]:

@@ -128,8 +128,9 @@ def _consequences(
         yield Finding(
             Code.RESTORED_COPY_INCOMPLETE,
             "warning",
-            f"the restored {recipe.title} may not work, because its dependencies have changed",
-            f"the restored {recipe.title} asks for " + first_few(lacking, "; "),
+            f"the restored {recipe.title} may not work, because packages that it needs are missing or have "
+            "the wrong version",
+            "its metadata asks for " + first_few(lacking, "; "),
             f"install those packages with {'conda' if target.is_conda else 'pip'}\n"
             f"or build {recipe.title} again: `{rebuild}`",
         )

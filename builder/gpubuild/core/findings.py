@@ -64,6 +64,12 @@ def first_few(items: Sequence[str], separator: str = "\n") -> str:
     return separator.join([*items[:_FEW], f"and {rest} more"] if rest > 0 else items)
 
 
+def and_list(items: Iterable[str]) -> str:
+    """Join the items as in a sentence: "a, b and c"."""
+    words = list(items)
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def spelling_hint(word: str, known: Iterable[str]) -> str:
     """Return the remedy for an unknown name.
 

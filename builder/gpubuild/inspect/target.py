@@ -18,6 +18,7 @@ from gpubuild.runtime import probing, process
 
 # The files by which pipx, uv and gpubuild's Makefile mark an environment that exists only to hold a tool.
 _TOOL_MARKERS = ("pipx_metadata.json", "uv-receipt.toml", "gpubuild-tool")
+_NAMED = "named by the user"
 _ON_PATH = "first on PATH"
 _OWN = "gpubuild is installed in it"
 
@@ -46,7 +47,8 @@ class Target:
     platform: str = ""
 
     def __str__(self) -> str:
-        return f"Python {self.full_version}, the {self.kind} in {self.prefix} ({self.why})"
+        reason = "" if self.why == _NAMED else f" ({self.why})"
+        return f"Python {self.full_version}, the {self.kind} in {self.prefix}{reason}"
 
     @property
     def short_version(self) -> str:
@@ -106,7 +108,7 @@ def find_target(wanted: StrPath | None) -> Target:
 def choose_interpreter(wanted: StrPath | None) -> tuple[Path, str]:
     """Return the target's interpreter, and the reason why it was chosen."""
     require_text("python", wanted)
-    return (_interpreter_named(os.fspath(wanted)), "--python") if wanted else _default_interpreter()
+    return (_interpreter_named(os.fspath(wanted)), _NAMED) if wanted else _default_interpreter()
 
 
 def describe_target(python: Path, why: str) -> Target:

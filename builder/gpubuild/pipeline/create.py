@@ -107,8 +107,8 @@ def _choose_python(session: Session[SyncResult], requests: Sequence[Request], fi
     if not requests[0].python_version:
         session.monitor.say(
             "python",
-            f"chose {version}, after checking which Pythons the project allows and which Pythons its "
-            "requirements have wheels for; use --python-version to choose another",
+            f"chose {version} from the versions that the project allows, preferring one for which the "
+            "requirements have wheels; use --python-version to choose another",
         )
     return version
 

@@ -9,7 +9,7 @@ from gpubuild.core import cuda
 from gpubuild.core.codes import Code
 from gpubuild.core.cuda import CudaVersion
 from gpubuild.core.errors import UnsupportedError, UsageError
-from gpubuild.core.findings import Finding
+from gpubuild.core.findings import Finding, and_list
 from gpubuild.core.parts import CUDNN_VERSIONS, PARTS, ToolkitNeeds
 from gpubuild.core.request import Request
 from gpubuild.inspect.compilers import AUTO, OBTAIN, Compilers
@@ -204,6 +204,7 @@ def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
                 "info",
                 f"this machine has no NVIDIA driver; the built package will need {oldest_driver} or newer, "
                 f"and a GPU of sm_{oldest_gpu} or newer",
+                "normally, gpubuild's choice of CUDA version follows the installed driver's version",
                 remedy="to build for a different driver or GPU, choose the CUDA version with --cuda X.Y",
             )
         ]
@@ -285,7 +286,7 @@ def object_to_version(
         )
     needs_same_minor = version.major < cuda.FIRST_WITH_MINOR_COMPATIBILITY
     if ceiling and (version > ceiling if needs_same_minor else version.major > ceiling.major):
-        lacks = f"{survey.machine.system.driver_library} lacks {' and '.join(driver.lacks)}"
+        lacks = f"{survey.machine.system.driver_library} lacks {and_list(driver.lacks)}"
         return Objection(
             Code.DRIVER_OLDER_THAN_HEADERS,
             f"is too new for this driver ({ceiling})",
@@ -374,7 +375,7 @@ def _incomplete_toolkit_error(
     The error says that gpubuild cannot download the missing toolkit parts.
     """
     assert toolkit.version
-    parts = " and ".join(name for name in toolkit.missing if name not in survey.needs.alternatives[1:])
+    parts = and_list(name for name in toolkit.missing if name not in survey.needs.alternatives[1:])
     objection = _object_to_downloaded_cudnn(toolkit.version, survey)
     return UnsupportedError(
         Code.TOOLKIT_UNOBTAINABLE,

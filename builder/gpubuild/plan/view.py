@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpubuild.core.codes import Code
-from gpubuild.core.findings import Finding
+from gpubuild.core.findings import Finding, and_list
 from gpubuild.core.redact import redact
 from gpubuild.core.results import PlanSummary
 from gpubuild.inspect.toolkits import OBTAINED, CudaToolkit, obtained_folder
@@ -63,7 +63,7 @@ def headline(plan: Plan) -> list[tuple[str, str]]:
     if orders := plan.toolkit.orders:
         base = orders[0].base
         origin = (
-            f"made from {base.root}, plus a download of {' and '.join(base.missing)}"
+            f"made from {base.root}, plus a download of {and_list(base.missing)}"
             if base
             else "to be downloaded"
         )

@@ -98,7 +98,7 @@ class TestContextImpl(ContextImpl):
 
     def ask(self, probe: str, *arguments: str) -> Answers:
         with self._monitor.step("smoke") as step:
-            step.progress(Path(probe).stem)
+            step.progress(f"checking {self.recipe.title}")
             return self._prober.ask(probe, *arguments, step=step)
 
     def together(self, *work: Callable[[], T]) -> list[T]:
