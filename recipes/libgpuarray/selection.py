@@ -14,14 +14,14 @@ _FALLBACK = Finding(
     "prebuilt-fallback",
     "warning",
     "libgpuarray's source could not be used, so gpubuild uses conda-forge's build of the same release",
-    remedy="to build from source instead, run this with --from-source where GitHub can be reached\n"
+    remedy="to insist on a build from source, add --from-source, on a machine that can reach GitHub\n"
     "or download the tarball elsewhere, and add --source FILE",
 )
 _OPENCL_ONLY = Finding(
     "opencl-only",
     "info",
-    "this machine has OpenCL and no NVIDIA driver, so no CUDA libraries were downloaded",
-    remedy="to download them anyway, use --cuda X.Y",
+    "this machine has OpenCL and no NVIDIA driver, so libgpuarray is set up for OpenCL, without CUDA",
+    remedy="to download the CUDA libraries anyway, use --cuda X.Y",
 )
 
 

@@ -122,7 +122,7 @@ def _add_cases(cases: Iterable[Case], ctx: TestContext[LibGpuArrayOptions]) -> N
         else:
             ctx.add(case)
     if reasons:
-        summary = "these known problems made some tests fail; those tests count as expected to fail"
+        summary = "the tests that are counted as expected to fail have these known causes"
         ctx.note(Finding("known-failures", "info", summary, "\n".join(dict.fromkeys(reasons))))
 
 

@@ -134,4 +134,4 @@ def test_gpubuilds_own_venv_does_not_stand_in_for_a_missing_one(sync_from_own_ve
 
 
 def test_gpubuilds_own_venv_can_be_named(sync_from_own_venv, tmp_path):
-    assert f"the venv in {tmp_path / 'own'} " in sync_from_own_venv("--python", tmp_path / "own").stderr
+    assert f"the venv in {tmp_path / 'own'}\n" in sync_from_own_venv("--python", tmp_path / "own").stderr

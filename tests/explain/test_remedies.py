@@ -140,5 +140,5 @@ def test_the_remedy_is_never_the_command_that_the_log_shows_was_run():
 
 def test_what_the_log_tells_is_reported():
     log = r'File "C:\Python39\lib\site-packages\pycuda-2021.1.egg"; C:\CUDA\v11.2\bin\nvcc -arch sm_86'
-    described = "Windows, Python 3.9, CUDA 11.2, a GPU of architecture sm_86, pycuda 2021.1"
+    described = "Windows, Python 3.9, CUDA 11.2, a GPU of architecture sm_86 and pycuda 2021.1"
     assert str(api.explain(log).origin) == described

@@ -84,7 +84,7 @@ def test_a_portable_wheel_allows_no_cudnn_that_drops_a_gpu_of_its_cuda(cuda, new
 
 def test_with_no_driver_the_oldest_gpu_of_cudnn_is_named():
     made = facts.plan(Request("theano", cuda="11.8"), facts.machine())
-    assert "a GPU of sm_50 or newer" in notes(made, expected_toolkit(made))[0].summary
+    assert "a GPU of architecture sm_50 or newer" in notes(made, expected_toolkit(made))[0].summary
 
 
 @pytest.mark.parametrize("include", ["include", f"include/{MULTIARCH}"])

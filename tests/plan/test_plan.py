@@ -127,9 +127,8 @@ def test_clang_16_is_too_new_for(version):
 
 
 def test_with_no_driver_the_oldest_driver_and_gpu_are_named():
-    assert (
-        "driver 525 or newer, and a GPU of sm_50" in toolkit_notes(CudaVersion(12, 9), machine())[0].summary
-    )
+    (note,) = toolkit_notes(CudaVersion(12, 9), machine())
+    assert "driver 525 or newer, and a GPU of architecture sm_50" in note.summary
 
 
 @pytest.mark.parametrize(("python", "version"), [("3.14", "2026.1"), ("3.10", "2026.1"), ("3.9", "2025.1.2")])

@@ -57,7 +57,7 @@ def doctor(call: Invocation, python: str | None, fix: bool, yes: bool, report: b
 def _agreed(diagnosis: DoctorResult, yes: bool, console: Console) -> bool:
     for finding in diagnosis.findings:
         if finding.severity != "info":
-            console.conclude(f"{finding.severity}: {finding.summary}")
+            console.conclude(finding.summary, prefix=f"{finding.severity}: ")
     console.conclude(
         "\n".join(["these commands fix the problems above:", *(f"  {fix}" for fix in diagnosis.fixes)])
     )

@@ -102,9 +102,9 @@ class Console(Reporter):
         for number, line in enumerate(finding.remedy.splitlines()):
             self._write(stream, line, prefix=" " * len(label) if number else label, has_commands=True)
 
-    def conclude(self, text: str) -> None:
+    def conclude(self, text: str, prefix: str = "") -> None:
         """Print a closing line to stderr after an error. The line is printed even with -q."""
-        self._write(sys.stderr, text)
+        self._write(sys.stderr, text, prefix=prefix)
 
     def confirm(self, question: str) -> bool:
         """Ask the user a yes-or-no question, and return True for yes. Return False if stdin is closed."""

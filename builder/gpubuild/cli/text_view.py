@@ -44,6 +44,7 @@ def show(result: Result, console: Console) -> None:
                 console.show(f"undid {change}")
             if result.undone and result.ok:
                 console.show("the files that were there before are restored")
+                console.show("each rollback undoes one change; `gpubuild status` shows any that are left")
         case UninstallResult():
             _rows({"removed" if result.changed else "would remove": result.removed}, console)
             if result.changed:
@@ -149,11 +150,13 @@ def _downloads(builds: Iterable[BuildResult], console: Console) -> None:
 
 
 def _tests(package: str, outcome: Outcome, console: Console) -> None:
-    console.show(f"tests of {package}: {outcome}{f', on {outcome.device}' if outcome.device else ''}")
+    console.show(f"tests of {package}: {outcome}")
+    if outcome.device:
+        console.show(outcome.device, prefix="  device: ")
 
 
 def _copies(copies: Iterable[CopySummary]) -> list[str]:
-    return [f"{'Python imports' if copy.wins else 'Python does not import'} {copy}" for copy in copies]
+    return [f"{'the copy that Python uses' if copy.wins else 'an unused copy'}: {copy}" for copy in copies]
 
 
 def _status(package: PackageStatus, console: Console) -> list[str]:
@@ -170,7 +173,7 @@ def _status(package: PackageStatus, console: Console) -> list[str]:
         f"{'built with the options of' if built['portable'] else 'to build it again'}: {package.request}",
         f"uses CUDA {built['cuda']}{place}" if built["cuda"] else "built without a CUDA toolkit",
         f"built for Python {built['python'] or 3}{numpy}{compiler}",
-        f"patches: {', '.join(_patches(built['patches'], console))}",
+        f"patches applied to the source: {', '.join(_patches(built['patches'], console))}",
         f"{package.backups} {'change' if package.backups == 1 else 'changes'} can be rolled back",
         *_copies(package.copies),
     ]

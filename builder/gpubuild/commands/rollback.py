@@ -130,7 +130,7 @@ def _consequences(
             "warning",
             f"the restored {recipe.title} may not work, because packages that it needs are missing or have "
             "the wrong version",
-            "its metadata asks for " + first_few(lacking, "; "),
+            "needed: " + first_few(lacking, "; "),
             f"install those packages with {'conda' if target.is_conda else 'pip'}\n"
             f"or build {recipe.title} again: `{rebuild}`",
         )

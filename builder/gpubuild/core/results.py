@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gpubuild.core.errors import Exit
-from gpubuild.core.findings import Finding
+from gpubuild.core.findings import Finding, and_list
 from gpubuild.core.outcome import Outcome
 from gpubuild.core.request import Request, Rollback, Supply
 
@@ -162,11 +162,14 @@ class CopySummary:
     wins: bool
 
     def __str__(self) -> str:
-        version = f"version {self.version} in " if self.version else ""
         if self.place == "environment":
-            return f"{version}{self.location.name}" + (
-                "" if self.form in self.location.name else f" ({self.form})"
+            name = (
+                self.location.name
+                if self.form in self.location.name
+                else f"{self.location.name}, {self.form}"
             )
+            return f"version {self.version} ({name})" if self.version else name
+        version = f"version {self.version} in " if self.version else ""
         return f"{version}{self.location} ({self.form}, {self.place})"
 
 
@@ -293,7 +296,7 @@ class Origin:
             "a Jetson" if self.is_jetson else self.machine,
             *(f"{name}{value}" for name, value in numbered.items() if value),
         ]
-        return ", ".join(filter(None, parts))
+        return and_list(filter(None, parts))
 
 
 @dataclass(frozen=True, kw_only=True)

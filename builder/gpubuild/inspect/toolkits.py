@@ -20,7 +20,7 @@ from gpubuild.platforms import host
 from gpubuild.platforms.system import System, library_of, versioned_libraries
 from gpubuild.runtime import manifest, process
 
-OBTAINED = "downloaded by gpubuild"
+OBTAINED = "installed by gpubuild"
 # A completed toolkit is an installed toolkit plus downloaded parts. This file in it holds the root of the
 # installed toolkit.
 BASE_FILE = "completes.txt"

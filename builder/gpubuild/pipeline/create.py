@@ -107,8 +107,8 @@ def _choose_python(session: Session[SyncResult], requests: Sequence[Request], fi
     if not requests[0].python_version:
         session.monitor.say(
             "python",
-            f"chose {version} from the versions that the project allows, preferring one for which the "
-            "requirements have wheels; use --python-version to choose another",
+            f"chose Python {version}, based on the project's files and on the wheels that its requirements "
+            "have; use --python-version to choose another",
         )
     return version
 
@@ -154,5 +154,5 @@ def _set_up(
             add_downloads(
                 for_package(session, request.package), fetcher.downloader.gather(Path(download_to).absolute())
             )
-        step.summary = f"a venv with Python {target.full_version} and pip"
+        step.summary = f"set up Python {target.full_version} and pip in {venv.folder}"
     return target.python

@@ -203,8 +203,9 @@ def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
                 Code.NO_DRIVER_TO_FOLLOW,
                 "info",
                 f"this machine has no NVIDIA driver; the built package will need {oldest_driver} or newer, "
-                f"and a GPU of sm_{oldest_gpu} or newer",
-                "normally, gpubuild's choice of CUDA version follows the installed driver's version",
+                f"and a GPU of architecture sm_{oldest_gpu} or newer",
+                "gpubuild normally follows the driver when it chooses a CUDA version. "
+                f"There is no driver to follow here, and this build uses CUDA {version}",
                 remedy="to build for a different driver or GPU, choose the CUDA version with --cuda X.Y",
             )
         ]

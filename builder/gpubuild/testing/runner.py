@@ -147,9 +147,9 @@ class TestContextImpl(ContextImpl):
             def follow(line: str) -> None:
                 step.log(line)
                 if counts := re.match(r"([0-9]+)/([0-9]+) ", line):
-                    step.progress("upstream's suite", int(counts[1]), int(counts[2]))
+                    step.progress("the package's own tests", int(counts[1]), int(counts[2]))
 
-            step.announce(f"upstream's tests, {self.workers} at a time")
+            step.announce(f"the package's own tests, {self.workers} in parallel")
             command, env = (
                 [self.python.python, script, *arguments],
                 {**self.env, "PYTHONDONTWRITEBYTECODE": "1"},
@@ -184,7 +184,7 @@ class TestContextImpl(ContextImpl):
                 passes.append((" or ".join(heavy), 1, 3600))
             cases = []
             for names, workers, seconds_each in passes:
-                step.announce(f"upstream's tests, {workers} at a time")
+                step.announce(f"the package's own tests, {workers} in parallel")
                 cases += run_pytest(
                     self.python.python,
                     folder,

@@ -63,7 +63,7 @@ def run_pytest(
     def follow(line: str) -> None:
         step.log(line)
         if done := re.match(r"\[gw[0-9]+\] \[ *([0-9]+)%\]", line):
-            step.progress("upstream's suite", int(done[1]), 100)
+            step.progress("the package's own tests", int(done[1]), 100)
 
     # Workers are new interpreters, so they find the tools through PYTHONPATH. Use links, because a real path
     # may contain a colon, which separates the entries.

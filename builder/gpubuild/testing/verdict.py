@@ -22,7 +22,7 @@ def verdict(
     severity: Severity = "error" if require_gpu else "info"
     if outcome.status == "passed":
         summary = "the tests ran on a CPU, so no GPU was tested"
-        finding = Finding(Code.TESTED_ON_CPU, severity, summary, str(outcome.device))
+        finding = Finding(Code.TESTED_ON_CPU, severity, summary, f"the device's name is {outcome.device}")
     else:
         finding = run.driver.why_no_gpu(severity) or Finding(
             Code.NO_TEST_RAN, severity, "every test was skipped"

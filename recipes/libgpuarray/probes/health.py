@@ -19,7 +19,7 @@ def load() -> str:
         importlib.import_module(name)
     libraries = mapped_libraries("libgpuarray")
     emit(path=os.environ.get("PATH", ""), library=libraries[0] if libraries else None)
-    return " ".join(["pygpu loads", *(f"with {path}" for path in libraries)])
+    return ", ".join(["pygpu can be imported", *(f"and uses the library {path}" for path in libraries)])
 
 
 def kernel() -> str:
