@@ -14,7 +14,7 @@ _FALLBACK = Finding(
     "prebuilt-fallback",
     "warning",
     "libgpuarray's source could not be used, so gpubuild uses conda-forge's build of the same release",
-    remedy="to insist on a build from source, add --from-source, on a machine that can reach GitHub\n"
+    remedy="to build from source, run this again with --from-source on a machine that can reach GitHub\n"
     "or download the tarball elsewhere, and add --source FILE",
 )
 _OPENCL_ONLY = Finding(

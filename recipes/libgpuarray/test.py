@@ -99,7 +99,7 @@ def _run_suite(ctx: TestContext[LibGpuArrayOptions], device: Device, runner: Pat
         ctx.note(replace(error.finding, code="suite-not-run", severity="warning", summary=summary))
     if not device.is_gpu and ctx.depth != "full":
         arguments.append(f"--sample={_SAMPLE_ON_A_CPU}")
-        summary = "on a CPU, only a fixed sample of upstream's test suite is run"
+        summary = "on a CPU, gpubuild runs only a fixed subset of pygpu's own tests"
         ctx.note(Finding("suite-sampled", "info", summary, remedy="use --test full to run the whole suite"))
 
     result = ctx.run_suite(runner, *arguments)
@@ -122,7 +122,7 @@ def _add_cases(cases: Iterable[Case], ctx: TestContext[LibGpuArrayOptions]) -> N
         else:
             ctx.add(case)
     if reasons:
-        summary = "the tests that are counted as expected to fail have these known causes"
+        summary = "these are the known causes of the expected failures"
         ctx.note(Finding("known-failures", "info", summary, "\n".join(dict.fromkeys(reasons))))
 
 

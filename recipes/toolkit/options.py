@@ -22,4 +22,5 @@ class ToolkitOptions(Options):
     reuses_cusparse: bool = option(False, shapes_wheel=False)
 
     def describe(self) -> str:
-        return "" if self.libraries else "without the math libraries"
+        contents = "the CUDA toolkit" if self.libraries else "the CUDA toolkit, without the math libraries"
+        return f"(a Python package that gpubuild makes to hold {contents})"

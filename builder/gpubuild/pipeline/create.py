@@ -67,7 +67,7 @@ def new_environment(
     with new_venv(session, folder, is_worth_keeping=all_are_installed) as venv:
         yield _set_up(session, request, venv, version, None)
     if all_are_installed():
-        session.monitor.say("made", f"{folder}; to use it, run `{host.activation(folder)}`")
+        session.monitor.say("created", f"{folder}; to use it, run `{host.activation(folder)}`")
 
 
 def _choose_python(session: Session[SyncResult], requests: Sequence[Request], files: ProjectFiles) -> str:

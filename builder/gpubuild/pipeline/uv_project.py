@@ -174,7 +174,7 @@ def _project_environment(session: Session[SyncResult], uv: Uv, *, temporary: boo
     else:
         with new_venv(session, folder, is_worth_keeping=has_a_build) as venv:
             _set_up(venv, uv)
-            session.monitor.say("made", str(folder))
+            session.monitor.say("created", str(folder))
             yield None
 
 

@@ -202,10 +202,10 @@ def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
             Finding(
                 Code.NO_DRIVER_TO_FOLLOW,
                 "info",
-                f"this machine has no NVIDIA driver; the built package will need {oldest_driver} or newer, "
+                f"this machine has no NVIDIA driver; what you build here will need {oldest_driver} or newer, "
                 f"and a GPU of architecture sm_{oldest_gpu} or newer",
-                "gpubuild normally follows the driver when it chooses a CUDA version. "
-                f"There is no driver to follow here, and this build uses CUDA {version}",
+                "gpubuild normally chooses a CUDA version that the driver supports. "
+                f"With no driver to follow, it uses CUDA {version}",
                 remedy="to build for a different driver or GPU, choose the CUDA version with --cuda X.Y",
             )
         ]

@@ -63,7 +63,7 @@ def headline(plan: Plan) -> list[tuple[str, str]]:
     if orders := plan.toolkit.orders:
         base = orders[0].base
         origin = (
-            f"made from {base.root}, plus a download of {and_list(base.missing)}"
+            f"links to {base.root}, plus a download of {and_list(base.missing)}"
             if base
             else "to be downloaded"
         )
