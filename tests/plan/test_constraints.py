@@ -89,7 +89,7 @@ def test_a_later_packages_conflict_stops_sync_before_the_first_build(tmp_path):
 def test_a_refused_sync_leaves_no_new_environment(tmp_path):
     table = '[project]\ndependencies = ["pycuda<2000"]\n[tool.uv]\n[tool.gpubuild]\npycuda = true\n'
     write_tree(tmp_path, {"pyproject.toml": table})
-    assert "made" in gpubuild("sync", cwd=tmp_path, expect=3).stderr
+    assert "created" in gpubuild("sync", cwd=tmp_path, expect=3).stderr
     assert not (tmp_path / ".venv").exists()
 
 
