@@ -80,6 +80,7 @@ class LibGpuArray(Recipe[LibGpuArrayOptions]):
         Patch("operators.py", adds="pygpu/_operators.py"),
         Patch("numpy_protocol.h", adds=layout.NUMPY_PROTOCOL_HEADER),
         Patch("../common/old_cython.h", adds=layout.OLD_CYTHON_HEADER),
+        Patch("gemv-zeroed-output.patch", when=_CONDA_BINDINGS),
         Patch("generators-on-311.patch", when=_CONDA_BINDINGS),
         Patch("python-312.patch", when=_CONDA_BINDINGS),
         Patch("numpy-2.patch", when=_CONDA_BINDINGS),
@@ -87,6 +88,9 @@ class LibGpuArray(Recipe[LibGpuArrayOptions]):
     known_defects = (
         KnownDefect("numpy.asarray(x, dtype) gives wrong values if dtype is not x.dtype", "numpy_protocol.h"),
         KnownDefect("ndgpuarray's // and % differ from NumPy's for negative values", "operators.py"),
+        KnownDefect(
+            "on OpenCL, blas.gemv sometimes returns NaN", "gemv-zeroed-output.patch", _CONDA_BINDINGS
+        ),
     )
     finding_codes = FINDING_CODES
     example_flags = "--match-pygpu"

@@ -30,6 +30,11 @@ def _on_opencl(ctx: TestContext[LibGpuArrayOptions]) -> bool:
     return bool(ctx.device and ctx.device.address.startswith("opencl"))
 
 
+def _unpatched_gemv_on_opencl(ctx: TestContext[LibGpuArrayOptions]) -> bool:
+    is_patched = ctx.options and ctx.options.uses_conda and within(ctx.installed["pygpu"], ">=0.7.6")
+    return _on_opencl(ctx) and not is_patched
+
+
 def _unpatched_on_new_numpy(ctx: TestContext[LibGpuArrayOptions]) -> bool:
     return ctx.options is None and within(ctx.installed["numpy"], ">=1.23")
 
@@ -38,8 +43,9 @@ KNOWN_FAILURES = (
     KnownFailure(r"Missing Blas library", _on_opencl, "BLAS on OpenCL needs CLBlast, which is not installed"),
     KnownFailure(
         r"^test_gemv.*\n(?s:.*)nan",
-        _on_opencl,
-        "gemv in CLBlast (the BLAS library for OpenCL) reads uninitialised memory, so it fails at random",
+        _unpatched_gemv_on_opencl,
+        "on OpenCL, this pygpu's blas.gemv sometimes returns NaN if you give it no output array; "
+        "0.7.6, built with --prebuilt, does not have this bug",
     ),
     KnownFailure(
         r"Unknown flag",
@@ -122,7 +128,7 @@ def _add_cases(cases: Iterable[Case], ctx: TestContext[LibGpuArrayOptions]) -> N
         else:
             ctx.add(case)
     if reasons:
-        summary = "these are the known causes of the expected failures"
+        summary = f"{len(reasons)} of the tests failed for a known reason, so they count as expected to fail"
         ctx.note(Finding("known-failures", "info", summary, "\n".join(dict.fromkeys(reasons))))
 
 

@@ -17,6 +17,17 @@ import numpy, pygpu
 x = pygpu.array(numpy.arange(4, dtype="float32"), context=pygpu.init("opencl0:0"), cls=pygpu.ndgpuarray)
 print(pygpu.__version__, numpy.asarray(x * x))
 """
+GEMV_IN_USED_MEMORY = """
+import numpy, pygpu, pygpu.blas
+context = pygpu.init("opencl0:0")
+matrix, vector = (pygpu.array(numpy.ones(shape, "float32"), context=context) for shape in ((100, 8), 8))
+results = []
+for _ in range(20):
+    freed = [pygpu.array(numpy.full(100, numpy.nan, "float32"), context=context) for _ in range(20)]
+    del freed
+    results.append(numpy.asarray(pygpu.blas.gemv(1.0, matrix, vector)))
+print(numpy.unique(results))
+"""
 
 
 def test_condas_broken_pygpu_is_replaced_and_comes_back(broken_pygpu, tmp_path):
@@ -27,6 +38,7 @@ def test_condas_broken_pygpu_is_replaced_and_comes_back(broken_pygpu, tmp_path):
     result = gpubuild(*MATCH, "--python", conda, "--junit", tmp_path / "junit.xml")
     assert "0.7.6, the release of the installed pygpu" in result.stderr
     assert conda.run(COMPUTE) == "0.7.6 [0. 1. 4. 9.]"
+    assert conda.run(GEMV_IN_USED_MEMORY) == "[8.]"
     assert {"pygpu", "libgpuarray"} <= set(conda_listing(conda))
     assert [path.name for path in conda.root.glob("lib/libgpuarray*")] == ["libgpuarray.so"]
 
