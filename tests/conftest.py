@@ -33,9 +33,15 @@ _OF_MAKE = ("PYTHON", "GL", "CUDA", "TEST", "ARGS", "JUNIT", "MAKEFLAGS", "MAKEL
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """With two workers, each shared build is still made once."""
+    """Put the tests in groups. One worker runs all the tests of a group.
+
+    The slow tests form two groups, so that each shared build is made only once. Each file of quick tests is
+    a group of its own, which goes to whichever worker is free.
+    """
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("first" if "first_build" in item.fixturenames else "other"))
+        slow_group = "first" if "first_build" in item.fixturenames else "other"
+        group = slow_group if item.get_closest_marker("slow") else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @functools.cache

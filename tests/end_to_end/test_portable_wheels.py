@@ -58,6 +58,7 @@ def stand_in(wheel, driver, tmp_path):
     return {} if driver.library else driver_for(wheel, tmp_path / "driver", 13000)
 
 
+@pytest.mark.extended
 def test_plain_pip_installs_it_and_gpubuild_knows_it(wheel, venv, stand_in):
     assert wheel.name.startswith("pycuda-2026.1+cu130.gl-") and "manylinux_2_17" in wheel.name
     venv.pip("install", "--find-links", wheel.parent, "pycuda==2026.1")
@@ -82,6 +83,7 @@ def test_plain_pip_installs_it_and_gpubuild_knows_it(wheel, venv, stand_in):
     assert gpubuild("pycuda", "--python", venv, "--dry-run", "--json").json["plan"]["remove"] == []
 
 
+@pytest.mark.extended
 def test_a_lock_records_it_and_sync_leaves_it_to_uv(wheel, tmp_path):
     python = f"{sys.version_info[0]}.{sys.version_info[1]}"
     write_tree(tmp_path, {"pyproject.toml": PROJECT.format(python=python, wheels=wheel.parent)})

@@ -31,6 +31,7 @@ def test_pygpu_joins_pycuda_and_its_numpy_2(installed):
     assert compare_with_numpy(installed, 10).startswith("2.")
 
 
+@pytest.mark.extended
 def test_pygpu_computes_on_the_newest_python(tmp_path):
     venv = new_venv(tmp_path, "3.14")
     gpubuild(*PYGPU, "--python", venv)

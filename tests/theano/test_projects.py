@@ -46,6 +46,7 @@ def from_2018(tmp_path_factory):
     return synced(tmp_path_factory.mktemp("paper"), FROM_2018)
 
 
+@pytest.mark.extended
 def test_pip_then_finds_nothing_to_do(from_2018):
     before = from_2018.snapshot()
     sh(from_2018.python, "-m", "pip", "install", "-r", from_2018.root.parent / "requirements.txt")
@@ -58,6 +59,7 @@ def test_a_keras_model_trains_saves_and_loads(from_2018, home, without_driver, m
     assert train(from_2018, model, home)["device"] == "cpu"
 
 
+@pytest.mark.extended
 def test_keras_takes_theano_unless_the_user_chose_another_back_end(from_2018, home, tmp_path):
     assert from_2018.run("import keras; print(keras.backend.backend())", env=home | ON_THE_CPU) == "theano"
     write_tree(tmp_path, {"keras.json": '{"backend": "cntk"}'})
