@@ -170,7 +170,7 @@ class Request:
         Flag(
             Kind.CHOICE,
             "'smoke' runs quick checks. 'suite' (the default) adds the package's own tests. "
-            "'full' adds the tests that need gigabytes of memory.",
+            "'full' adds the tests that 'suite' leaves out for their memory use or running time.",
             choices=DEPTHS,
             toml="shared",
         ),

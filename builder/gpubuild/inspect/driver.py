@@ -55,7 +55,8 @@ class Driver:
                 "there is no NVIDIA driver here",
                 self.trouble or f"{self.library} is a stub, which can only be used for linking",
                 "run `gpubuild test` on a machine with a GPU\n"
-                "or, in a container, start it with Docker's `--gpus all` or Apptainer's `--nv`",
+                "or, if you use a container, start the container with Docker's `--gpus all` or "
+                "Apptainer's `--nv`",
             )
         if self.status in (0, cuda.STATUS_NO_DEVICE):
             return Finding(

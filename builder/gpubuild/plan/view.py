@@ -63,7 +63,8 @@ def headline(plan: Plan) -> list[tuple[str, str]]:
     if orders := plan.toolkit.orders:
         base = orders[0].base
         origin = (
-            f"links to {base.root}, plus a download of {and_list(base.missing)}"
+            f"symlinks to the files in {base.root}; gpubuild downloads {and_list(base.missing)}, "
+            "which that toolkit lacks"
             if base
             else "to be downloaded"
         )
