@@ -45,7 +45,7 @@ class LibGpuArrayOptions(Options):
         return not (self.uses_conda or self.from_source or self.define)
 
     def describe(self) -> str:
-        return "(prebuilt) with pygpu" if self.uses_conda else "with pygpu"
+        return "(prebuilt C library) with pygpu compiled by gpubuild" if self.uses_conda else "with pygpu"
 
     def build_remedy(self) -> str:
         if self.define:

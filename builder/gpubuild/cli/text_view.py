@@ -44,7 +44,7 @@ def show(result: Result, console: Console) -> None:
                 console.show(f"undid {change}")
             if result.undone and result.ok:
                 console.show("the files that were there before are restored")
-                console.show("each rollback undoes one change; `gpubuild status` shows any that are left")
+                console.show("to see whether earlier changes can be undone too, run `gpubuild status`")
         case UninstallResult():
             _rows({"removed" if result.changed else "would remove": result.removed}, console)
             if result.changed:

@@ -107,8 +107,8 @@ def _choose_python(session: Session[SyncResult], requests: Sequence[Request], fi
     if not requests[0].python_version:
         session.monitor.say(
             "python",
-            f"chose Python {version}, based on the project's files and on the wheels that its requirements "
-            "have; use --python-version to choose another",
+            f"chose Python {version}, the newest version that the project allows and that has wheels for as "
+            "many of the requirements as possible; use --python-version to choose another",
         )
     return version
 

@@ -63,8 +63,8 @@ def headline(plan: Plan) -> list[tuple[str, str]]:
     if orders := plan.toolkit.orders:
         base = orders[0].base
         origin = (
-            f"symlinks to the files in {base.root}; gpubuild downloads {and_list(base.missing)}, "
-            "which that toolkit lacks"
+            f"symlinks to the files in {base.root}; gpubuild downloads the missing files of "
+            + and_list(name.removesuffix("-dev") for name in base.missing)
             if base
             else "to be downloaded"
         )
