@@ -107,8 +107,9 @@ def _choose_python(session: Session[SyncResult], requests: Sequence[Request], fi
     if not requests[0].python_version:
         session.monitor.say(
             "python",
-            f"chose Python {version}, the newest version that the project allows and that has wheels for as "
-            "many of the requirements as possible; use --python-version to choose another",
+            f"chose Python {version}. Of the versions that the project allows, gpubuild takes the one for "
+            "which the most requirements have wheels. If several tie, it takes the newest. To choose "
+            "another, use --python-version",
         )
     return version
 

@@ -286,7 +286,7 @@ def _note_fallback(job: Job, step: Build, chosen: Candidate, failures: Sequence[
             job.session.note(
                 replace(warning, evidence=f"{reasons[0].summary}\n{reasons[0].evidence}".strip())
             )
-            job.monitor.say("package", f"using {plan.title} instead, because {reasons[0].summary}")
+            job.monitor.say("package", f"{reasons[0].summary}, so gpubuild falls back to {plan.title}")
     if chosen.skips_host_compiler:
         about_compiler = [failure for failure in failures if failure.what is Input.HOST_COMPILER]
         reason = _error_for(job, step, about_compiler or failures).finding
