@@ -96,7 +96,9 @@ class Run:
         for other in [recipe] if is_installed else self.session.registry.all():
             installed = find_installed(self.target, other.distribution)
             if installed and (cuda := installed.provenance.cuda):
-                self.session.monitor.say("cuda", f"{cuda}, the same as the installed {other.title}")
+                self.session.monitor.say(
+                    "cuda", f"{cuda}, the CUDA version that the installed {other.title} uses"
+                )
                 return replace(request, cuda=cuda)
         return request
 

@@ -204,8 +204,7 @@ def toolkit_notes(version: CudaVersion | None, survey: Survey) -> list[Finding]:
                 "info",
                 f"this machine has no NVIDIA driver; what you build here will need {oldest_driver} or newer, "
                 f"and a GPU of architecture sm_{oldest_gpu} or newer",
-                "gpubuild normally chooses a CUDA version that the driver supports. "
-                f"With no driver to follow, it uses CUDA {version}",
+                "normally, the CUDA version follows (is chosen to match) the driver's version",
                 remedy="to build for a different driver or GPU, choose the CUDA version with --cuda X.Y",
             )
         ]
