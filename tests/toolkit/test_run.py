@@ -177,7 +177,7 @@ def test_it_follows_pytorch_unless_cuda_is_given(venv):
 
 def test_it_follows_gpubuilds_own_builds(installed, first_build):
     result = gpubuild("toolkit", "--python", installed, "--no-libraries", "--dry-run", "--offline")
-    assert "the same as the installed PyCUDA" in result.stderr
+    assert "the CUDA version that the installed PyCUDA uses" in result.stderr
 
 
 def test_for_cuda_11_it_says_what_would_work(venv):
