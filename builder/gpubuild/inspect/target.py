@@ -18,7 +18,6 @@ from gpubuild.runtime import probing, process
 
 # The files by which pipx, uv and gpubuild's Makefile mark an environment that exists only to hold a tool.
 _TOOL_MARKERS = ("pipx_metadata.json", "uv-receipt.toml", "gpubuild-tool")
-_NAMED = "named by the user"
 _ON_PATH = "first on PATH"
 _OWN = "gpubuild is installed in it"
 
@@ -26,7 +25,7 @@ _OWN = "gpubuild is installed in it"
 @dataclass(frozen=True)
 class Target:
     python: Path
-    # Why this interpreter was chosen, for messages.
+    # Why this interpreter was chosen, for messages. It is empty if the caller named the interpreter.
     why: str
     version: tuple[int, ...]
     implementation: str
@@ -47,7 +46,7 @@ class Target:
     platform: str = ""
 
     def __str__(self) -> str:
-        reason = "" if self.why == _NAMED else f" ({self.why})"
+        reason = f" ({self.why})" if self.why else ""
         return f"Python {self.full_version}, the {self.kind} in {self.prefix}{reason}"
 
     @property
@@ -108,7 +107,7 @@ def find_target(wanted: StrPath | None) -> Target:
 def choose_interpreter(wanted: StrPath | None) -> tuple[Path, str]:
     """Return the target's interpreter, and the reason why it was chosen."""
     require_text("python", wanted)
-    return (_interpreter_named(os.fspath(wanted)), _NAMED) if wanted else _default_interpreter()
+    return (_interpreter_named(os.fspath(wanted)), "") if wanted else _default_interpreter()
 
 
 def describe_target(python: Path, why: str) -> Target:
