@@ -60,7 +60,7 @@ def repair(diagnosis: DoctorResult, *, reporter: Reporter | None = None) -> Doct
                 continue
             run_builds(fixing, [replace(fix, python=python)], Mode())
             build = fixing.result.builds[0]
-            monitor.say("fixed", f"reinstalled {build.title}")
+            monitor.say("fixed", f"installed {build.title}")
             monitor.say("tests", str(build.tests))
             if build.exit_code == Exit.TESTS_FAILED:
                 failed_tests += build.findings
